@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.20)
+project(fabscope VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Measures an RDMA fabric and says what to repair")
+
+option(FABSCOPE_MEASURE "Build sweep and doctor, which need MPI, rdma-core and hwloc" ON)
+option(FABSCOPE_TESTS "Build the tests" OFF)
+option(FABSCOPE_WERROR "Treat warnings as errors" OFF)
+option(FABSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(src/cmake/modules.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Each module's folder has a CMakeLists.txt that names what it depends on.
+file(GLOB module_lists CONFIGURE_DEPENDS src/*/CMakeLists.txt analysis/*/CMakeLists.txt)
+foreach(module_list IN LISTS module_lists)
+  cmake_path(GET module_list PARENT_PATH module_folder)
+  add_subdirectory(${module_folder})
+endforeach()
+get_property(modules GLOBAL PROPERTY fabscope_modules)
+target_link_libraries(fabscope PRIVATE ${modules})
+
+if(FABSCOPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

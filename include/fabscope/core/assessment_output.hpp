@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/finding.hpp"
+
+namespace fabscope {
+
+ExitStatus exit_status_of(Verdict verdict);
+// "port cn7/mlx5_1:1 slow (rx)"
+std::string headline(const Finding& finding);
+// The verdict, the numbered findings and the notes, for a terminal.
+std::string assessment_text(const Assessment& assessment);
+std::string assessment_json(const Assessment& assessment);
+
+}  // namespace fabscope

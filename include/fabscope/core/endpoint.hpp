@@ -1,0 +1,158 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabscope/core/enum_names.hpp"
+
+namespace fabscope {
+
+enum class LinkLayer : std::uint8_t { unknown, infiniband, roce, iwarp, tcp };
+constexpr auto enum_names(LinkLayer /*unused*/) {
+  return std::array{"unknown", "infiniband", "roce", "iwarp", "tcp"};
+}
+
+// `missing`: other hosts have a port on this rail and this host has none, or the host left before --resume.
+enum class PortState : std::uint8_t { active, down, init, armed, missing };
+constexpr auto enum_names(PortState /*unused*/) {
+  return std::array{"active", "down", "init", "armed", "missing"};
+}
+
+enum class GidType : std::uint8_t { infiniband, roce_v1, roce_v2 };
+constexpr auto enum_names(GidType /*unused*/) { return std::array{"infiniband", "roce_v1", "roce_v2"}; }
+
+// A GID or an IPv6 address; IPv4 is mapped (::ffff:a.b.c.d).
+using AddressBytes = std::array<std::uint8_t, 16>;
+
+struct GidEntry {
+  std::uint32_t index = 0;
+  GidType type = GidType::infiniband;
+  AddressBytes value{};
+  std::uint8_t prefix_bits = 0;  // of the matching IP address, out of 128; 0 if unknown
+  std::int32_t vlan = -1;
+  std::string interface;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("index", self.index);
+    visit("type", self.type);
+    visit("value", self.value);
+    visit("prefix_bits", self.prefix_bits);
+    visit("vlan", self.vlan);
+    visit("interface", self.interface);
+  }
+};
+
+// An address of the port's own interface: Ethernet, one of its VLANs, or IPoIB.
+struct IpAddress {
+  AddressBytes value{};
+  std::uint8_t prefix_bits = 0;  // out of 128
+  std::int32_t vlan = -1;
+  std::string interface;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("value", self.value);
+    visit("prefix_bits", self.prefix_bits);
+    visit("vlan", self.vlan);
+    visit("interface", self.interface);
+  }
+};
+
+inline constexpr std::int32_t no_rail = -1;
+
+// One adapter port. Numbers that are not known are 0, or -1 where 0 is a value.
+struct Endpoint {
+  std::string host;
+  std::string device;  // empty for imported names that are only a host or a rank
+  std::uint32_t port = 1;
+  std::uint64_t guid = 0;  // of the port
+  std::uint64_t node_guid = 0;
+  std::int32_t rail = no_rail;
+  std::string excluded_because;  // set exactly when rail is no_rail
+
+  LinkLayer link_layer = LinkLayer::unknown;
+  PortState state = PortState::active;
+  std::string physical_state;
+  bool software = false;  // rxe, siw, or a stand-in
+  std::string driver;
+  std::string firmware;
+  std::string board_id;
+  double rate_gbps = 0;  // data rate of the link, after encoding
+  std::uint32_t lanes = 0;
+  std::string speed_name;  // "NDR"
+  std::uint32_t mtu_bytes = 0;
+
+  std::uint16_t lid = 0;
+  std::uint16_t sm_lid = 0;
+  bool grh_required = false;
+  std::vector<std::uint16_t> pkeys;  // by index, host byte order
+  std::vector<GidEntry> gids;
+  std::string gid;  // the preferred entry, as text
+  std::string interface;
+  std::vector<IpAddress> addresses;
+
+  std::string pci_address;
+  std::int32_t numa_node = -1;
+  double pcie_speed_gts = 0;
+  std::uint32_t pcie_width = 0;
+  double pcie_max_speed_gts = 0;
+  std::uint32_t pcie_max_width = 0;
+
+  std::int32_t rank = -1;
+  std::int32_t cpu = -1;
+  bool shares_cpu = false;
+  // What the transport got from the device.
+  std::uint32_t inline_bytes = 0;
+  std::uint32_t read_depth = 0;
+
+  // "cn0007/mlx5_1:1", or the host alone where there is no device.
+  [[nodiscard]] std::string name() const {
+    return device.empty() ? host : host + '/' + device + ':' + std::to_string(port);
+  }
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("host", self.host);
+    visit("device", self.device);
+    visit("port", self.port);
+    visit("guid", self.guid);
+    visit("node_guid", self.node_guid);
+    visit("rail", self.rail);
+    visit("excluded_because", self.excluded_because);
+    visit("link_layer", self.link_layer);
+    visit("state", self.state);
+    visit("physical_state", self.physical_state);
+    visit("software", self.software);
+    visit("driver", self.driver);
+    visit("firmware", self.firmware);
+    visit("board_id", self.board_id);
+    visit("rate_gbps", self.rate_gbps);
+    visit("lanes", self.lanes);
+    visit("speed_name", self.speed_name);
+    visit("mtu_bytes", self.mtu_bytes);
+    visit("lid", self.lid);
+    visit("sm_lid", self.sm_lid);
+    visit("grh_required", self.grh_required);
+    visit("pkeys", self.pkeys);
+    visit("gids", self.gids);
+    visit("gid", self.gid);
+    visit("interface", self.interface);
+    visit("addresses", self.addresses);
+    visit("pci_address", self.pci_address);
+    visit("numa_node", self.numa_node);
+    visit("pcie_speed_gts", self.pcie_speed_gts);
+    visit("pcie_width", self.pcie_width);
+    visit("pcie_max_speed_gts", self.pcie_max_speed_gts);
+    visit("pcie_max_width", self.pcie_max_width);
+    visit("rank", self.rank);
+    visit("cpu", self.cpu);
+    visit("shares_cpu", self.shares_cpu);
+    visit("inline_bytes", self.inline_bytes);
+    visit("read_depth", self.read_depth);
+  }
+};
+
+}  // namespace fabscope

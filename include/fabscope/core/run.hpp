@@ -1,0 +1,142 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "fabscope/core/endpoint.hpp"
+#include "fabscope/core/finding.hpp"
+#include "fabscope/core/measurement.hpp"
+#include "fabscope/core/settings.hpp"
+
+namespace fabscope {
+
+enum class Origin : std::uint8_t { measured, modelled, imported };
+constexpr auto enum_names(Origin /*unused*/) { return std::array{"measured", "modelled", "imported"}; }
+
+// Everything about a run that is known before it measures.
+struct RunInfo {
+  Origin origin = Origin::measured;
+  bool loopback = false;    // ranks or ports of one host stand in for hosts
+  std::string started_utc;  // ISO 8601
+  std::string command_line;
+  std::string job_id;
+  std::map<std::string, std::string> requested;  // the flags as given
+  std::map<std::string, std::string> versions;
+  Settings settings;
+  // Excluded ports too. A resumed or retested run only appends, so ids stay valid.
+  std::vector<Endpoint> endpoints;
+  // The host checks that ran before measuring.
+  Assessment checks;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("origin", self.origin);
+    visit("loopback", self.loopback);
+    visit("started_utc", self.started_utc);
+    visit("command_line", self.command_line);
+    visit("job_id", self.job_id);
+    visit("requested", self.requested);
+    visit("versions", self.versions);
+    visit("settings", self.settings);
+    visit("endpoints", self.endpoints);
+    visit("checks", self.checks);
+  }
+};
+
+// The labels that every output carries: "loopback", "software devices", "TCP", "modelled", "imported".
+std::vector<std::string> labels_of(const RunInfo& run);
+
+enum class RunState : std::uint8_t {
+  unfinished,  // still running, or killed
+  stopped,     // closed early: a signal, --time-limit, or a silent rank
+  complete,
+};
+constexpr auto enum_names(RunState /*unused*/) { return std::array{"unfinished", "stopped", "complete"}; }
+
+struct RunEnd {
+  RunState state = RunState::unfinished;
+  std::string reason;  // why it stopped
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("state", self.state);
+    visit("reason", self.reason);
+  }
+};
+
+enum class EventKind : std::uint8_t {
+  port_down,
+  port_up,
+  address_changed,  // LID, GID, P_Key or subnet manager
+  queue_pair_error,
+  device_error,
+  set_aside,    // the scheduler stopped measuring this endpoint
+  reinstated,   // it answered again
+  rank_silent,  // the endpoint's rank stopped answering
+  resumed,      // --resume or --retest took the run up; no endpoint
+  replaced,     // --retest or --resume found another adapter under this name
+  soak_pass,    // the pattern starts over; no endpoint
+};
+constexpr auto enum_names(EventKind /*unused*/) {
+  return std::array{"port_down",    "port_up",   "address_changed", "queue_pair_error",
+                    "device_error", "set_aside", "reinstated",      "rank_silent",
+                    "resumed",      "replaced",  "soak_pass"};
+}
+
+inline constexpr EndpointId no_endpoint = UINT32_MAX;
+
+struct Event {
+  EventKind kind = EventKind::port_down;
+  EndpointId endpoint = no_endpoint;
+  std::uint32_t round = 0;
+  double seconds = 0;  // since this job began measuring
+  std::string detail;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("kind", self.kind);
+    visit("endpoint", self.endpoint);
+    visit("round", self.round);
+    visit("seconds", self.seconds);
+    visit("detail", self.detail);
+  }
+};
+
+enum class CounterState : std::uint8_t { ok, saturated, unreadable };
+constexpr auto enum_names(CounterState /*unused*/) { return std::array{"ok", "saturated", "unreadable"}; }
+
+struct Counter {
+  std::string name;  // as in sysfs: "symbol_error", "rcvd_seq_err"
+  std::uint64_t value = 0;
+  CounterState state = CounterState::ok;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("name", self.name);
+    visit("value", self.value);
+    visit("state", self.state);
+  }
+};
+
+// One endpoint's counters at one moment: before `round`, or after the last one.
+struct CounterSnapshot {
+  EndpointId endpoint = 0;
+  std::uint32_t round = 0;
+  double seconds = 0;
+  bool baseline = false;  // a job's first reading: what rose before it is not this run's
+  std::vector<Counter> counters;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("endpoint", self.endpoint);
+    visit("round", self.round);
+    visit("seconds", self.seconds);
+    visit("baseline", self.baseline);
+    visit("counters", self.counters);
+  }
+};
+
+}  // namespace fabscope

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "fabscope/core/run.hpp"
+
+namespace fabscope {
+
+enum class WriteMode : std::uint8_t {
+  create,     // refuses a file that exists
+  overwrite,  // --force
+  resume,     // keeps the file's rows, events and counters; takes the lease over from a dead owner
+};
+
+// Owns a result file by a lease, and journals to it from a thread of its own. Dropping it without finish()
+// leaves what a kill leaves: a readable, unfinished run.
+class RunWriter {
+ public:
+  // The file exists when this returns. Throws InputError for a bad path, an existing file or a live owner.
+  // On resume `run` replaces the stored one, whose endpoints it must begin with.
+  RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode);
+  ~RunWriter();
+  RunWriter(const RunWriter&) = delete;
+  RunWriter& operator=(const RunWriter&) = delete;
+
+  // Throws as the constructor would, and changes nothing.
+  static void check_path(const std::filesystem::path& path, WriteMode mode);
+
+  // These queue and return. After a failed write, such as a full disk, the next call throws.
+  void append(std::vector<Measurement> rows);
+  void append(std::vector<Event> events);
+  void append(std::vector<CounterSnapshot> snapshots);
+
+  // Waits until open_run() would see everything appended so far, and could scan it quickly.
+  void checkpoint();
+  // Journals how the run ended and gives up the lease, without compacting: for the second a signal leaves.
+  void close_quickly(const RunEnd& end);
+  // Compacts the journal into the file and gives up the lease.
+  void finish(const RunEnd& end);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fabscope

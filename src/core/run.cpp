@@ -1,0 +1,23 @@
+#include "fabscope/core/run.hpp"
+
+#include <algorithm>
+
+namespace fabscope {
+
+std::vector<std::uint32_t> PlanSettings::sizes_for(Test test) const {
+  if (is_atomic(test)) return {8};
+  if (!sizes_bytes.empty()) return sizes_bytes;
+  return {is_latency(test) ? 2U : 65536U};
+}
+
+std::vector<std::string> labels_of(const RunInfo& run) {
+  std::vector<std::string> labels;
+  if (run.origin != Origin::measured) labels.emplace_back(name_of(run.origin));
+  if (run.loopback) labels.emplace_back("loopback");
+  if (run.settings.measure.transport == Transport::tcp) labels.emplace_back("TCP");
+  const auto is_software = [](const Endpoint& port) { return port.software && port.rail != no_rail; };
+  if (std::ranges::any_of(run.endpoints, is_software)) labels.emplace_back("software devices");
+  return labels;
+}
+
+}  // namespace fabscope
