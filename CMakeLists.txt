@@ -14,6 +14,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# In a unity build each target is one file.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(src/cmake/modules.cmake)
 
