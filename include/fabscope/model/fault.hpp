@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "fabscope/core/enum_names.hpp"
+
+namespace fabscope::model {
+
+enum class FaultKind : std::uint8_t {
+  // The target is an endpoint.
+  port_dead,  // looks active and never answers
+  port_down,
+  port_slow,
+  port_slow_tx,
+  port_slow_rx,
+  port_latency,
+  port_errors,
+  port_flapping,
+  port_corrupt,  // only --verify sees it
+  port_narrow_pcie,
+  miscabled,  // sits on another leaf than the topology file says
+  // A host.
+  host_dead,
+  host_slow,
+  host_latency,
+  host_starved,  // its adapters share too little PCIe bandwidth; each is fine alone
+  // One end of a switch-to-switch cable, "SWITCH:PORT".
+  cable_slow,
+  cable_dead,
+  // A switch, by name or GUID.
+  switch_slow,
+  switch_dead,
+  missing_uplinks,  // of a leaf; routes avoid them, so only load shows it
+  // A rail's number.
+  rail_slow,
+  rail_dead,
+  // "SOURCE,DESTINATION"
+  pair_slow,
+  pair_dead,
+  flow_label,  // RoCE: the first label that the pair uses is slow
+  // No target.
+  fabric_slow,
+};
+constexpr auto enum_names(FaultKind /*unused*/) {
+  return std::array{"port-dead",    "port-down",   "port-slow",     "port-slow-tx", "port-slow-rx",
+                    "port-latency", "port-errors", "port-flapping", "port-corrupt", "port-narrow-pcie",
+                    "miscabled",    "host-dead",   "host-slow",     "host-latency", "host-starved",
+                    "cable-slow",   "cable-dead",  "switch-slow",   "switch-dead",  "missing-uplinks",
+                    "rail-slow",    "rail-dead",   "pair-slow",     "pair-dead",    "flow-label",
+                    "fabric-slow"};
+}
+
+struct Fault {
+  FaultKind kind = FaultKind::port_dead;
+  std::string target;  // empty: the seed chooses a part that no other fault touches
+  // The share of bandwidth, or of uplinks, that is lost; for latency, what is added, as a share of the
+  // longest healthy path's. 0.5 unless given.
+  std::optional<double> severity;
+};
+
+// "KIND[@TARGET][=SEVERITY]", such as "port-slow-rx@cn0007/mlx5_1:1=30%". Throws InputError.
+Fault parse_fault(std::string_view text);
+
+}  // namespace fabscope::model
