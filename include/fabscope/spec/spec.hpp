@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabscope/input/text_file.hpp"
+
+// An acceptance spec. Members are named as the file's keys; what the file leaves out is empty, and the
+// analysis then uses its own default.
+namespace fabscope {
+
+enum class Routing : std::uint8_t { fixed, adaptive };
+constexpr auto enum_names(Routing /*unused*/) { return std::array{"static", "adaptive"}; }
+
+struct BandwidthLimits {
+  std::optional<double> min_gbps;
+  std::optional<double> min_fraction_of_link;   // of the payload rate that link, MTU and PCIe allow
+  std::optional<double> min_fraction_of_peers;  // of the median of like pairs
+};
+
+struct LatencyLimits {
+  std::optional<double> max_us;              // a pair's median
+  std::optional<double> max_ratio_to_peers;  // to the median of like pairs
+};
+
+// On a pair's 99th percentile of latency.
+struct TailLimits {
+  std::optional<double> max_p99_us;
+  std::optional<double> max_ratio_to_median;  // to the same pair's median
+};
+
+struct Spec {
+  std::string name;  // the file's own title, else its path
+
+  // [cluster]
+  std::vector<std::string> hosts;  // expanded, without repeats
+  std::optional<std::uint32_t> ports_per_host;
+  std::optional<double> min_coverage;  // the fraction of all pairs that must be measured
+
+  // [fabric]
+  std::optional<double> oversubscription;  // 2 for 2:1
+  std::optional<Routing> routing;
+  std::optional<std::uint8_t> service_level;
+  std::optional<std::uint8_t> traffic_class;
+
+  BandwidthLimits bandwidth;
+  LatencyLimits latency;
+  TailLimits tail;
+
+  // [counters]: the most that a port's counter may rise during the run, by its name in sysfs.
+  std::map<std::string, std::uint64_t> counters;
+};
+
+// These throw InputError with the line and, for a misspelt key, the key that was meant.
+Spec read_spec(const std::string& path);
+Spec parse_spec(const TextFile& file);
+
+}  // namespace fabscope
