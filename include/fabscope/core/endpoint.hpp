@@ -51,6 +51,7 @@ struct IpAddress {
   std::uint8_t prefix_bits = 0;  // out of 128
   std::int32_t vlan = -1;
   std::string interface;
+  std::uint16_t pkey = 0;  // of an IPoIB interface
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -58,6 +59,7 @@ struct IpAddress {
     visit("prefix_bits", self.prefix_bits);
     visit("vlan", self.vlan);
     visit("interface", self.interface);
+    visit("pkey", self.pkey);
   }
 };
 
@@ -93,6 +95,7 @@ struct Endpoint {
   std::string gid;  // the preferred entry, as text
   std::string interface;
   std::vector<IpAddress> addresses;
+  bool management = false;  // its interface has the host name's address or the default route
 
   std::string pci_address;
   std::int32_t numa_node = -1;
@@ -141,6 +144,7 @@ struct Endpoint {
     visit("gid", self.gid);
     visit("interface", self.interface);
     visit("addresses", self.addresses);
+    visit("management", self.management);
     visit("pci_address", self.pci_address);
     visit("numa_node", self.numa_node);
     visit("pcie_speed_gts", self.pcie_speed_gts);

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabscope/core/endpoint.hpp"
+
+// Finding one host's ports. None has a rail yet; one that can never have a rail has `excluded_because` set.
+namespace fabscope {
+
+// Without the domain.
+std::string local_host_name();
+
+// Every port that verbs can open, down ones too, enriched from sysfs and the host's IP addresses. Empty
+// where there is none. Call it again for fresh GID tables and LIDs after a port event.
+std::vector<Endpoint> discover_rdma_ports(const std::string& host, const std::string& sysfs_root = "/sys");
+
+// Every port in a sysfs tree, without asking verbs or the running kernel.
+std::vector<Endpoint> read_sysfs_ports(const std::string& host, const std::string& sysfs_root);
+
+// The folder that holds `class/`: `folder` itself, or its `sys`. Throws InputError if it is no sysfs tree.
+std::string find_sysfs_root(const std::string& folder);
+
+// For TCP: the interfaces that are up and have an address, `lo` too; find_rails() chooses among them.
+// A VLAN's addresses belong to the interface below it.
+std::vector<Endpoint> discover_interfaces(const std::string& host, const std::string& sysfs_root = "/sys");
+
+}  // namespace fabscope
