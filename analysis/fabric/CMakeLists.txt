@@ -1,0 +1,1 @@
+fabscope_module(fabric PUBLIC fabscope_core fabscope_input)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "fabscope/core/endpoint.hpp"
+#include "fabscope/fabric/fabric.hpp"
+
+namespace fabscope {
+
+// Host names compare without letter case and domain.
+std::string host_key(std::string_view host);
+
+// Finds the cabled adapter port of a fabric that an endpoint stands for.
+class PortFinder {
+ public:
+  explicit PortFinder(const Fabric& fabric);
+
+  [[nodiscard]] PortRef by_guid(const Endpoint& endpoint) const;
+  // `alone`: the endpoint is its host's only one, so the device names need not agree.
+  [[nodiscard]] PortRef by_name(const Endpoint& endpoint, bool alone) const;
+  // The cabled ports of a host's adapters.
+  [[nodiscard]] const std::vector<PortRef>& ports_of(std::string_view host) const;
+
+ private:
+  [[nodiscard]] PortRef in_slurm_file(const std::vector<PortRef>& ports) const;
+
+  const Fabric& fabric_;
+  std::unordered_map<std::uint64_t, PortRef> by_port_guid_;
+  std::unordered_map<std::uint64_t, NodeId> by_node_guid_;
+  std::unordered_map<std::string, std::vector<PortRef>> by_full_host_;
+  std::unordered_map<std::string, std::vector<PortRef>> by_short_host_;
+  std::unordered_map<NodeId, std::size_t> leaf_hosts_hash_;
+};
+
+}  // namespace fabscope

@@ -1,0 +1,1 @@
+fabscope_module(input PUBLIC fabscope_core)
