@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabscope/core/run_source.hpp"
+#include "fabscope/verdict/options.hpp"
+#include "fabscope/verdict/summary.hpp"
+
+namespace fabscope {
+
+struct OrderedPair {
+  EndpointId src = 0;
+  EndpointId dst = 0;
+  auto operator<=>(const OrderedPair&) const = default;
+};
+
+inline constexpr std::size_t max_listed_pairs = 20000;
+
+// The measurements that a finding explains.
+struct FindingScope {
+  // For a port, host, group or rail: its endpoints, whose rows (tx) or columns (rx) are meant. For
+  // candidates, those of every candidate. Empty for a pair, a link and the fabric.
+  std::vector<EndpointId> endpoints;
+  // For a pair, link, switch or group: the bad pairs, at most max_listed_pairs.
+  std::vector<OrderedPair> pairs;
+  // Hosts to take out of service. Empty where the fault is the network's or the data cannot choose.
+  std::vector<std::string> hosts_at_fault;
+};
+
+struct Analysis {
+  Assessment assessment;
+  std::vector<FindingScope> scopes;  // one for each of assessment.findings
+  Coverage coverage;
+  std::vector<SeriesSummary> series;  // by rail, test and size
+  std::vector<RailGroups> groups;     // by rail
+  std::vector<LoadComparison> loaded_against_quiet;
+  std::vector<SizeCurve> curves;
+  std::vector<RisenCounter> risen_counters;  // worst first
+  // What the pattern, the soak and the background load showed, a sentence each.
+  std::vector<std::string> pattern_summary;
+  // What `sweep --retest` should measure again: every pair of these endpoints, and these pairs. They
+  // failed, belong to a finding, or looked bad and were not cleared by a retest.
+  std::vector<EndpointId> suspect_endpoints;
+  std::vector<OrderedPair> suspect_pairs;
+};
+
+// Scans each rail and test once.
+Analysis analyze_run(const RunSource& run, const AnalysisOptions& options = {});
+
+// What was measured on what, the figures per rail and the pattern's summary; assessment_text() follows it.
+std::string summary_text(const RunInfo& run, const Analysis& analysis);
+
+}  // namespace fabscope

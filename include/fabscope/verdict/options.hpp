@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+namespace fabscope {
+
+struct CablingPlan;
+struct Fabric;
+struct Spec;
+
+// What the user knows beside the measurements. Each may be null.
+struct AnalysisOptions {
+  std::shared_ptr<const Spec> spec;
+  std::shared_ptr<const Fabric> fabric;  // --topology, with --routes where it has_routes()
+  std::shared_ptr<const CablingPlan> cabling;
+};
+
+}  // namespace fabscope
