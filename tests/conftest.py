@@ -105,6 +105,24 @@ def mpirun(fabscope_path):
     return launch
 
 
+@pytest.fixture
+def standin(fabscope_path, tmp_path_factory):
+    """standin(quirks, ports=8, ranks_per_host=None) gives the variables for a fresh stand-in fabric."""
+    library = Path(os.environ.get("STANDIN_LIBRARY", fabscope_path.parent / "libstandin.so")).resolve()
+    if not library.is_file():
+        pytest.skip(f"{library} is not built")
+
+    def environment(quirks="", ports=8, ranks_per_host=None):
+        return {
+            "LD_PRELOAD": str(library),
+            "STANDIN_DIR": str(tmp_path_factory.mktemp("standin")),
+            "STANDIN_PORTS": str(ports),
+            "STANDIN_QUIRKS": quirks,
+        } | ({"STANDIN_RANKS_PER_HOST": str(ranks_per_host)} if ranks_per_host else {})
+
+    return environment
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     path = ROOT.parent / "shared" / "data"
