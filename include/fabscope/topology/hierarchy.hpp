@@ -21,6 +21,9 @@ inline constexpr std::uint32_t no_group = UINT32_MAX;
 struct Level {
   std::vector<std::uint32_t> group_of;  // by endpoint; groups are numbered in the order of their first member
   std::uint32_t group_count = 0;
+  // By group: what pairs that first meet in it add to their class. Long uplinks are part of the members'
+  // offsets, and this takes them out again for pairs that do not use them.
+  std::vector<double> shift_us;
   double step_us = 0;    // what leaving a group costs
   double agreement = 0;  // the share of pairs that lie on their own side of the step's middle
 
@@ -34,7 +37,7 @@ struct HopClass {
   std::size_t pairs = 0;  // unordered
 };
 
-// latency(a, b) = classes[hop_class(a, b)].latency_us + offset_us[a] + offset_us[b] + noise
+// A pair's latency is expected_us() and its class's noise.
 struct Hierarchy {
   std::vector<Level> levels;      // finest first; empty where the data shows no structure
   std::vector<HopClass> classes;  // one more than levels: the last holds the pairs that share no group
@@ -53,7 +56,9 @@ struct Hierarchy {
     return levels.empty() || levels.front().group_of[endpoint] != no_group;
   }
   [[nodiscard]] double expected_us(std::uint32_t a, std::uint32_t b) const {
-    return classes[hop_class(a, b)].latency_us + offset_us[a] + offset_us[b];
+    const std::size_t hops = hop_class(a, b);
+    const double shift_us = hops < levels.size() ? levels[hops].shift_us[levels[hops].group_of[a]] : 0;
+    return classes[hops].latency_us + shift_us + offset_us[a] + offset_us[b];
   }
 };
 

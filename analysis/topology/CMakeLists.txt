@@ -1,0 +1,1 @@
+fabscope_module(topology PUBLIC fabscope_core PRIVATE nlohmann_json::nlohmann_json)
