@@ -5,14 +5,10 @@
 #include "fabscope/core/text.hpp"
 
 namespace fabscope {
-namespace {
 
-// Mellanox's start-up script describes adapters as HCA-1, HCA-2, in an order that need not be the devices'.
 bool is_placeholder_device(std::string_view device) {
   return device.empty() || lower_case(device).starts_with("hca");
 }
-
-}  // namespace
 
 std::string host_key(std::string_view host) {
   const bool address = host.find_first_not_of("0123456789.") == std::string_view::npos;

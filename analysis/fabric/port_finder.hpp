@@ -14,6 +14,9 @@ namespace fabscope {
 // Host names compare without letter case and domain.
 std::string host_key(std::string_view host);
 
+// Mellanox's start-up script describes adapters as HCA-1, HCA-2, in an order that need not be the devices'.
+bool is_placeholder_device(std::string_view device);
+
 // Finds the cabled adapter port of a fabric that an endpoint stands for.
 class PortFinder {
  public:

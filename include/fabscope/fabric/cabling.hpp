@@ -22,6 +22,9 @@ struct PlannedCable {
   std::string switch_port;  // as written: "17", "1/9/1"
   std::string location;
   std::size_t line = 0;
+
+  // "leaf-03 port 17 (rack 12, U40)"
+  [[nodiscard]] std::string whereabouts() const;
 };
 
 struct CablingPlan {
@@ -41,7 +44,7 @@ CablingPlan parse_cabling_plan(const TextFile& file);
 
 // A `miscabled` finding for each cable that is on another switch or port than planned, or is not in the
 // fabric at all; notes for what could not be compared. The run's endpoints, which may be none, tie the plan's
-// names to GUIDs where the fabric's own names do not.
+// names to GUIDs where the fabric's own names do not. Throws InputError if not one row can be compared.
 Assessment compare_cabling(const CablingPlan& plan, const Fabric& fabric,
                            std::span<const Endpoint> endpoints);
 

@@ -12,6 +12,7 @@ namespace fabscope {
 
 inline constexpr std::size_t max_fabric_switches = 16384;
 inline constexpr std::size_t max_fabric_nodes = 262144;
+inline constexpr std::uint32_t max_lid = 0xfffff;  // beyond InfiniBand's own, for modelled fabrics
 inline constexpr std::size_t max_switch_levels = 32;
 inline constexpr std::uint64_t max_routes_file_bytes = 16ULL << 30;
 

@@ -1,0 +1,2 @@
+find_package(tomlplusplus REQUIRED)
+fabscope_module(spec PUBLIC fabscope_core fabscope_input PRIVATE tomlplusplus::tomlplusplus)
