@@ -18,9 +18,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(src/cmake/modules.cmake)
+include(src/cmake/bundled.cmake)
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
+if(FABSCOPE_MEASURE)
+  find_package(PkgConfig REQUIRED)
+endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -31,7 +34,9 @@ foreach(module_list IN LISTS module_lists)
   add_subdirectory(${module_folder})
 endforeach()
 get_property(modules GLOBAL PROPERTY fabscope_modules)
-target_link_libraries(fabscope PRIVATE ${modules})
+target_link_libraries(fabscope_commands PUBLIC ${modules})
+
+include(src/cmake/install.cmake)
 
 if(FABSCOPE_TESTS)
   enable_testing()

@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 if(NOT FABSCOPE_MEASURE)
   list(FILTER sources EXCLUDE REGEX "/(sweep|doctor)_[a-z_]+\\.cpp$")
 endif()
@@ -14,7 +15,13 @@ foreach(source IN LISTS sources)
 endforeach()
 configure_file(all_commands.cpp.in all_commands.cpp @ONLY)
 
-add_executable(fabscope ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.cpp)
-set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+add_library(fabscope_commands STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.cpp)
+target_link_libraries(fabscope_commands PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(fabscope main.cpp)
+# CLI11 is slow to optimize and runs once.
+target_compile_options(fabscope PRIVATE -O0)
 set_target_properties(fabscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(fabscope PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(fabscope PRIVATE fabscope_commands CLI11::CLI11)
+
+add_subdirectory(manual)

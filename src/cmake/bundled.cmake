@@ -1,0 +1,17 @@
+# The source bundle carries the header-only libraries in bundled/include. This makes find_package choose them.
+function(use_bundled package target)
+  set(folder ${PROJECT_BINARY_DIR}/bundled)
+  file(CONFIGURE OUTPUT ${folder}/${package}Config.cmake CONTENT "# ${target} is already defined.\n")
+  file(CONFIGURE OUTPUT ${folder}/${package}ConfigVersion.cmake CONTENT "set(PACKAGE_VERSION_COMPATIBLE TRUE)\n")
+  set(${package}_DIR ${folder} PARENT_SCOPE)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${PROJECT_SOURCE_DIR}/bundled/include)
+  target_compile_definitions(${target} INTERFACE ${ARGN})
+endfunction()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/bundled/include)
+  use_bundled(CLI11 CLI11::CLI11)
+  use_bundled(fmt fmt::fmt FMT_HEADER_ONLY)
+  use_bundled(nlohmann_json nlohmann_json::nlohmann_json)
+  use_bundled(tomlplusplus tomlplusplus::tomlplusplus)
+endif()
