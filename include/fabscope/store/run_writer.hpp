@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "fabscope/core/run.hpp"
+#include "fabscope/core/run_source.hpp"
 
 namespace fabscope {
 
@@ -29,12 +29,14 @@ class RunWriter {
   // Throws as the constructor would, and changes nothing.
   static void check_path(const std::filesystem::path& path, WriteMode mode);
 
-  // These queue and return. After a failed write, such as a full disk, the next call throws.
+  // Each call is stored whole or not at all. These queue and return, unless the disk is half a second behind.
+  // After a failed write, such as a full disk, the next call throws.
   void append(std::vector<Measurement> rows);
   void append(std::vector<Event> events);
   void append(std::vector<CounterSnapshot> snapshots);
 
-  // Waits until open_run() would see everything appended so far, and could scan it quickly.
+  // Waits until open_run() would see everything appended so far, and could scan it quickly. It compresses
+  // nothing.
   void checkpoint();
   // Journals how the run ended and gives up the lease, without compacting: for the second a signal leaves.
   void close_quickly(const RunEnd& end);
@@ -43,7 +45,12 @@ class RunWriter {
 
  private:
   struct State;
+  State& open_state();
+
   std::unique_ptr<State> state_;
 };
+
+// Writes a whole run at once, under the same lease and with no journal.
+void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode);
 
 }  // namespace fabscope

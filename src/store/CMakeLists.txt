@@ -1,0 +1,3 @@
+find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
+find_package(ZLIB REQUIRED)
+fabscope_module(store PUBLIC fabscope_core PRIVATE HDF5::HDF5 ZLIB::ZLIB)

@@ -1,0 +1,235 @@
+#include "fabscope/store/run_writer.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <iterator>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/memory_run.hpp"
+#include "fabscope/store/run_reader.hpp"
+#include "journal.hpp"
+#include "journal_writer.hpp"
+#include "lease.hpp"
+#include "result_file.hpp"
+
+namespace fabscope::store {
+namespace {
+
+LeaseRules lease_rules(WriteMode mode) { return {.take_from_stopped = mode == WriteMode::resume}; }
+
+[[noreturn]] void refuse_existing(const std::string& path) {
+  throw InputError(fmt::format("'{}' exists; choose another name, or replace it with --force", path));
+}
+
+void check_target(const std::string& path, WriteMode mode) {
+  if (path.empty()) throw InputError("the name of the result file is empty");
+  struct stat status {};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (!exists && errno != ENOENT) throw_errno("write", path);
+  if (!exists && mode == WriteMode::resume) throw_errno("resume", path);
+  if (exists && !S_ISREG(status.st_mode)) {
+    throw InputError(fmt::format("cannot write '{}': it is {}", path,
+                                 S_ISDIR(status.st_mode) ? "a directory" : "not a regular file"));
+  }
+  if (exists && mode == WriteMode::create) {
+    Lease::check_free(path, lease_rules(mode));  // --force is no advice for a running job's file
+    refuse_existing(path);
+  }
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (access(folder.c_str(), W_OK | X_OK) != 0 || (exists && access(path.c_str(), W_OK) != 0)) {
+    throw_errno("write", path);
+  }
+}
+
+// A stored run as --resume continues it: unfinished, and under a new description.
+class ResumedRun : public RunSource {
+ public:
+  ResumedRun(const std::string& path, const RunInfo& run) : stored_(open_run(path)), run_(run) {
+    const std::vector<Endpoint>& before = stored_->info().endpoints;
+    if (run.endpoints.size() < before.size()) throw std::logic_error("a resumed run has dropped endpoints");
+    for (std::size_t id = 0; id < before.size(); ++id)
+      rails_moved_ |= before[id].rail != run.endpoints[id].rail;
+  }
+
+  [[nodiscard]] const RunInfo& info() const override { return run_; }
+  [[nodiscard]] const RunEnd& end() const override { return end_; }
+  [[nodiscard]] const std::vector<Event>& events() const override { return stored_->events(); }
+  [[nodiscard]] std::vector<Test> tests() const override { return stored_->tests(); }
+  void scan_counters(const std::function<void(const CounterSnapshot&)>& visit) const override {
+    stored_->scan_counters(visit);
+  }
+
+  void scan(const RowFilter& filter, const RowVisitor& visit) const override {
+    if (!rails_moved_ || !filter.rail) return stored_->scan(filter, visit);
+    stored_->scan({.test = filter.test}, [&](std::span<const Measurement> rows) {
+      std::vector<Measurement> on_rail;
+      std::ranges::copy_if(rows, std::back_inserter(on_rail), [&](const Measurement& row) {
+        return run_.endpoints[row.src].rail == filter.rail;
+      });
+      visit(on_rail);
+    });
+  }
+
+ private:
+  std::unique_ptr<RunSource> stored_;
+  const RunInfo& run_;
+  RunEnd end_;
+  bool rails_moved_ = false;
+};
+
+// A result file under its lease.
+class OwnedFile {
+ public:
+  OwnedFile(const std::string& path, WriteMode mode)
+      : path_(checked_target(path, mode)), lease_(path_, lease_rules(mode)) {
+    // The last owner may have made the file meanwhile.
+    if (mode == WriteMode::create && access(path_.c_str(), F_OK) == 0) refuse_existing(path_);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const Lease& lease() const { return lease_; }
+
+  // Returns the new journal id. Whatever journal lies beside the file is stale from the rename on.
+  [[nodiscard]] std::string replace_with(const RunSource& source) const {
+    std::string journal_id = random_token();
+    try {
+      lease_.publish(path_, [&](const std::string& scratch) {
+        write_result_file(scratch, source, journal_id);
+        keep_permissions(scratch);
+      });
+    } catch (const StoreError& error) {
+      throw InputError(fmt::format("cannot write '{}': {}", path_, error.what()));
+    }
+    return journal_id;
+  }
+
+  void replace_for_good(const RunSource& source) const {
+    static_cast<void>(replace_with(source));
+    lease_.require_held();
+    unlink(journal_path(path_).c_str());
+  }
+
+ private:
+  static std::string checked_target(const std::string& path, WriteMode mode) {
+    std::string target = resolved_path(path);
+    check_target(target, mode);
+    return target;
+  }
+
+  void keep_permissions(const std::string& scratch) const {
+    struct stat status {};
+    if (stat(path_.c_str(), &status) == 0) chmod(scratch.c_str(), status.st_mode & ACCESSPERMS);
+  }
+
+  std::string path_;
+  Lease lease_;
+};
+
+std::string start_file(const OwnedFile& file, const RunInfo& run, WriteMode mode) {
+  if (mode == WriteMode::resume) return file.replace_with(ResumedRun(file.path(), run));
+  MemoryRun empty;
+  empty.run_info = run;
+  empty.run_end = {};
+  return file.replace_with(empty);
+}
+
+std::vector<std::int32_t> rails_by_endpoint(const RunInfo& run) {
+  std::vector<std::int32_t> rails;
+  for (const Endpoint& endpoint : run.endpoints) rails.push_back(endpoint.rail);
+  return rails;
+}
+
+}  // namespace
+}  // namespace fabscope::store
+
+namespace fabscope {
+
+struct RunWriter::State {
+  State(const std::string& path, const RunInfo& run, WriteMode mode)
+      : endpoint_count(run.endpoints.size()),
+        file(path, mode),
+        journal(store::journal_path(file.path()), store::start_file(file, run, mode),
+                store::rails_by_endpoint(run), file.lease()) {}
+
+  std::size_t endpoint_count;
+  store::OwnedFile file;
+  store::JournalWriter journal;
+};
+
+RunWriter::RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode)
+    : state_(std::make_unique<State>(path, run, mode)) {}
+
+RunWriter::~RunWriter() = default;
+
+RunWriter::State& RunWriter::open_state() {
+  if (!state_) throw std::logic_error("the result file is already closed");
+  return *state_;
+}
+
+void RunWriter::check_path(const std::filesystem::path& path, WriteMode mode) {
+  const std::string target = store::resolved_path(path);
+  store::check_target(target, mode);
+  store::Lease::check_free(target, store::lease_rules(mode));
+}
+
+void RunWriter::append(std::vector<Measurement> rows) {
+  State& state = open_state();
+  EndpointId highest = 0;
+  for (const Measurement& row : rows) highest = std::max(highest, std::max(row.src, row.dst));
+  if (!rows.empty()) store::check_endpoint_id(highest, state.endpoint_count, "a measurement");
+  state.journal.queue({.rows = std::move(rows)});
+}
+
+void RunWriter::append(std::vector<Event> events) {
+  State& state = open_state();
+  for (const Event& event : events) {
+    if (event.endpoint != no_endpoint)
+      store::check_endpoint_id(event.endpoint, state.endpoint_count, "an event");
+  }
+  state.journal.queue({.events = std::move(events)});
+}
+
+void RunWriter::append(std::vector<CounterSnapshot> snapshots) {
+  State& state = open_state();
+  for (const CounterSnapshot& snapshot : snapshots) {
+    store::check_endpoint_id(snapshot.endpoint, state.endpoint_count, "a counter");
+  }
+  state.journal.queue({.snapshots = std::move(snapshots)});
+}
+
+void RunWriter::checkpoint() { open_state().journal.flush(); }
+
+void RunWriter::close_quickly(const RunEnd& end) {
+  open_state().journal.queue({.end = end});
+  const std::unique_ptr<State> state = std::move(state_);
+  state->journal.flush();
+}
+
+void RunWriter::finish(const RunEnd& end) {
+  open_state().journal.queue({.end = end});
+  const std::unique_ptr<State> state = std::move(state_);
+  state->journal.flush();
+  const std::string& path = state->file.path();
+  const std::unique_ptr<RunSource> journalled = open_run(path);
+  if (journalled->end().state != end.state || journalled->end().reason != end.reason) {
+    throw InputError(fmt::format("the journal of '{}' was deleted or damaged during the run", path));
+  }
+  try {
+    state->file.replace_for_good(*journalled);
+  } catch (const InputError& error) {
+    state->file.lease().require_held();
+    throw InputError(fmt::format("{}; nothing is lost while '{}' stays beside it", error.what(),
+                                 store::journal_path(path)));
+  }
+}
+
+void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode) {
+  store::OwnedFile(path, mode).replace_for_good(source);
+}
+
+}  // namespace fabscope
