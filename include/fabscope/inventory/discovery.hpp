@@ -21,6 +21,9 @@ std::vector<Endpoint> read_sysfs_ports(const std::string& host, const std::strin
 // The folder that holds `class/`: `folder` itself, or its `sys`. Throws InputError if it is no sysfs tree.
 std::string find_sysfs_root(const std::string& folder);
 
+// The `driver` of a bridge or tunnel with no hardware under it.
+inline constexpr const char* virtual_interface_driver = "virtual";
+
 // For TCP: the interfaces that are up and have an address, `lo` too; find_rails() chooses among them.
 // A VLAN's addresses belong to the interface below it.
 std::vector<Endpoint> discover_interfaces(const std::string& host, const std::string& sysfs_root = "/sys");

@@ -8,6 +8,7 @@
 
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/measurement.hpp"
+#include "fabscope/input/text_file.hpp"
 
 namespace fabscope {
 
@@ -20,15 +21,20 @@ struct RailMapEntry {
 struct RailOptions {
   // Only these ports, each as "mlx5_0", "mlx5_1:2", an interface or a PCI address. Empty: fabscope chooses.
   std::vector<std::string> devices;
+  // With an entry for every host it is the whole truth. Without, it amends the rails that were found.
   std::vector<RailMapEntry> map;
 };
 
 // --device: "mlx5_0,mlx5_1:2". Throws InputError.
 std::vector<std::string> parse_device_list(std::string_view text);
 // Entries "[HOSTLIST/]PORT=RAIL", apart by commas or lines; RAIL is a number or "none". Throws InputError.
-std::vector<RailMapEntry> parse_rail_map(std::string_view text);
+std::vector<RailMapEntry> parse_rail_map(const TextFile& file);
 // --rail-map: the name of a file, or the entries themselves.
 std::vector<RailMapEntry> load_rail_map(const std::string& file_or_text);
+
+// Two values of Endpoint::excluded_because.
+inline constexpr const char* unnamed_port_reason = "not named by --device";
+inline constexpr const char* lone_port_reason = "no other host has a port to match it";
 
 struct Rails {
   // By host in the order of `hosts`, then by rail; a host's excluded ports come after its others.

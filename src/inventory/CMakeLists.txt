@@ -1,0 +1,5 @@
+if(NOT FABSCOPE_MEASURE)
+  return()
+endif()
+pkg_check_modules(inventory_libraries REQUIRED IMPORTED_TARGET libibverbs hwloc>=2)
+fabscope_module(inventory PUBLIC fabscope_core fabscope_input PRIVATE PkgConfig::inventory_libraries)

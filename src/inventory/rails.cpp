@@ -1,0 +1,262 @@
+#include "fabscope/inventory/rails.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/inventory/tally.hpp"
+#include "slots.hpp"
+
+namespace fabscope {
+namespace {
+
+bool is_named_by(const Endpoint& port, const std::string& name) {
+  return name == port.device || name == port.interface || name == port.pci_address ||
+         name == port.device + ':' + std::to_string(port.port);
+}
+
+[[noreturn]] void reject_port_name(std::string_view flag, const std::string& name,
+                                   const std::vector<Endpoint>& ports) {
+  constexpr std::size_t most_listed = 24;
+  std::set<std::string> distinct;
+  for (const Endpoint& port : ports) distinct.insert(fmt::format("{}:{}", port.device, port.port));
+  std::vector<std::string> known(distinct.begin(), distinct.end());
+  std::sort(known.begin(), known.end(), natural_less);
+  if (known.size() > most_listed) {
+    known.resize(most_listed);
+    known.emplace_back("...");
+  }
+  throw InputError(
+      printable(fmt::format("{}: no host has a port '{}'; the ports are {}", flag, name, join(known, ", "))));
+}
+
+void require_known_names(const std::vector<Endpoint>& ports, const RailOptions& options) {
+  if (ports.empty()) return;  // why there is none is the better message
+  const auto require = [&](std::string_view flag, const std::string& name) {
+    const auto named = [&](const Endpoint& port) { return is_named_by(port, name); };
+    if (std::none_of(ports.begin(), ports.end(), named)) reject_port_name(flag, name, ports);
+  };
+  for (const std::string& name : options.devices) require("--device", name);
+  std::set<std::string> mapped;
+  for (const RailMapEntry& entry : options.map) {
+    if (entry.hosts.empty()) mapped.insert(entry.port);
+  }
+  for (const std::string& name : mapped) require("--rail-map", name);
+}
+
+class RailFinder {
+ public:
+  RailFinder(std::vector<Endpoint> ports, const std::vector<std::string>& hosts, const RailOptions& options)
+      : ports_(std::move(ports)), options_(options) {
+    for (const std::string& host : hosts) index_of(host);
+    for (Endpoint& port : ports_) {
+      port.rail = no_rail;
+      const std::size_t host = index_of(port.host);
+      all_ports_[host].push_back(&port);
+    }
+    for (HostPorts& own : all_ports_) {
+      std::stable_sort(own.begin(), own.end(),
+                       [](auto* left, auto* right) { return position_less(*left, *right); });
+    }
+  }
+
+  Rails find() {
+    require_known_names(ports_, options_);
+    std::vector<HostPorts> candidates = wanted_ports();
+    const bool map_is_complete = std::any_of(options_.map.begin(), options_.map.end(),
+                                             [](const RailMapEntry& entry) { return entry.hosts.empty(); });
+    if (!map_is_complete) find_by_slot(candidates);
+    if (!options_.map.empty()) apply_map(candidates);
+    exclude_lone_ports();
+    return finish();
+  }
+
+ private:
+  std::size_t index_of(const std::string& host) {
+    const auto [entry, added] = host_indices_.try_emplace(host, hosts_.size());
+    if (added) {
+      hosts_.push_back(host);
+      all_ports_.emplace_back();
+    }
+    return entry->second;
+  }
+
+  std::vector<HostPorts> wanted_ports() {
+    std::vector<HostPorts> wanted = all_ports_;
+    for (HostPorts& own : wanted) {
+      for (Endpoint* port : own) {
+        const bool named = std::any_of(options_.devices.begin(), options_.devices.end(),
+                                       [&](const std::string& name) { return is_named_by(*port, name); });
+        if (!options_.devices.empty() && !named) port->excluded_because = unnamed_port_reason;
+      }
+      std::erase_if(own, [](const Endpoint* port) { return !port->excluded_because.empty(); });
+      if (!own.empty()) ++equipped_hosts_;
+    }
+    return wanted;
+  }
+
+  void find_by_slot(std::vector<HostPorts> candidates) {
+    const bool choose = options_.devices.empty();
+    if (choose) exclude_lesser_interfaces(candidates);
+    const std::vector<Slot> slots = match_slots(candidates, notes_);
+    const auto reasons = choose ? reasons_to_exclude(slots) : std::vector<std::string>(slots.size());
+    std::int32_t rail = 0;
+    for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+      for (Endpoint* port : slots[slot]) {
+        if (port == nullptr) continue;
+        port->excluded_because = reasons[slot];
+        if (reasons[slot].empty()) port->rail = rail;
+      }
+      if (reasons[slot].empty()) ++rail;
+    }
+  }
+
+  // Entries for every host come first, so that those for named hosts override them.
+  std::vector<std::vector<const RailMapEntry*>> map_entries_by_host() {
+    std::vector<std::vector<const RailMapEntry*>> entries(hosts_.size());
+    for (const RailMapEntry& entry : options_.map) {
+      if (!entry.hosts.empty()) continue;
+      for (auto& own : entries) own.push_back(&entry);
+    }
+    std::size_t unused = 0;
+    for (const RailMapEntry& entry : options_.map) {
+      bool used = entry.hosts.empty();
+      for (const std::string& host : entry.hosts) {
+        const auto found = host_indices_.find(host);
+        if (found == host_indices_.end()) continue;
+        entries[found->second].push_back(&entry);
+        used = true;
+      }
+      if (!used) ++unused;
+    }
+    if (unused > 0)
+      notes_.push_back(fmt::format("--rail-map has {} for no host of this job.", counted(unused, "line")));
+    return entries;
+  }
+
+  void apply_map(const std::vector<HostPorts>& candidates) {
+    const auto entries = map_entries_by_host();
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      std::map<Endpoint*, std::int32_t> mapped;
+      for (const RailMapEntry* entry : entries[host]) {
+        for (Endpoint* port : candidates[host]) {
+          if (is_named_by(*port, entry->port)) mapped[port] = entry->rail;
+        }
+        const auto named = [&](const Endpoint* port) { return is_named_by(*port, entry->port); };
+        const bool present = std::any_of(all_ports_[host].begin(), all_ports_[host].end(), named);
+        if (!present && !entry->hosts.empty() && !ports_.empty()) require_anywhere(entry->port);
+      }
+      apply_host_map(candidates[host], mapped);
+    }
+  }
+
+  void require_anywhere(const std::string& name) {
+    if (checked_names_.insert(name).second) require_known_names(ports_, {.map = {{.port = name}}});
+  }
+
+  static void apply_host_map(const HostPorts& ports, const std::map<Endpoint*, std::int32_t>& mapped) {
+    std::map<std::int32_t, const Endpoint*> holders;
+    for (const auto& [port, rail] : mapped) {
+      port->rail = rail;
+      port->excluded_because = rail == no_rail ? "left out by --rail-map" : "";
+      if (rail == no_rail || holders.try_emplace(rail, port).second) continue;
+      throw InputError(
+          printable(fmt::format("--rail-map puts both {} and {} on rail {}; a host has one port "
+                                "on a rail",
+                                holders[rail]->name(), port->name(), rail)));
+    }
+    for (Endpoint* port : ports) {
+      if (mapped.contains(port)) continue;
+      if (holders.contains(port->rail)) port->rail = no_rail;
+      if (port->rail == no_rail && port->excluded_because.empty())
+        port->excluded_because = "not in --rail-map";
+    }
+  }
+
+  [[nodiscard]] std::map<std::int32_t, std::vector<Endpoint*>> members_by_rail() {
+    std::map<std::int32_t, std::vector<Endpoint*>> members;
+    for (Endpoint& port : ports_) {
+      if (port.rail != no_rail) members[port.rail].push_back(&port);
+    }
+    return members;
+  }
+
+  // A rail that few hosts have is theirs alone; the others lack nothing.
+  [[nodiscard]] bool is_expected_everywhere(std::size_t members) const {
+    return 2 * members >= equipped_hosts_ || !options_.devices.empty();
+  }
+
+  void exclude_lone_ports() {
+    for (const auto& [rail, members] : members_by_rail()) {
+      if (members.size() > 1 || is_expected_everywhere(1)) continue;
+      members.front()->rail = no_rail;
+      members.front()->excluded_because = lone_port_reason;
+    }
+  }
+
+  static Endpoint placeholder_for(const std::vector<Endpoint*>& members) {
+    Tally<std::tuple<std::string, std::uint32_t, LinkLayer>> names;
+    for (const Endpoint* port : members) names.add({port->device, port->port, port->link_layer});
+    Endpoint missing{.rail = members.front()->rail, .state = PortState::missing};
+    std::tie(missing.device, missing.port, missing.link_layer) = names.usual();
+    return missing;
+  }
+
+  void add_host(std::size_t host, const std::vector<Endpoint>& placeholders,
+                std::vector<Endpoint>& endpoints) {
+    std::vector<Endpoint> own;
+    for (const Endpoint* port : all_ports_[host]) own.push_back(*port);
+    for (Endpoint missing : placeholders) {
+      if (std::any_of(own.begin(), own.end(),
+                      [&](const Endpoint& port) { return port.rail == missing.rail; })) {
+        continue;
+      }
+      missing.host = hosts_[host];
+      // When a device vanishes, the next one takes its name.
+      if (std::any_of(own.begin(), own.end(),
+                      [&](const Endpoint& port) { return port.name() == missing.name(); })) {
+        missing.device = fmt::format("missing-rail{}", missing.rail);
+      }
+      own.push_back(std::move(missing));
+    }
+    std::vector<std::pair<std::uint32_t, std::size_t>> order;  // no_rail sorts last
+    for (std::size_t index = 0; index < own.size(); ++index) order.emplace_back(own[index].rail, index);
+    std::sort(order.begin(), order.end());
+    for (const auto& [rail, index] : order) endpoints.push_back(std::move(own[index]));
+  }
+
+  Rails finish() {
+    Rails rails{.notes = std::move(notes_)};
+    std::vector<Endpoint> placeholders;
+    for (const auto& [number, members] : members_by_rail()) {
+      for (Endpoint* port : members) port->rail = rails.count;
+      ++rails.count;
+      if (is_expected_everywhere(members.size())) placeholders.push_back(placeholder_for(members));
+    }
+    rails.endpoints.reserve(ports_.size());
+    for (std::size_t host = 0; host < hosts_.size(); ++host) add_host(host, placeholders, rails.endpoints);
+    return rails;
+  }
+
+  std::vector<Endpoint> ports_;
+  const RailOptions& options_;
+  std::vector<std::string> hosts_;
+  std::map<std::string, std::size_t> host_indices_;
+  std::vector<HostPorts> all_ports_;  // by host
+  std::size_t equipped_hosts_ = 0;    // that have a port which could be on a rail
+  std::set<std::string> checked_names_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+Rails find_rails(std::vector<Endpoint> ports, const std::vector<std::string>& hosts,
+                 const RailOptions& options) {
+  return RailFinder(std::move(ports), hosts, options).find();
+}
+
+}  // namespace fabscope
