@@ -13,6 +13,7 @@
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/plan/round.hpp"
+#include "fabscope/verdict/options.hpp"
 
 // One run from the empty file to the verdict. `sweep` and `simulate` differ only in their RoundRunner.
 namespace fabscope {
@@ -25,6 +26,7 @@ struct CampaignOptions {
   bool retest_suspects = true;
   bool dry_run = false;
   double time_limit_seconds = 0;  // by the runner's clock; 0: none
+  AnalysisOptions analysis;       // for the verdict; its routes also keep a round's flows apart
 };
 
 // A runner throws this from submit(), collect() or read_counters() when it cannot go on.

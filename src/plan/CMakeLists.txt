@@ -1,0 +1,1 @@
+fabscope_module(plan PUBLIC fabscope_core)

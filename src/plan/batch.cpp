@@ -1,0 +1,90 @@
+#include "batch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace fabscope::plan {
+namespace {
+
+template <class GroupOf>
+std::vector<Batch> grouped(const Batch& pairs, GroupOf group_of) {
+  std::vector<Batch> groups;
+  for (const Pair& pair : pairs) {
+    const std::size_t group = group_of(pair);
+    if (group >= groups.size()) groups.resize(group + 1);
+    groups[group].push_back(pair);
+  }
+  return groups;
+}
+
+std::vector<Batch> without_shared_links(const Batch& pairs, const RouteLookup& route) {
+  FirstFit fit;
+  std::vector<std::uint32_t> links;
+  return grouped(pairs, [&](const Pair& pair) {
+    links.clear();
+    route(pair.first, pair.second, links);
+    if (pair.both_ways) route(pair.second, pair.first, links);
+    return fit.place(links);
+  });
+}
+
+}  // namespace
+
+std::size_t FirstFit::place(std::span<const std::uint32_t> resources) {
+  for (std::size_t layer = 0;; ++layer) {
+    if (layer == used_.size()) used_.emplace_back();
+    std::vector<std::uint64_t>& used = used_[layer];
+    std::uint64_t taken = 0;
+    for (const std::uint32_t resource : resources) {
+      if (resource >= used.size()) used.resize(resource + 1);
+      taken |= used[resource];
+    }
+    const int group = std::countr_one(taken);
+    if (group == 64) continue;
+    for (const std::uint32_t resource : resources) used[resource] |= std::uint64_t{1} << group;
+    return layer * 64 + group;
+  }
+}
+
+std::vector<Batch> into_matchings(const Batch& pairs) {
+  FirstFit fit;
+  return grouped(pairs, [&fit](const Pair& pair) { return fit.place(std::array{pair.first, pair.second}); });
+}
+
+void keep_wanted(Batch& batch, const PlanSettings& settings, const PlanOptions& options) {
+  if (!options.wanted) return;
+  const auto done = [&options](const Pair& pair) {
+    return !options.wanted(pair.first, pair.second) &&
+           !(pair.both_ways && options.wanted(pair.second, pair.first));
+  };
+  if (!is_load_pattern(settings.pattern) || std::all_of(batch.begin(), batch.end(), done))
+    std::erase_if(batch, done);
+}
+
+std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const Seating& seating,
+                               const RouteLookup& route) {
+  if (batch.empty()) return {};
+  if (settings.pattern == Pattern::serial) {
+    std::size_t count = 0;
+    return grouped(batch, [&count](const Pair& /*unused*/) { return count++; });
+  }
+
+  std::vector<Batch> parts;
+  if (settings.background == Background::none) {
+    parts.push_back(std::move(batch));
+  } else {
+    // Half of each rail is measured while the other half makes the load.
+    std::vector<std::size_t> counts(seating.rails());
+    parts = grouped(batch, [&](const Pair& pair) { return counts[seating.rail_of(pair.first)]++ % 2; });
+  }
+  if (!route || is_load_pattern(settings.pattern)) return parts;
+
+  std::vector<Batch> routed;
+  for (const Batch& part : parts) {
+    for (Batch& piece : without_shared_links(part, route)) routed.push_back(std::move(piece));
+  }
+  return routed;
+}
+
+}  // namespace fabscope::plan

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "fabscope/plan/sweep_planner.hpp"
+#include "seating.hpp"
+
+namespace fabscope::plan {
+
+// Two endpoints to measure.
+struct Pair {
+  EndpointId first = 0;
+  EndpointId second = 0;
+  bool both_ways = true;      // false: only from first to second
+  bool vouched = false;       // it has passed a probe with the full timeout, and now gets that again
+  std::uint8_t failures = 0;  // that have rows
+};
+
+// The pairs of one round.
+using Batch = std::vector<Pair>;
+
+constexpr std::uint64_t unordered_key(EndpointId one, EndpointId other) {
+  return one < other ? std::uint64_t{one} << 32 | other : std::uint64_t{other} << 32 | one;
+}
+
+// These patterns load the fabric on purpose, so their rounds are never taken apart.
+constexpr bool is_load_pattern(Pattern pattern) {
+  return pattern == Pattern::ring || pattern == Pattern::bisection || pattern == Pattern::incast;
+}
+
+// Gives each item the lowest group in which no earlier item uses any of its resources.
+class FirstFit {
+ public:
+  std::size_t place(std::span<const std::uint32_t> resources);
+
+ private:
+  std::vector<std::vector<std::uint64_t>> used_;  // by 64 groups and resource, a bit for each group
+};
+
+// Batches in which each endpoint has one partner.
+std::vector<Batch> into_matchings(const Batch& pairs);
+
+// Drops the pairs that an earlier job has done. A load pattern's batch stays whole if any of it is wanted.
+void keep_wanted(Batch& batch, const PlanSettings& settings, const PlanOptions& options);
+
+// Takes a batch apart as far as the serial pattern, --background and the routes demand.
+std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const Seating& seating,
+                               const RouteLookup& route);
+
+}  // namespace fabscope::plan

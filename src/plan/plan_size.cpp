@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/plan/sweep_planner.hpp"
+#include "schedule.hpp"
+#include "steps.hpp"
+
+namespace fabscope {
+namespace {
+
+void count_round(const plan::Batch& batch, const PlanSettings& settings, PlanSize& size) {
+  Round round;
+  plan::add_steps(round, batch, settings);
+  ++size.rounds;
+  for (const plan::Pair& pair : batch) size.pairs += pair.both_ways ? 2 : 1;
+  for (const Step& step : round.steps) {
+    const std::uint64_t times = is_latency(step.test) && settings.background != Background::none ? 2 : 1;
+    (is_latency(step.test) ? size.latency_steps : size.bandwidth_steps) += times;
+    size.rows += times * step.flows.size();
+  }
+}
+
+}  // namespace
+
+void check_plan(const RunInfo& run) {
+  const plan::Seating seating(run.endpoints);
+  const plan::Schedule schedule(run, seating);
+  std::uint64_t index = 0;
+  while (index < schedule.size() && schedule.batch(index).empty()) ++index;
+  if (index == schedule.size()) {
+    throw InputError(fmt::format("nothing to measure: {} with ports to measure, and no two share a rail",
+                                 counted(seating.seats(), "host")));
+  }
+
+  std::size_t largest_rail = 0;
+  for (std::uint32_t rail = 0; rail < seating.rails(); ++rail) {
+    largest_rail = std::max(largest_rail, seating.members(rail).size());
+  }
+  if (run.settings.plan.background != Background::none && largest_rail < 4) {
+    throw InputError(fmt::format(
+        "--background needs 4 hosts on a rail, two to measure and two to make the load; there are {}",
+        largest_rail));
+  }
+}
+
+PlanSize size_of_plan(const RunInfo& run, const PlanOptions& options) {
+  const PlanSettings& settings = run.settings.plan;
+  const plan::Seating seating(run.endpoints);
+  const plan::Schedule schedule(run, seating);
+  PlanSize size;
+  for (std::uint64_t index = 0; index < schedule.size(); ++index) {
+    plan::Batch batch = schedule.batch(index);
+    plan::keep_wanted(batch, settings, options);
+    for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, seating, options.route)) {
+      count_round(part, settings, size);
+    }
+  }
+  return size;
+}
+
+}  // namespace fabscope

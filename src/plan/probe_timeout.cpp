@@ -1,0 +1,38 @@
+#include "probe_timeout.hpp"
+
+#include <algorithm>
+
+namespace fabscope::plan {
+
+void ProbeTimeout::learn(std::span<const LinkResult> links) {
+  // Below this, the operating system's own delays would put healthy pairs off.
+  constexpr double least_seconds = 0.02;
+  constexpr double margin = 4;
+  constexpr double fading = 0.9;  // a round
+
+  std::vector<float> seconds;
+  seconds.reserve(links.size());
+  for (const LinkResult& link : links) {
+    if (link.outcome.ok()) seconds.push_back(link.probe_seconds);
+  }
+  if (!seconds.empty()) {
+    const auto slow = seconds.begin() + static_cast<std::ptrdiff_t>(seconds.size() * 99 / 100);
+    std::nth_element(seconds.begin(), slow, seconds.end());
+    slow_probe_seconds_ = std::max<double>(*slow, slow_probe_seconds_ * fading);
+    learnt_ = true;
+    // Where connecting takes much of the full timeout, a wide margin would save nothing.
+    short_seconds_ =
+        std::min(margin * slow_probe_seconds_, std::max(full_seconds_ / 2, 1.5 * slow_probe_seconds_));
+  } else if (!learnt_) {
+    // A fabric on which nothing answers must not cost the full timeout in every round.
+    short_seconds_ /= margin;
+  }
+  short_seconds_ = std::min(std::max(short_seconds_, least_seconds), full_seconds_);
+}
+
+std::uint32_t ProbeTimeout::links_in_full_timeout() const {
+  if (2 * slow_probe_seconds_ * max_links_per_endpoint <= full_seconds_) return max_links_per_endpoint;
+  return static_cast<std::uint32_t>(full_seconds_ / (2 * slow_probe_seconds_));
+}
+
+}  // namespace fabscope::plan

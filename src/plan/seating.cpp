@@ -1,0 +1,39 @@
+#include "seating.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "fabscope/core/text.hpp"
+
+namespace fabscope::plan {
+
+Seating::Seating(const std::vector<Endpoint>& endpoints) : places_(endpoints.size()) {
+  std::map<std::int32_t, std::uint32_t> rail_numbers;
+  std::map<std::string_view, std::vector<EndpointId>> by_host;
+  for (EndpointId id = 0; id < endpoints.size(); ++id) {
+    if (endpoints[id].rail == no_rail) continue;
+    rail_numbers[endpoints[id].rail] = 0;
+    by_host[endpoints[id].host].push_back(id);
+  }
+  std::uint32_t next_rail = 0;
+  for (auto& entry : rail_numbers) entry.second = next_rail++;
+  members_.resize(next_rail);
+
+  std::vector<std::string_view> hosts;
+  for (const auto& entry : by_host) hosts.push_back(entry.first);
+  std::stable_sort(hosts.begin(), hosts.end(), natural_less);
+  for (const std::string_view host : hosts) {
+    std::vector<std::uint32_t> next_seat(rails(), seats_);
+    for (const EndpointId id : by_host[host]) {
+      const std::uint32_t rail = rail_numbers[endpoints[id].rail];
+      const std::uint32_t seat = next_seat[rail]++;
+      seats_ = std::max(seats_, seat + 1);
+      table_.resize(std::size_t{seats_} * rails(), no_endpoint);
+      table_[seat * rails() + rail] = id;
+      places_[id] = {seat, rail, static_cast<std::uint32_t>(members_[rail].size())};
+      members_[rail].push_back(id);
+    }
+  }
+}
+
+}  // namespace fabscope::plan

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fabscope/core/run.hpp"
+
+namespace fabscope::plan {
+
+// The endpoints that take part, by seat and rail. A seat is a host, in natural order of the names; a host
+// with several endpoints on one rail (loopback) has a seat for each. Rails count from 0 without gaps.
+class Seating {
+ public:
+  explicit Seating(const std::vector<Endpoint>& endpoints);
+
+  [[nodiscard]] std::uint32_t seats() const { return seats_; }
+  [[nodiscard]] std::uint32_t rails() const { return static_cast<std::uint32_t>(members_.size()); }
+  [[nodiscard]] std::size_t endpoint_count() const { return places_.size(); }
+  // no_endpoint where the seat has none.
+  [[nodiscard]] EndpointId at(std::uint32_t seat, std::uint32_t rail) const {
+    return table_[seat * rails() + rail];
+  }
+  // In the order of the seats.
+  [[nodiscard]] const std::vector<EndpointId>& members(std::uint32_t rail) const { return members_[rail]; }
+
+  [[nodiscard]] std::uint32_t seat_of(EndpointId endpoint) const { return places_[endpoint].seat; }
+  [[nodiscard]] std::uint32_t rail_of(EndpointId endpoint) const { return places_[endpoint].rail; }
+  // Within members(rail_of(endpoint)).
+  [[nodiscard]] std::uint32_t position_of(EndpointId endpoint) const { return places_[endpoint].position; }
+
+ private:
+  struct Place {
+    std::uint32_t seat = 0;
+    std::uint32_t rail = 0;
+    std::uint32_t position = 0;
+  };
+
+  std::uint32_t seats_ = 0;
+  std::vector<Place> places_;
+  std::vector<std::vector<EndpointId>> members_;
+  std::vector<EndpointId> table_;
+};
+
+}  // namespace fabscope::plan

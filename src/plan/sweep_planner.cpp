@@ -1,0 +1,359 @@
+#include "fabscope/plan/sweep_planner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "agenda.hpp"
+#include "ports.hpp"
+#include "probe_timeout.hpp"
+#include "steps.hpp"
+#include "trial.hpp"
+
+// A pair's way through the planner:
+//
+//   agenda -> round with the short timeout -> rows
+//                 | fails
+//              put off -> trial with the full timeout -> rows of the failure
+//                             | passes
+//                          agenda again, vouched -> round with the full timeout -> rows, whatever happens
+//
+// Wherever one of its ends is set aside it is parked instead, until that end returns or the run closes.
+namespace fabscope {
+namespace plan {
+namespace {
+
+// Bounds the memory of a round in which every link fails.
+constexpr std::size_t most_failure_rows = 1U << 18;
+// Trials take at most a fifth of the time, until the schedule is through.
+constexpr double rest_per_trial_second = 4;
+// In full timeouts: how long pairs that were put off wait when no hearing is due.
+constexpr double longest_put_off = 15;
+// In the timeouts that it costs: how often a port that is set aside gets a chance.
+constexpr double probe_interval = 40;
+
+// A pair is given up after this many, however often its port comes back.
+constexpr std::uint8_t most_failures = 3;
+
+// Each pair's first failure in a step, with the lower id as the source.
+std::unordered_map<std::uint64_t, Outcome> step_failures(const std::vector<Measurement>& rows) {
+  std::unordered_map<std::uint64_t, Outcome> failures;
+  for (const Measurement& row : rows) {
+    const Status status = row.outcome.status;
+    if (status == Status::ok || status == Status::unsupported || status == Status::corrupt) continue;
+    failures.emplace(unordered_key(row.src, row.dst),
+                     row.src < row.dst ? row.outcome : row.outcome.reversed());
+  }
+  return failures;
+}
+
+Outcome step_outcome(const std::unordered_map<std::uint64_t, Outcome>& failures, const Pair& pair) {
+  if (failures.empty()) return {};
+  const auto found = failures.find(unordered_key(pair.first, pair.second));
+  if (found == failures.end()) return {};
+  return pair.first < pair.second ? found->second : found->second.reversed();
+}
+
+class SweepPlanner final : public Planner {
+ public:
+  SweepPlanner(const RunInfo& run, const RoundRunner& clock, PlanOptions options)
+      : run_(run),
+        settings_(run.settings.plan),
+        clock_(clock),
+        seating_(run.endpoints),
+        agenda_(run, seating_, std::move(options)),
+        ports_(run.endpoints),
+        timeout_(run.settings.measure.timeout_seconds),
+        most_links_(std::max<std::size_t>(1024, most_failure_rows / (2 * rows_per_direction(settings_)))) {}
+
+  std::optional<Round> next() override {
+    // The first round goes alone: the second should not wait the full timeout too.
+    if (trial_ || (!absorbed_any_ && !outstanding_.empty())) return std::nullopt;
+    // In a soak of which every pair is parked, no round would let the time pass.
+    const std::uint64_t idle_pass = agenda_.pass() + 2;
+    while (agenda_.has_batch(agenda_.pass() < idle_pass ? now() : forever)) {
+      if (trial_due()) {
+        if (!outstanding_.empty()) return std::nullopt;
+        if (std::optional<Round> round = next_trial(false)) return round;
+      }
+      if (std::optional<Round> round = measuring_round(agenda_.take())) return round;
+    }
+    if (!outstanding_.empty()) return std::nullopt;
+    if (std::optional<Round> round = next_trial(true)) return round;
+    return round_for_parked_rows();
+  }
+
+  void absorb(const Round& round, RoundResult& result) override {
+    const Outstanding planned = std::move(outstanding_.front());
+    outstanding_.pop_front();
+    absorbed_any_ = true;
+    if (trial_) {
+      absorb_trial(round, result);
+    } else if (round.links.empty()) {
+      add_parked_rows(planned.pairs, round, result);
+    } else {
+      absorb_measuring(planned.pairs, round, result);
+    }
+
+    for (const Pair& pair : std::exchange(ports_.released(), {})) agenda_.add_late(pair);
+    if (planned.pass > announced_pass_) {
+      announced_pass_ = planned.pass;
+      ports_.events().push_back(
+          {.kind = EventKind::soak_pass, .detail = fmt::format("pass {}", planned.pass + 1)});
+    }
+    for (Event& event : std::exchange(ports_.events(), {})) {
+      event.round = round.index;
+      event.seconds = now();
+      result.events.push_back(std::move(event));
+    }
+  }
+
+  [[nodiscard]] std::uint64_t rounds_left() const override {
+    return agenda_.batches_left(now()) + outstanding_.size() + (put_off_.empty() ? 0 : 1);
+  }
+
+ private:
+  static constexpr double forever = 1e300;
+
+  struct Outstanding {
+    Batch pairs;
+    std::uint64_t pass = 0;
+  };
+  // Ports that are set aside get one chance in each epoch, all at about the same time.
+  struct Epoch {
+    std::uint32_t number = 0;
+    double began_seconds = 0;
+  };
+
+  [[nodiscard]] double now() const { return clock_.elapsed_seconds(); }
+
+  void advance_epoch(Trouble trouble, double cost_seconds) {
+    Epoch& epoch = epochs_[static_cast<std::size_t>(trouble)];
+    if (now() - epoch.began_seconds >= probe_interval * cost_seconds) epoch = {epoch.number + 1, now()};
+  }
+
+  // A port that is set aside is probed by letting one of its pairs run after all.
+  bool may_run(const Pair& pair) {
+    if (!ports_.any_aside(pair)) return true;
+    if (pair.vouched || ports_[pair.first].missing || ports_[pair.second].missing) return false;
+    bool due = false;
+    for (const EndpointId id : {pair.first, pair.second}) {
+      Port& port = ports_[id];
+      const std::uint32_t epoch = epochs_[static_cast<std::size_t>(port.trouble)].number;
+      if (port.aside && std::exchange(port.probed_epoch, epoch) != epoch) due = true;
+    }
+    return due;
+  }
+
+  std::optional<Round> measuring_round(Batch batch) {
+    advance_epoch(Trouble::silent, timeout_.short_seconds());
+    advance_epoch(Trouble::stalling, timeout_.full_seconds());
+    std::erase_if(batch, [this](const Pair& pair) {
+      if (may_run(pair)) return false;
+      ports_.park(pair);
+      return true;
+    });
+    if (batch.empty()) return std::nullopt;
+
+    Round round = round_of_links(batch, settings_, agenda_.seed());
+    round.probe_timeout_seconds = batch.front().vouched ? timeout_.full_seconds() : timeout_.short_seconds();
+    add_steps(round, batch, settings_);
+    if (settings_.background != Background::none) {
+      add_background(round, idle_endpoints(batch), run_.settings, agenda_.seed() + mix_bits(++draws_));
+    }
+    outstanding_.push_back({std::move(batch), agenda_.pass()});
+    return round;
+  }
+
+  [[nodiscard]] std::vector<std::vector<EndpointId>> idle_endpoints(const Batch& batch) const {
+    std::vector<bool> busy(ports_.size());
+    for (const Pair& pair : batch) busy[pair.first] = busy[pair.second] = true;
+    std::vector<std::vector<EndpointId>> idle(seating_.rails());
+    for (std::uint32_t rail = 0; rail < seating_.rails(); ++rail) {
+      for (const EndpointId id : seating_.members(rail)) {
+        if (!busy[id] && !ports_[id].aside) idle[rail].push_back(id);
+      }
+    }
+    return idle;
+  }
+
+  void absorb_measuring(const Batch& pairs, const Round& round, RoundResult& result) {
+    timeout_.learn(result.links);
+    if (settings_.background != Background::none) drop_rows_without_load(pairs.size(), round, result);
+    const auto failures = step_failures(result.measurements);
+    // Failures first: a port with several links is cleared by any one that passes.
+    for (std::size_t link = 0; link < pairs.size(); ++link) {
+      if (!result.links[link].outcome.ok()) {
+        absorb_failed_link(pairs[link], link, round, result);
+      } else if (const Outcome outcome = step_outcome(failures, pairs[link]); !outcome.ok()) {
+        absorb_failed_step(pairs[link], outcome);
+      }
+    }
+    for (std::size_t link = 0; link < pairs.size(); ++link) {
+      if (!result.links[link].outcome.ok()) continue;
+      ports_.note_success(pairs[link], Trouble::silent);
+      if (!is_stall(step_outcome(failures, pairs[link]))) ports_.note_success(pairs[link], Trouble::stalling);
+    }
+  }
+
+  void absorb_failed_link(const Pair& pair, std::size_t link, const Round& round, RoundResult& result) {
+    const Outcome& outcome = result.links[link].outcome;
+    const bool unsupported = outcome.status == Status::unsupported;
+    if (ports_.any_aside(pair) && !unsupported) return ports_.park(pair);
+    if (!unsupported) ports_.note_failure(pair, outcome, Trouble::silent);
+    if (unsupported || pair.vouched) {
+      add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
+                       result.measurements);
+    } else {
+      put_off_.push_back(pair);
+    }
+  }
+
+  void absorb_failed_step(const Pair& pair, const Outcome& outcome) {
+    if (is_stall(outcome) && !ports_.any_aside(pair)) ports_.note_failure(pair, outcome, Trouble::stalling);
+    if (pair.failures == 0) put_off_.push_back({pair.first, pair.second, pair.both_ways, false, 1});
+  }
+
+  // On a rail where no background link came up, the latency was not taken under load.
+  void drop_rows_without_load(std::size_t first_background_link, const Round& round,
+                              RoundResult& result) const {
+    std::vector<bool> loaded(seating_.rails());
+    for (std::size_t link = first_background_link; link < round.links.size(); ++link) {
+      if (result.links[link].outcome.ok()) loaded[seating_.rail_of(round.links[link].first)] = true;
+    }
+    std::erase_if(result.measurements, [&](const Measurement& row) {
+      return row.load == Load::background && row.outcome.ok() && !loaded[seating_.rail_of(row.src)];
+    });
+  }
+
+  [[nodiscard]] bool trial_due() const {
+    if (put_off_.size() >= most_links_) return true;
+    if (now() < trial_ended_seconds_ + rest_per_trial_second * trial_seconds_) return false;
+    return ports_.any_accused(Trouble::silent) || ports_.any_accused(Trouble::stalling) ||
+           (!put_off_.empty() && now() >= retried_seconds_ + longest_put_off * timeout_.full_seconds());
+  }
+
+  std::optional<Round> next_trial(bool closing) {
+    for (const Trouble trouble : {Trouble::stalling, Trouble::silent}) {
+      if (std::optional<Round> round = trial_round(trouble, closing)) return round;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Round> trial_round(Trouble trouble, bool closing) {
+    const std::uint32_t links_per_endpoint =
+        std::max(Trial::least_links_per_endpoint, timeout_.links_in_full_timeout() / settings_.queue_pairs);
+    Trial trial(trouble, closing, {most_links_, links_per_endpoint}, seating_,
+                settings_.seed + mix_bits(++draws_));
+    trial.hear(ports_.accused(trouble, closing), ports_);
+    if (trouble == Trouble::silent) {
+      park_put_off_pairs();
+      trial.retry(put_off_);
+      trial.add_distant_witnesses(ports_);
+      retried_seconds_ = now();
+    }
+    if (trial.links().empty()) return std::nullopt;
+
+    Round round = round_of_links(trial.links(), settings_, agenda_.seed());
+    round.probe_timeout_seconds = timeout_.full_seconds();
+    if (trouble == Trouble::stalling) add_steps(round, trial.links(), settings_);
+    trial_.emplace(std::move(trial));
+    trial_began_seconds_ = now();
+    outstanding_.emplace_back();
+    return round;
+  }
+
+  void park_put_off_pairs() {
+    std::erase_if(put_off_, [this](const Pair& pair) {
+      if (ports_.any_aside(pair)) ports_.park(pair);
+      return ports_.any_aside(pair);
+    });
+  }
+
+  void absorb_trial(const Round& round, RoundResult& result) {
+    const Trial trial = std::move(*trial_);
+    trial_.reset();
+    trial_ended_seconds_ = now();
+    trial_seconds_ = now() - trial_began_seconds_;
+
+    // A hearing's flows share their ports, so their figures say nothing.
+    const auto failures = step_failures(std::exchange(result.measurements, {}));
+    std::vector<Outcome> outcomes;
+    for (std::size_t link = 0; link < round.links.size(); ++link) {
+      const Outcome& probed = result.links[link].outcome;
+      outcomes.push_back(probed.ok() ? step_outcome(failures, trial.links()[link]) : probed);
+    }
+    trial.judge(outcomes, ports_);
+
+    for (auto [pair, link] : trial.retried()) {
+      const Outcome outcome =
+          round.links[link].first == pair.first ? outcomes[link] : outcomes[link].reversed();
+      if (outcome.ok()) {
+        pair.vouched = true;
+        agenda_.add_late(pair);
+        continue;
+      }
+      add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
+                       result.measurements);
+      if (++pair.failures < most_failures && ports_.any_aside(pair)) ports_.park(pair);
+    }
+  }
+
+  std::optional<Round> round_for_parked_rows() {
+    Batch pairs;
+    for (; next_to_close_ < ports_.size() && pairs.size() < most_links_; ++next_to_close_) {
+      for (const Pair& pair : ports_.take_unmeasured(next_to_close_)) pairs.push_back(pair);
+    }
+    if (pairs.empty()) return std::nullopt;
+    outstanding_.push_back({std::move(pairs)});
+    return Round{};
+  }
+
+  void add_parked_rows(const Batch& pairs, const Round& round, RoundResult& result) const {
+    for (const Pair& pair : pairs) {
+      const bool first_is_aside = ports_[pair.first].aside;
+      Outcome outcome = ports_[first_is_aside ? pair.first : pair.second].cause;
+      // What a port says of itself holds for all its pairs.
+      if (outcome.end != End::source)
+        outcome = failure(Status::skipped, Stage::none, Reason::none, End::source);
+      add_failure_rows(pair, first_is_aside ? outcome : outcome.reversed(), settings_, round.index, 0,
+                       result.measurements);
+    }
+  }
+
+  const RunInfo& run_;
+  const PlanSettings& settings_;
+  const RoundRunner& clock_;
+  Seating seating_;
+  Agenda agenda_;
+  Ports ports_;
+  ProbeTimeout timeout_;
+  std::size_t most_links_;
+
+  std::deque<Outstanding> outstanding_;
+  bool absorbed_any_ = false;
+  std::uint64_t announced_pass_ = 0;
+  std::uint64_t draws_ = 0;
+  std::array<Epoch, 2> epochs_;  // by Trouble
+  EndpointId next_to_close_ = 0;
+
+  Batch put_off_;
+  std::optional<Trial> trial_;  // runs alone
+  double trial_began_seconds_ = 0;
+  double trial_ended_seconds_ = 0;
+  double trial_seconds_ = 0;
+  double retried_seconds_ = 0;
+};
+
+}  // namespace
+}  // namespace plan
+
+std::unique_ptr<Planner> make_sweep_planner(const RunInfo& run, const RoundRunner& clock,
+                                            PlanOptions options) {
+  return std::make_unique<plan::SweepPlanner>(run, clock, std::move(options));
+}
+
+}  // namespace fabscope
