@@ -1,0 +1,2 @@
+add_executable(store_bench EXCLUDE_FROM_ALL store_bench.cpp)
+target_link_libraries(store_bench PRIVATE fabscope_store)
