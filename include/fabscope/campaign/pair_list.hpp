@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabscope/input/text_file.hpp"
+
+namespace fabscope {
+
+struct PairList {
+  std::vector<std::string> names;  // source, destination, source, ...
+  std::vector<std::string> notes;  // what was skipped
+};
+
+// A --pairs file: a source and a destination on each line, or a table whose header names those two columns.
+// Throws InputError with the line.
+PairList parse_pair_list(const TextFile& file);
+
+}  // namespace fabscope

@@ -1,0 +1,197 @@
+#include "fabscope/campaign/campaign.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "earlier_run.hpp"
+#include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/fabric/fabric_map.hpp"
+#include "fabscope/retest/retest.hpp"
+#include "fabscope/spec/spec.hpp"
+#include "fabscope/store/run_reader.hpp"
+#include "fabscope/verdict/analysis.hpp"
+#include "measuring.hpp"
+#include "plan_text.hpp"
+
+namespace fabscope {
+namespace {
+
+WriteMode write_mode_of(const CampaignOptions& options) {
+  const std::string earlier = earlier_run_path(options);
+  std::error_code absent;
+  if (!earlier.empty() && std::filesystem::equivalent(earlier, options.output_path, absent))
+    return WriteMode::resume;
+  return options.force ? WriteMode::overwrite : WriteMode::create;
+}
+
+// Under adaptive routing the tables do not say where a flow goes.
+RouteLookup route_lookup(const RunInfo& run, const AnalysisOptions& options) {
+  if (!options.fabric || !options.fabric->has_routes()) return {};
+  if (options.spec && options.spec->routing == Routing::adaptive) return {};
+  const auto map = std::make_shared<const FabricMap>(*options.fabric, run.endpoints);
+  return [map](EndpointId src, EndpointId dst, std::vector<std::uint32_t>& links) {
+    Path path;
+    if (map->trace(src, dst, path) && path.size > 2)
+      links.insert(links.end(), path.begin() + 1, path.end() - 1);
+  };
+}
+
+void copy_results(const RunSource& from, RunWriter& to) {
+  for (const Test test : from.tests()) {
+    from.scan({.test = test},
+              [&to](std::span<const Measurement> rows) { to.append(std::vector(rows.begin(), rows.end())); });
+  }
+  to.append(from.events());
+  constexpr std::size_t snapshots_at_once = 1024;
+  std::vector<CounterSnapshot> snapshots;
+  from.scan_counters([&](const CounterSnapshot& snapshot) {
+    snapshots.push_back(snapshot);
+    if (snapshots.size() == snapshots_at_once) to.append(std::exchange(snapshots, {}));
+  });
+  to.append(std::move(snapshots));
+}
+
+// Calls the hook once: when told to, or when an exception passes.
+class MeasuringOver {
+ public:
+  explicit MeasuringOver(std::function<void()> hook) : hook_(std::move(hook)) {}
+  ~MeasuringOver() { now(); }
+  MeasuringOver(const MeasuringOver&) = delete;
+  MeasuringOver& operator=(const MeasuringOver&) = delete;
+
+  void now() {
+    if (const std::function<void()> hook = std::exchange(hook_, {})) hook();
+  }
+
+ private:
+  std::function<void()> hook_;
+};
+
+}  // namespace
+
+std::string earlier_run_path(const CampaignOptions& options) {
+  std::error_code absent;
+  return options.resume && std::filesystem::exists(options.output_path, absent) ? options.output_path
+                                                                                : options.retest_path;
+}
+
+void check_output(const CampaignOptions& options) {
+  RunWriter::check_path(options.output_path, write_mode_of(options));
+}
+
+struct Campaign::State {
+  CampaignOptions options;
+  WriteMode mode = WriteMode::create;
+  MergedRun merged;
+  RemainingWork work;
+  bool continues = false;
+  bool earlier_was_complete = false;
+  std::unique_ptr<RunWriter> writer;
+
+  void take_up(const std::string& path, const RunInfo& found) {
+    const std::unique_ptr<RunSource> earlier = open_run(path);
+    merged = merge_runs(earlier->info(), found, !options.retest_path.empty());
+    work = remaining_work(*earlier, merged, options);
+    continues = true;
+    earlier_was_complete = earlier->end().state == RunState::complete;
+  }
+
+  [[nodiscard]] std::vector<Event> opening_events() const {
+    if (!continues) return {};
+    std::vector<Event> events{{.kind = EventKind::resumed, .detail = options.resume ? "resume" : "retest"}};
+    events.insert(events.end(), merged.replaced.begin(), merged.replaced.end());
+    for (Event& event : events) event.round = work.first_round;
+    return events;
+  }
+
+  void measure(Measuring& measuring, RoundRunner& runner) const {
+    measuring.store(opening_events());
+    measuring.run(*make_sweep_planner(merged.run, runner, work.plan), Phase::sweep);
+  }
+
+  [[nodiscard]] std::string how_to_go_on() const {
+    return fmt::format("The results so far are in {}; the same command with --resume measures the rest.",
+                       options.output_path);
+  }
+
+  [[nodiscard]] ExitStatus print_verdict(std::FILE* results) const {
+    std::fputs(fmt::format("Results: {}, not judged\n", printable(options.output_path)).c_str(), results);
+    return ExitStatus::incomplete;
+  }
+};
+
+Campaign::Campaign(RunInfo found, CampaignOptions options) : state_(std::make_unique<State>()) {
+  State& state = *state_;
+  state.options = std::move(options);
+  state.mode = write_mode_of(state.options);
+  if (const std::string path = earlier_run_path(state.options); !path.empty()) {
+    state.take_up(path, found);
+  } else {
+    for (EndpointId id = 0; id < found.endpoints.size(); ++id) state.merged.ids_of_found.push_back(id);
+    state.merged.run = std::move(found);
+  }
+  check_plan(info());
+  state.work.plan.route = route_lookup(info(), state.options.analysis);
+}
+
+Campaign::~Campaign() = default;
+
+const RunInfo& Campaign::info() const { return state_->merged.run; }
+
+const std::vector<EndpointId>& Campaign::ids_of_found() const { return state_->merged.ids_of_found; }
+
+std::string Campaign::dry_run_text() const { return plan_text(info(), state_->work.plan); }
+
+void Campaign::open() {
+  State& state = *state_;
+  if (state.writer) return;
+  state.writer = std::make_unique<RunWriter>(state.options.output_path, info(), state.mode);
+  if (state.continues && state.mode != WriteMode::resume)
+    copy_results(*open_run(state.options.retest_path), *state.writer);
+}
+
+ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
+  MeasuringOver measuring_over(hooks.measuring_over);
+  open();
+  State& state = *state_;
+  const CampaignOptions& options = state.options;
+  Progress progress(hooks.progress);
+  if (options.resume && !state.continues)
+    progress.say(fmt::format("{} does not exist yet: starting a new run.", options.output_path));
+  progress.say(fmt::format("{} {}",
+                           !state.continues ? "Measuring"
+                           : options.resume ? "Resuming"
+                                            : "Retesting",
+                           plan_headline(info())));
+
+  Measuring measuring(info(), runner, *state.writer, progress,
+                      {hooks.stop_reason, options.time_limit_seconds}, state.work.first_round);
+  RunEnd end{.state = RunState::complete};
+  bool hurry = false;
+  try {
+    state.measure(measuring, runner);
+    if (!measuring.stop_reason().empty()) end = {RunState::stopped, measuring.stop_reason()};
+  } catch (const RunInterrupted& interruption) {
+    end = {RunState::stopped, interruption.what()};
+    hurry = interruption.time_left == RunInterrupted::TimeLeft::one_second;
+    measuring.store(interruption.events);
+  }
+  progress.erase_bar();
+  if (hurry) measuring.guarded([&] { state.writer->close_quickly(end); });
+  measuring_over.now();
+  if (!hurry) measuring.guarded([&] { state.writer->finish(end); });
+  state.writer.reset();
+
+  if (!measuring.write_error().empty()) {
+    progress.say(fmt::format("Stopped, since the results cannot be written: {}. {}", measuring.write_error(),
+                             state.how_to_go_on()));
+    return ExitStatus::incomplete;
+  }
+  if (end.state == RunState::stopped)
+    progress.say(fmt::format("Stopped: {}. {}", end.reason, state.how_to_go_on()));
+  return hurry ? ExitStatus::incomplete : state.print_verdict(hooks.results);
+}
+
+}  // namespace fabscope

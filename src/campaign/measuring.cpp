@@ -1,0 +1,102 @@
+#include "measuring.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fabscope/core/units.hpp"
+
+namespace fabscope {
+namespace {
+
+// Each reading is some dozens of counters for every port, so a soak of any length takes a fixed number.
+constexpr double soak_readings = 24;
+constexpr double least_reading_interval_seconds = 1;
+constexpr std::size_t most_announcements = 20;
+
+}  // namespace
+
+Measuring::Measuring(const RunInfo& run, RoundRunner& runner, RunWriter& writer, Progress& progress,
+                     Limits limits, std::uint32_t first_round)
+    : run_(run), runner_(runner), writer_(writer), progress_(progress), limits_(std::move(limits)) {
+  loop_.next_index = first_round;
+}
+
+void Measuring::run(Planner& planner, Phase phase) {
+  const double soak_seconds = phase == Phase::sweep ? run_.settings.plan.soak_seconds : 0;
+  const double interval_seconds = std::max(least_reading_interval_seconds, soak_seconds / soak_readings);
+  loop_.should_pause = [&] {
+    const bool counters_due = soak_seconds > 0 && counted_round_ != loop_.next_index &&
+                              runner_.elapsed_seconds() >= counted_seconds_ + interval_seconds;
+    return must_stop() || counters_due;
+  };
+  loop_.store = [&](RoundResult& result) {
+    store_round(result);
+    progress_.count_round(planner.rounds_left());
+  };
+
+  progress_.begin(name_of(phase));
+  store_counters();
+  for (bool finished = false; !finished && stop_reason_.empty();) {
+    finished = run_rounds(planner, runner_, loop_);
+    store_counters();
+  }
+}
+
+bool Measuring::must_stop() {
+  if (stop_reason_.empty() && limits_.stop_reason) stop_reason_ = limits_.stop_reason().value_or("");
+  const double limit_seconds = limits_.time_limit_seconds;
+  if (stop_reason_.empty() && limit_seconds > 0 && runner_.elapsed_seconds() >= limit_seconds) {
+    stop_reason_ = fmt::format("the time limit of {} was reached", format_seconds(limit_seconds));
+  }
+  return !stop_reason_.empty();
+}
+
+void Measuring::guarded(const std::function<void()>& write) {
+  if (!write_error_.empty()) return;
+  try {
+    write();
+  } catch (const std::exception& error) {
+    stop_reason_ = write_error_ = error.what();
+  }
+}
+
+void Measuring::store_counters() {
+  if (counted_round_ == loop_.next_index || !write_error_.empty()) return;
+  std::vector<CounterSnapshot> snapshots = runner_.read_counters();
+  counted_seconds_ = runner_.elapsed_seconds();
+  for (CounterSnapshot& snapshot : snapshots) {
+    snapshot.round = loop_.next_index;
+    snapshot.seconds = counted_seconds_;
+    snapshot.baseline = !counted_round_;
+  }
+  counted_round_ = loop_.next_index;
+  guarded([&] { writer_.append(std::move(snapshots)); });
+}
+
+void Measuring::store_round(RoundResult& result) {
+  const bool labels_used = run_.settings.measure.transport == Transport::verbs;
+  for (Measurement& row : result.measurements) {
+    if (!labels_used || run_.endpoints[row.src].link_layer != LinkLayer::roce) row.flow_label = 0;
+  }
+  if (!result.measurements.empty()) guarded([&] { writer_.append(std::move(result.measurements)); });
+  store(std::move(result.events));
+}
+
+void Measuring::store(std::vector<Event> events) {
+  for (const Event& event : events) announce(event);
+  if (!events.empty()) guarded([&] { writer_.append(std::move(events)); });
+}
+
+void Measuring::announce(const Event& event) {
+  const bool aside = event.kind == EventKind::set_aside;
+  if (!aside && event.kind != EventKind::reinstated && event.kind != EventKind::replaced) return;
+  if (++announced_ <= most_announcements) {
+    progress_.say(fmt::format("{}{}: {}", run_.endpoints[event.endpoint].name(), aside ? " is set aside" : "",
+                              event.detail));
+  } else if (announced_ == most_announcements + 1) {
+    progress_.say("More ports follow; the verdict lists them.");
+  }
+}
+
+}  // namespace fabscope

@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "earlier_run.hpp"
+#include "fabscope/core/units.hpp"
+
+namespace fabscope {
+namespace {
+
+class EndpointMatcher {
+ public:
+  EndpointMatcher(const std::vector<Endpoint>& earlier, const std::vector<Endpoint>& found)
+      : earlier_(earlier), found_(found), ids_(found.size(), no_endpoint), taken_(earlier.size()) {
+    const auto guid = [](const Endpoint& port) { return port.guid == 0 ? "" : format_guid(port.guid); };
+    const auto name = [](const Endpoint& port) {
+      return port.state == PortState::missing ? "" : port.name();
+    };
+    match_by(guid, guid);
+    match_by([](const Endpoint& port) { return port.name(); }, name);
+    vote_on_rails();
+    // Another adapter in the same slot can have another device name.
+    const auto place = [](const Endpoint& port, std::int32_t rail) {
+      return rail == no_rail ? "" : fmt::format("{} {}", rail, port.host);
+    };
+    match_by([&](const Endpoint& port) { return place(port, port.rail); },
+             [&](const Endpoint& port) { return place(port, earlier_rail(port.rail)); });
+  }
+
+  // For each endpoint found, the earlier one or no_endpoint.
+  [[nodiscard]] const std::vector<EndpointId>& ids() const { return ids_; }
+
+  // Rails are numbered anew in each job.
+  [[nodiscard]] std::int32_t earlier_rail(std::int32_t found_rail) const {
+    const auto votes = votes_.find(found_rail);
+    if (votes == votes_.end()) return no_rail;
+    const auto fewer = [](const auto& left, const auto& right) { return left.second < right.second; };
+    return std::max_element(votes->second.begin(), votes->second.end(), fewer)->first;
+  }
+
+ private:
+  using KeyOf = std::function<std::string(const Endpoint&)>;
+
+  // Only a key that one unmatched endpoint has on each side makes a match.
+  void match_by(const KeyOf& earlier_key, const KeyOf& found_key) {
+    std::map<std::string, std::array<std::vector<EndpointId>, 2>> by_key;
+    for (EndpointId id = 0; id < earlier_.size(); ++id) {
+      if (!taken_[id]) by_key[earlier_key(earlier_[id])][0].push_back(id);
+    }
+    for (EndpointId id = 0; id < found_.size(); ++id) {
+      if (ids_[id] == no_endpoint) by_key[found_key(found_[id])][1].push_back(id);
+    }
+    for (const auto& [key, sides] : by_key) {
+      if (key.empty() || sides[0].size() != 1 || sides[1].size() != 1) continue;
+      ids_[sides[1][0]] = sides[0][0];
+      taken_[sides[0][0]] = true;
+    }
+  }
+
+  void vote_on_rails() {
+    for (EndpointId id = 0; id < found_.size(); ++id) {
+      if (ids_[id] != no_endpoint && found_[id].rail != no_rail)
+        ++votes_[found_[id].rail][earlier_[ids_[id]].rail];
+    }
+  }
+
+  const std::vector<Endpoint>& earlier_;
+  const std::vector<Endpoint>& found_;
+  std::vector<EndpointId> ids_;
+  std::vector<bool> taken_;
+  std::map<std::int32_t, std::map<std::int32_t, std::size_t>> votes_;
+};
+
+// Why the earlier rows no longer describe this port, or "".
+std::string why_renewed(const Endpoint& before, const Endpoint& now, bool retesting) {
+  if (before.rail == no_rail) return "";
+  if (before.state == PortState::missing) return "the port was missing and is back";
+  // A software device can get a new GUID with each boot, which is no reason for --resume to start over.
+  if (before.guid == 0 || now.guid == 0 || before.guid == now.guid || (now.software && !retesting)) return "";
+  return fmt::format("adapter {} replaces {}", format_guid(now.guid), format_guid(before.guid));
+}
+
+RunInfo merged_description(const RunInfo& earlier, const RunInfo& found) {
+  RunInfo run = earlier;
+  run.loopback = earlier.loopback || found.loopback;
+  run.checks = found.checks;
+  run.versions = found.versions;
+  if (!found.job_id.empty() && !("," + earlier.job_id).ends_with("," + found.job_id)) {
+    run.job_id += (run.job_id.empty() ? "" : ",") + found.job_id;
+  }
+  for (Endpoint& endpoint : run.endpoints) {
+    endpoint.state = PortState::missing;
+    endpoint.rank = -1;
+    endpoint.cpu = -1;
+  }
+  return run;
+}
+
+}  // namespace
+
+MergedRun merge_runs(const RunInfo& earlier, const RunInfo& found, bool retesting) {
+  if (earlier.origin != found.origin) {
+    throw InputError(
+        fmt::format("the earlier results are {} and these would be {}; one file cannot hold both",
+                    name_of(earlier.origin), name_of(found.origin)));
+  }
+  const EndpointMatcher matcher(earlier.endpoints, found.endpoints);
+  MergedRun merged{merged_description(earlier, found), matcher.ids(), {}};
+  if (std::ranges::all_of(merged.ids_of_found, [](EndpointId id) { return id == no_endpoint; })) {
+    throw InputError("none of the earlier run's ports is in this job; run it on the same hosts");
+  }
+
+  std::vector<Endpoint>& endpoints = merged.run.endpoints;
+  for (std::size_t at = 0; at < found.endpoints.size(); ++at) {
+    Endpoint port = found.endpoints[at];
+    EndpointId& id = merged.ids_of_found[at];
+    if (id == no_endpoint) {
+      port.rail = matcher.earlier_rail(port.rail);
+      if (port.rail == no_rail && port.excluded_because.empty())
+        port.excluded_because = "on no rail of the earlier run";
+      id = static_cast<EndpointId>(endpoints.size());
+      endpoints.push_back(std::move(port));
+    } else if (port.state != PortState::missing) {
+      const Endpoint& before = earlier.endpoints[id];
+      if (std::string why = why_renewed(before, port, retesting); !why.empty()) {
+        merged.replaced.push_back({.kind = EventKind::replaced, .endpoint = id, .detail = std::move(why)});
+      }
+      port.rail = before.rail;
+      port.excluded_because = before.excluded_because;
+      endpoints[id] = std::move(port);
+    }
+  }
+  return merged;
+}
+
+}  // namespace fabscope
