@@ -8,18 +8,20 @@
 
 #include "fabscope/core/finding.hpp"
 #include "fabscope/core/run.hpp"
+#include "fabscope/fabric/fabric.hpp"
 #include "fabscope/model/fault.hpp"
 #include "fabscope/plan/round.hpp"
 
 namespace fabscope::model {
 
-// A fat tree with leaves of its own for each rail, under spines that all rails share.
+// A fat tree for each rail. In a run across rails, all rails' leaves hang under the same spines.
 struct TreeShape {
   std::uint32_t hosts = 64;
   std::uint32_t rails = 1;
   std::uint32_t hosts_per_leaf = 16;
   std::uint32_t levels = 2;          // of switches: 1, 2 or 3
   std::uint32_t leaves_per_pod = 4;  // with 3 levels
+  std::uint32_t spines = 0;          // above each leaf; 0: one for each uplink
   double oversubscription = 1;       // a leaf's host ports for each of its uplinks
 };
 
@@ -44,6 +46,8 @@ struct Physics {
 
 struct ModelSettings {
   TreeShape shape;
+  // Replaces the shape: a site's cabling, with its routes or, if it has none, shortest paths.
+  std::shared_ptr<const Fabric> site;
   Routing routing = Routing::fixed;
   Physics physics;
   std::vector<Fault> faults;
@@ -66,12 +70,11 @@ class FabricModel : public RoundRunner {
   FabricModel(const FabricModel&) = delete;
   FabricModel& operator=(const FabricModel&) = delete;
 
-  // Origin, settings and the inventory: hosts cn0001 and up, devices mlx5_0 and up, in that order.
+  // Origin, settings and the inventory. A shape's hosts are cn0001 and up, each with mlx5_0 and up.
   [[nodiscard]] const RunInfo& info() const;
   [[nodiscard]] const std::vector<PlantedFault>& faults() const;
-  // The fabric as its management would describe it.
-  [[nodiscard]] std::string ibnetdiscover_text() const;
-  [[nodiscard]] std::string dump_fts_text() const;
+  // The fabric as its management would describe it. It has routes where routing is static.
+  [[nodiscard]] std::shared_ptr<const Fabric> fabric() const;
   // The faults, and which endpoints share a switch.
   [[nodiscard]] std::string truth_json() const;
   // The endpoints of each leaf switch, as they are really cabled.
