@@ -1,0 +1,5 @@
+if(NOT FABSCOPE_MEASURE)
+  return()
+endif()
+pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
+fabscope_module(transport PUBLIC fabscope_core PRIVATE fabscope_inventory PkgConfig::RDMA)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "buffer.hpp"
+#include "fabscope/transport/port_driver.hpp"
+
+namespace fabscope::transport {
+
+// A few words that one end writes into the other's memory. The check makes it safe to poll on adapters that
+// place bytes in any order.
+struct alignas(64) Note {
+  std::uint64_t step = 0;  // from 1
+  std::array<std::uint64_t, 3> words{};
+  std::uint64_t check = 0;
+};
+inline constexpr std::uint32_t note_bytes = offsetof(Note, check) + sizeof(Note::check);
+
+enum class NoteBox : std::uint8_t { credits, done };
+
+// UD puts the routing header in front of every message.
+inline constexpr std::uint32_t routing_header_bytes = 40;
+
+// The start of a link's own memory.
+struct SlotHeader {
+  std::array<Note, 2> boxes;
+  std::array<Note, 16> outgoing_notes;
+  alignas(64) std::uint64_t atomic_word = 0;
+};
+
+// Where things are in a link's own memory, which is strictly ordered; the same at both ends. Bandwidth flows
+// whose payload nobody reads use the port's bulk buffer instead.
+struct SlotLayout {
+  SlotLayout(const LinkNeeds& needs, const MeasureSettings& settings) {
+    if (needs.tests == 0) return;
+    const bool reliable = settings.connection == Connection::rc;
+    if (needs.has(Test::write_lat) || !reliable) ping_bytes = round_up(needs.max_size_bytes, 64);
+    if (settings.verify || !reliable) inbox_bytes = round_up(needs.max_size_bytes + routing_header_bytes, 64);
+  }
+
+  std::size_t ping_bytes = 0;
+  std::size_t inbox_bytes = 0;
+
+  [[nodiscard]] static std::size_t ping_out() { return sizeof(SlotHeader); }
+  [[nodiscard]] std::size_t ping_in() const { return ping_out() + ping_bytes; }
+  [[nodiscard]] std::size_t inbox() const { return ping_in() + ping_bytes; }
+  [[nodiscard]] std::size_t size_bytes() const { return inbox() + inbox_bytes; }
+};
+
+// Registered memory, at this end or the other.
+struct Region {
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+
+  [[nodiscard]] Region at(std::size_t offset) const { return {address + offset, key}; }
+  [[nodiscard]] std::uint8_t* bytes() const { return reinterpret_cast<std::uint8_t*>(address); }
+};
+
+// What a link may use, with local keys or with remote ones.
+struct LinkMemory {
+  Region source;
+  Region sink;
+  Region slot;
+};
+
+}  // namespace fabscope::transport

@@ -1,0 +1,289 @@
+#include "rdma_channel.hpp"
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+
+#include "fabscope/core/random.hpp"
+
+namespace fabscope::transport {
+namespace {
+
+static_assert(std::tuple_size_v<decltype(SlotHeader::outgoing_notes)> == RdmaDevice::note_slots);
+
+std::uint64_t note_check(std::uint64_t step, const std::array<std::uint64_t, 3>& words) {
+  std::uint64_t check = mix_bits(step);
+  for (const std::uint64_t word : words) check = mix_bits(check + word);
+  return check;
+}
+
+std::uint32_t wanted_receive_depth(const LinkNeeds& needs, Connection connection) {
+  constexpr std::uint32_t perftest_depth = 512;
+  if (needs.has(Test::send_bw) || (connection == Connection::uc && needs.has(Test::write_bw)))
+    return perftest_depth;
+  // Ping-pong restocks in groups.
+  return needs.has(Test::send_lat) ? 2 * RdmaDevice::ping_group : 0;
+}
+
+// rdma_cm has eight bits for these, and 255 means "the most".
+std::uint8_t read_depth(int device_limit) {
+  return static_cast<std::uint8_t>(std::clamp(device_limit, 0, 254));
+}
+
+}  // namespace
+
+RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request,
+                         const LinkMemory& local, const LinkMemory& exported)
+    : device_(std::move(device)),
+      request_(request),
+      layout_(request.needs, settings()),
+      local_(local),
+      in_flight_(first_lane_account + lane_count()),
+      receive_chains_(lane_count()) {
+  const ibv_device_attr& limits = device_->limits();
+  own_ = {.memory = exported,
+          .receive_depth = std::min<std::uint32_t>(wanted_receive_depth(request.needs, settings().connection),
+                                                   limits.max_qp_wr),
+          .max_message_bytes = device_->port().max_msg_sz,
+          .mtu_bytes = 128U << device_->port().active_mtu,
+          .reads_initiated = read_depth(limits.max_qp_init_rd_atom),
+          .reads_answered = read_depth(limits.max_qp_rd_atom),
+          .atomics = device_->has_atomics()};
+  // An error flushes every request into the queue, signalled or not.
+  send_queue_ = device_->borrow_queue(send_slots() * (lane_count() + (reliable() ? 0 : 1)));
+  receive_queue_ = device_->borrow_queue(own_.receive_depth * lane_count() + 1);
+
+  header() = {};
+  fill_payload({local_.slot.at(SlotLayout::ping_out()).bytes(), settings().verify ? layout_.ping_bytes : 0});
+  std::memset(local_.slot.at(layout_.ping_in()).bytes(), 0, layout_.ping_bytes + layout_.inbox_bytes);
+  const Region sink = landing(local_);
+  receive_piece_ = {sink.address, request.needs.max_size_bytes + payload_offset(), sink.key};
+}
+
+RdmaChannel::~RdmaChannel() {
+  device_->give_back(std::move(send_queue_));
+  device_->give_back(std::move(receive_queue_));
+}
+
+std::uint32_t RdmaChannel::send_slots() const {
+  return request_.needs.tests == 0 ? RdmaDevice::spare_slots : device_->send_slots();
+}
+
+std::uint32_t RdmaChannel::mtu_bytes() const {
+  const std::uint32_t asked = device_->settings.address.mtu_bytes;
+  return std::min({own_.mtu_bytes, peer_.mtu_bytes, asked > 0 ? asked : UINT32_MAX});
+}
+
+ibv_qp_init_attr RdmaChannel::queue_pair_request(ibv_qp_type type) const {
+  const std::optional<std::uint32_t> inline_bytes = device_->inline_bytes(type);
+  if (!inline_bytes)
+    throw SetupFailure(failure(Status::unsupported, Stage::setup, Reason::no_queue_pair_type, End::source));
+  return {.send_cq = send_queue_.get(),
+          .recv_cq = receive_queue_.get(),
+          .cap = {send_slots(), std::max(own_.receive_depth, 1U), 1, 1, *inline_bytes},
+          .qp_type = type};
+}
+
+void RdmaChannel::add_lane(const Lane& lane) {
+  const std::size_t index = lanes_.size();
+  lanes_.push_back(lane);
+  auto& chain = receive_chains_[index];
+  for (std::size_t link = 0; link < chain.size(); ++link) {
+    chain[link] = {index, link + 1 < chain.size() ? &chain[link + 1] : nullptr, &receive_piece_, 1};
+  }
+  for (std::uint32_t left = own_.receive_depth; left > 0;) {
+    const std::uint32_t count = std::min(left, receive_batch);
+    ibv_recv_wr* refused = nullptr;
+    errno = ibv_post_recv(lane.queue_pair, &chain[receive_batch - count], &refused);
+    if (errno != 0) throw_no_resources();
+    left -= count;
+  }
+}
+
+void RdmaChannel::address_lane(std::size_t lane, ibv_ah* address, std::uint32_t peer_number) {
+  lanes_[lane].address = address;
+  lanes_[lane].peer_number = peer_number;
+}
+
+std::unique_ptr<Task> RdmaChannel::probe() { return request_.connects ? rdma_probe_task(*this) : nullptr; }
+
+Outcome RdmaChannel::supports(Test test, std::uint32_t size_bytes) const {
+  const auto lacking = [](Reason reason) { return failure(Status::unsupported, Stage::setup, reason); };
+  const bool sends = test == Test::send_lat || test == Test::send_bw;
+  const bool writes = test == Test::write_lat || test == Test::write_bw;
+  const Connection connection = settings().connection;
+  if (!sends && (connection == Connection::ud || (connection == Connection::uc && !writes))) {
+    return lacking(Reason::test_not_on_connection);
+  }
+  if (connection == Connection::ud && size_bytes > mtu_bytes()) return lacking(Reason::larger_than_mtu);
+  if (is_atomic(test) && !(own_.atomics && peer_.atomics)) return lacking(Reason::no_atomics);
+  // Some iWARP drivers leave the limit at 0.
+  for (const std::uint32_t limit : {own_.max_message_bytes, peer_.max_message_bytes}) {
+    if (limit > 0 && size_bytes > limit) return lacking(Reason::larger_than_device_limit);
+  }
+  return {};
+}
+
+Tasks RdmaChannel::tasks(const TaskOrder& order) {
+  return is_latency(order.work.test) ? rdma_latency_tasks(*this, order) : rdma_bandwidth_tasks(*this, order);
+}
+
+bool RdmaChannel::check_payload(const LinkWork& work) {
+  if (is_atomic(work.test)) return true;
+  // Ping-pong numbers its messages: a write in its last byte, an unreliable send in its first.
+  std::size_t offset = work.test == Test::send_lat && !reliable() ? 1 : 0;
+  std::span<std::uint8_t> arrived(landing(local_).at(payload_offset() + offset).bytes(),
+                                  work.size_bytes - offset);
+  if (work.test == Test::write_lat) {
+    offset = layout_.ping_bytes - work.size_bytes;
+    arrived = {local_.slot.at(layout_.ping_in() + offset).bytes(), work.size_bytes - 1};
+  }
+  const bool intact = !work.incoming || is_payload(arrived, offset);
+  std::ranges::fill(arrived, 0);
+  return intact;
+}
+
+void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const Lane& lane, Test test,
+                                   std::uint32_t size_bytes) const {
+  request = {.sg_list = &piece, .num_sge = 1};
+  Region near = local_.source;
+  Region far = landing(peer_.memory);
+  if (is_atomic(test)) {
+    const Region word = peer_.memory.slot.at(offsetof(SlotHeader, atomic_word));
+    const bool adds = settings().atomic == AtomicOperation::fetch_add;
+    near = local_.sink;
+    request.opcode = adds ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
+    request.wr.atomic = {
+        .remote_addr = word.address, .compare_add = adds ? 1U : 0U, .swap = 0, .rkey = word.key};
+  } else if (test == Test::send_lat || test == Test::send_bw) {
+    request.opcode = IBV_WR_SEND;
+    if (test == Test::send_lat && !reliable()) near = local_.slot.at(SlotLayout::ping_out());
+    if (lane.address != nullptr) request.wr.ud = {lane.address, lane.peer_number, datagram_key};
+  } else {
+    // An unreliable write carries an immediate, or its receiver could not count it.
+    request.opcode = test == Test::write_bw && !reliable() ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+    if (test == Test::write_lat) {
+      // Pings of every size end at the same byte, which the other end watches.
+      near = local_.slot.at(layout_.ping_in() - size_bytes);
+      far = peer_.memory.slot.at(layout_.inbox() - size_bytes);
+    } else if (test != Test::write_bw) {
+      request.opcode = IBV_WR_RDMA_READ;
+      near = landing(local_);
+      far = peer_.memory.source;
+    }
+    request.wr.rdma = {far.address, far.key};
+  }
+  piece = {near.address, size_bytes, near.key};
+  const bool carries_payload = !is_atomic(test) && request.opcode != IBV_WR_RDMA_READ;
+  if (carries_payload && size_bytes <= device_->inline_bytes(lane.queue_pair->qp_type))
+    request.send_flags = IBV_SEND_INLINE;
+}
+
+ibv_send_wr RdmaChannel::fence(ibv_sge& piece, std::uint32_t size_bytes) const {
+  piece = {local_.sink.address, size_bytes, local_.sink.key};
+  ibv_send_wr request{.wr_id = request_id(reads_account, 1),
+                      .sg_list = &piece,
+                      .num_sge = 1,
+                      .opcode = IBV_WR_RDMA_READ,
+                      .send_flags = IBV_SEND_SIGNALED};
+  request.wr.rdma = {peer_.memory.source.address, peer_.memory.source.key};
+  return request;
+}
+
+void RdmaChannel::post_fence() {
+  ibv_sge piece{};
+  ibv_send_wr request = fence(piece);
+  if (post(control_, &request)) ++in_flight_[reads_account];
+}
+
+void RdmaChannel::reap() {
+  std::array<ibv_wc, 16> completions;  // only written
+  const int found = ibv_poll_cq(send_queue_.get(), completions.size(), completions.data());
+  if (found < 0) [[unlikely]]
+    record_error(found, {});
+  for (int index = 0; index < found; ++index) {
+    const ibv_wc& completion = completions[index];
+    if (completion.status != IBV_WC_SUCCESS) [[unlikely]]
+      return record_error(found, completion);
+    const auto account = static_cast<std::uint32_t>(completion.wr_id >> 32);
+    const auto requests = static_cast<std::uint32_t>(completion.wr_id);
+    in_flight_[account] -= requests;
+    if (account >= first_lane_account) retired_messages_ += requests;
+  }
+}
+
+std::uint32_t RdmaChannel::receive_and_restock() {
+  std::array<ibv_wc, receive_batch> completions;  // only written
+  const int found = ibv_poll_cq(receive_queue_.get(), completions.size(), completions.data());
+  if (found < 0) [[unlikely]]
+    record_error(found, {});
+  for (int index = 0, run_start = 0; index < found; ++index) {
+    const ibv_wc& completion = completions[index];
+    if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+      record_error(found, completion);
+      return 0;
+    }
+    if (index + 1 < found && completions[index + 1].wr_id == completion.wr_id) continue;
+    restock(completion.wr_id, index + 1 - run_start);
+    run_start = index + 1;
+  }
+  return std::max(found, 0);
+}
+
+void RdmaChannel::restock(std::size_t lane, std::uint32_t count) {
+  if (count == 0) return;
+  ibv_recv_wr* refused = nullptr;
+  const int error =
+      ibv_post_recv(lanes_[lane].queue_pair, &receive_chains_[lane][receive_batch - count], &refused);
+  if (error != 0) refuse(error);
+}
+
+bool RdmaChannel::send_note(NoteBox box, std::uint32_t step, std::array<std::uint64_t, 3> words) {
+  if (in_flight_[notes_account] == RdmaDevice::note_slots) reap();
+  if (in_flight_[notes_account] == RdmaDevice::note_slots) return false;
+  Note& note = header().outgoing_notes[notes_sent_++ % RdmaDevice::note_slots];
+  note = {step + 1, words, note_check(step + 1, words)};
+  ibv_sge piece{reinterpret_cast<std::uintptr_t>(&note), note_bytes, local_.slot.key};
+  ibv_send_wr request{.wr_id = request_id(notes_account, 1),
+                      .sg_list = &piece,
+                      .num_sge = 1,
+                      .opcode = IBV_WR_RDMA_WRITE,
+                      .send_flags = IBV_SEND_SIGNALED};
+  const Region target = peer_.memory.slot.at(static_cast<std::size_t>(box) * sizeof(Note));
+  request.wr.rdma = {target.address, target.key};
+  if (!post(control_, &request)) return false;
+  ++in_flight_[notes_account];
+  return true;
+}
+
+std::optional<std::array<std::uint64_t, 3>> RdmaChannel::read_note(NoteBox box, std::uint32_t step) const {
+  Note& note = header().boxes[static_cast<std::size_t>(box)];
+  const auto load = [](std::uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); };
+  if (load(note.step) != step + 1) return std::nullopt;
+  const std::array words{load(note.words[0]), load(note.words[1]), load(note.words[2])};
+  if (load(note.check) != note_check(step + 1, words)) return std::nullopt;
+  return words;
+}
+
+void RdmaChannel::refuse(int error_number) {
+  // A queue pair that has failed refuses requests; its completion has the real cause.
+  reap();
+  fail(errno_failure(Status::completion_error, current_stage, std::abs(error_number)));
+}
+
+void RdmaChannel::record_error(int found, const ibv_wc& completion) {
+  if (found < 0) return fail(errno_failure(Status::completion_error, current_stage, EIO, End::source));
+  // A flush only follows another failure, which the send queue may hold.
+  if (completion.status == IBV_WC_WR_FLUSH_ERR && !seeking_cause_) {
+    seeking_cause_ = true;
+    reap();
+  }
+  const Status status =
+      completion.status == IBV_WC_RETRY_EXC_ERR ? Status::retry_exceeded : Status::completion_error;
+  fail({.status = status,
+        .stage = current_stage,
+        .cause = CauseKind::completion,
+        .code = static_cast<std::uint16_t>(completion.status)});
+}
+
+}  // namespace fabscope::transport

@@ -1,0 +1,96 @@
+#include "rdma_channel.hpp"
+
+namespace fabscope::transport {
+namespace {
+
+// Room for a probe, and for UD's routing header.
+std::size_t half_bulk_bytes(std::uint32_t message_bytes) {
+  return round_up(std::max(message_bytes, probe_bytes) + routing_header_bytes, 4096);
+}
+
+LinkNeeds usual_needs(const Settings& settings) {
+  LinkNeeds needs{.queue_pairs = settings.plan.queue_pairs};
+  for (const Test test : settings.plan.tests) needs.add(test, settings.plan.sizes_for(test).back());
+  return needs;
+}
+
+// Buffers are registered once; only a round that needs more, such as a retest, replaces them.
+class RdmaPort final : public Port {
+ public:
+  RdmaPort(Endpoint& self, const Settings& settings) : device_(std::make_shared<RdmaDevice>(self, settings)) {
+    self.inline_bytes = device_->inline_bytes(queue_pair_type(settings.measure.connection)).value_or(0);
+    self.read_depth = device_->limits().max_qp_init_rd_atom;
+    prepare({{.needs = usual_needs(settings)}});
+  }
+
+  void prepare(const std::vector<LinkRequest>& requests) override {
+    std::uint32_t message_bytes = 0;
+    slot_offsets_ = {0};
+    for (const LinkRequest& request : requests) {
+      message_bytes = std::max(message_bytes, request.needs.max_size_bytes);
+      slot_offsets_.push_back(slot_offsets_.back() +
+                              SlotLayout(request.needs, device_->settings.measure).size_bytes());
+    }
+    if (bulk_.buffer.size_bytes() < 2 * half_bulk_bytes(message_bytes)) {
+      replace(bulk_, 2 * half_bulk_bytes(message_bytes), true);
+      fill_payload({bulk_.buffer.data(), bulk_.buffer.size_bytes() / 2});
+    }
+    if (slots_.buffer.size_bytes() < slot_offsets_.back()) replace(slots_, slot_offsets_.back(), false);
+  }
+
+  std::shared_ptr<Channel> open(const LinkRequest& request, std::size_t index) override {
+    if (device_->port().state != IBV_PORT_ACTIVE && !is_up()) {
+      throw SetupFailure(failure(Status::port_down, Stage::setup, Reason::none, End::source));
+    }
+    const auto make =
+        device_->settings.measure.transport == Transport::cm ? make_cm_channel : make_verbs_channel;
+    return make(device_, request, memory(index, &ibv_mr::lkey), memory(index, &ibv_mr::rkey));
+  }
+
+  bool is_up() override {
+    device_->refresh_port();
+    return device_->port().state == IBV_PORT_ACTIVE;
+  }
+
+  std::vector<Event> read_events() override { return device_->read_events(); }
+
+ private:
+  // The old one goes first, since both would count against the locked-memory limit.
+  void replace(RegisteredBuffer& memory, std::size_t size_bytes, bool for_bulk) {
+    memory.region.reset();
+    memory.buffer = {};
+    memory = device_->register_buffer(size_bytes, for_bulk);
+  }
+
+  [[nodiscard]] LinkMemory memory(std::size_t index, std::uint32_t ibv_mr::*key) const {
+    const auto start = [key](const RegisteredBuffer& owner) {
+      return Region{reinterpret_cast<std::uintptr_t>(owner.buffer.data()), (*owner.region).*key};
+    };
+    return {start(bulk_), start(bulk_).at(bulk_.buffer.size_bytes() / 2),
+            start(slots_).at(slot_offsets_[index])};
+  }
+
+  std::shared_ptr<RdmaDevice> device_;
+  RegisteredBuffer bulk_;  // the source of all payload, then a sink for it
+  RegisteredBuffer slots_;
+  std::vector<std::size_t> slot_offsets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Port> make_rdma_port(Endpoint& self, const Settings& settings) {
+  return std::make_unique<RdmaPort>(self, settings);
+}
+
+}  // namespace fabscope::transport
+
+std::uint64_t fabscope::locked_bytes_per_port(const Settings& settings) {
+  using namespace transport;
+  if (settings.measure.transport == Transport::tcp) return 0;
+  const LinkNeeds needs = usual_needs(settings);
+  // Hardware locks its queues too: a work request with inline data, and a completion, for each slot.
+  constexpr std::uint64_t queue_bytes_per_slot = 1024;
+  const std::uint64_t slots = settings.measure.send_depth + RdmaDevice::spare_slots;
+  return 2 * half_bulk_bytes(needs.max_size_bytes) + SlotLayout(needs, settings.measure).size_bytes() +
+         (needs.queue_pairs + 1) * slots * queue_bytes_per_slot;
+}
