@@ -28,8 +28,9 @@ namespace {
 
 // Bounds the memory of a round in which every link fails.
 constexpr std::size_t most_failure_rows = 1U << 18;
-// Trials take at most a fifth of the time, until the schedule is through.
-constexpr double rest_per_trial_second = 4;
+// Until the schedule is through, trials take at most a fifth of the time, and less while they convict nobody.
+constexpr double rest_after_conviction = 4;
+constexpr double rest_after_acquittal = 10;
 // In full timeouts: how long pairs that were put off wait when no hearing is due.
 constexpr double longest_put_off = 15;
 // In the timeouts that it costs: how often a port that is set aside gets a chance.
@@ -231,7 +232,7 @@ class SweepPlanner final : public Planner {
 
   [[nodiscard]] bool trial_due() const {
     if (put_off_.size() >= most_links_) return true;
-    if (now() < trial_ended_seconds_ + rest_per_trial_second * trial_seconds_) return false;
+    if (now() < next_trial_seconds_) return false;
     return ports_.any_accused(Trouble::silent) || ports_.any_accused(Trouble::stalling) ||
            (!put_off_.empty() && now() >= retried_seconds_ + longest_put_off * timeout_.full_seconds());
   }
@@ -276,8 +277,6 @@ class SweepPlanner final : public Planner {
   void absorb_trial(const Round& round, RoundResult& result) {
     const Trial trial = std::move(*trial_);
     trial_.reset();
-    trial_ended_seconds_ = now();
-    trial_seconds_ = now() - trial_began_seconds_;
 
     // A hearing's flows share their ports, so their figures say nothing.
     const auto failures = step_failures(std::exchange(result.measurements, {}));
@@ -286,7 +285,8 @@ class SweepPlanner final : public Planner {
       const Outcome& probed = result.links[link].outcome;
       outcomes.push_back(probed.ok() ? step_outcome(failures, trial.links()[link]) : probed);
     }
-    trial.judge(outcomes, ports_);
+    const double rest = trial.judge(outcomes, ports_) ? rest_after_conviction : rest_after_acquittal;
+    next_trial_seconds_ = now() + rest * (now() - trial_began_seconds_);
 
     for (auto [pair, link] : trial.retried()) {
       const Outcome outcome =
@@ -343,8 +343,7 @@ class SweepPlanner final : public Planner {
   Batch put_off_;
   std::optional<Trial> trial_;  // runs alone
   double trial_began_seconds_ = 0;
-  double trial_ended_seconds_ = 0;
-  double trial_seconds_ = 0;
+  double next_trial_seconds_ = 0;
   double retried_seconds_ = 0;
 };
 

@@ -111,7 +111,7 @@ void Trial::add_distant_witnesses(const Ports& ports) {
   }
 }
 
-void Trial::judge(const std::vector<Outcome>& outcomes, Ports& ports) const {
+bool Trial::judge(const std::vector<Outcome>& outcomes, Ports& ports) const {
   std::vector<bool> passed(ports.size());
   for (std::size_t link = 0; link < links_.size(); ++link) {
     if (!outcomes[link].ok()) continue;
@@ -139,6 +139,7 @@ void Trial::judge(const std::vector<Outcome>& outcomes, Ports& ports) const {
           fmt::format("failed against {}: {}", counted(witnesses[id], "good partner"), describe(causes[id])));
     }
   }
+  return std::ranges::any_of(defendants_, [&ports](EndpointId id) { return ports[id].aside; });
 }
 
 }  // namespace fabscope::plan

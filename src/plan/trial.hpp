@@ -40,8 +40,9 @@ class Trial {
   };
   [[nodiscard]] const std::vector<Retried>& retried() const { return retried_; }
 
-  // Sets aside, acquits and reinstates. `outcomes` has one for each link.
-  void judge(const std::vector<Outcome>& outcomes, Ports& ports) const;
+  // Sets aside, acquits and reinstates. `outcomes` has one for each link. Returns whether it set any port
+  // aside.
+  bool judge(const std::vector<Outcome>& outcomes, Ports& ports) const;
 
  private:
   static constexpr std::uint32_t no_link = UINT32_MAX;

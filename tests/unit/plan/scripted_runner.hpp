@@ -1,0 +1,158 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "fabscope/plan/round.hpp"
+
+namespace fabscope::scripted {
+
+// Endpoint `host * rails + rail` is cnHOST/mlx5_RAIL:1.
+inline RunInfo cluster(std::uint32_t hosts, std::uint32_t rails) {
+  RunInfo run;
+  run.origin = Origin::modelled;
+  for (std::uint32_t id = 0; id < hosts * rails; ++id) {
+    Endpoint& port = run.endpoints.emplace_back();
+    port.host = "cn" + std::to_string(id / rails);
+    port.device = "mlx5_" + std::to_string(id % rails);
+    port.guid = 0x1000 + id;
+    port.rail = static_cast<std::int32_t>(id % rails);
+    port.link_layer = LinkLayer::infiniband;
+    port.rate_gbps = 400;
+    port.mtu_bytes = 4096;
+  }
+  return run;
+}
+
+// A fabric that does what a test's script says, on a modelled clock. A healthy default round takes 50 ms.
+// It throws on any round that breaks the contract of plan/round.hpp.
+class ScriptedRunner : public RoundRunner {
+ public:
+  using Script = std::function<Outcome(EndpointId, EndpointId)>;
+  static constexpr Outcome timed_out{Status::timeout, Stage::probe};
+  static constexpr Outcome stalled{Status::timeout, Stage::measure};
+
+  explicit ScriptedRunner(const RunInfo& run) : run_(run) {}
+
+  Script probe;  // each is optional
+  Script step;
+  std::function<double()> probe_seconds;
+  std::function<double(EndpointId, EndpointId)> gbps;
+  std::function<void(const Round&)> on_round;
+  double now_seconds = 0;
+  std::size_t rounds = 0;
+  std::size_t most_outstanding = 0;
+
+  // Fails every link of these ports, without a word.
+  static Script cut(std::vector<EndpointId> ports, Outcome outcome = timed_out) {
+    return [ports = std::move(ports), outcome](EndpointId one, EndpointId other) {
+      for (const EndpointId port : ports) {
+        if (port == one || port == other) return outcome;
+      }
+      return Outcome{};
+    };
+  }
+
+  void submit(const Round& round) override {
+    check(round);
+    if (on_round) on_round(round);
+    queue_.push_back(round);
+    most_outstanding = std::max(most_outstanding, queue_.size());
+    ++rounds;
+  }
+
+  RoundResult collect() override {
+    const Round round = std::move(queue_.at(0));
+    queue_.pop_front();
+    RoundResult result{.index = round.index};
+    for (const Link& link : round.links) {
+      result.links.push_back(connect(link, round.probe_timeout_seconds));
+      result.seconds = std::max<double>(result.seconds, result.links.back().probe_seconds);
+    }
+    std::vector<Outcome> failures(round.links.size());
+    for (const Step& each : round.steps) result.seconds += run_step(round, each, failures, result);
+    now_seconds += result.seconds;
+    return result;
+  }
+
+  std::vector<CounterSnapshot> read_counters() override {
+    require(queue_.empty(), "counters read during a round");
+    std::vector<CounterSnapshot> snapshots;
+    for (EndpointId id = 0; id < run_.endpoints.size(); ++id) {
+      if (usable(id)) snapshots.push_back({.endpoint = id, .counters = {{"symbol_error", 0}}});
+    }
+    return snapshots;
+  }
+
+  [[nodiscard]] double elapsed_seconds() const override { return now_seconds; }
+
+ private:
+  static void require(bool holds, const char* what) {
+    if (!holds) throw std::logic_error(what);
+  }
+
+  [[nodiscard]] bool usable(EndpointId id) const {
+    return run_.endpoints[id].rail != no_rail && run_.endpoints[id].state != PortState::missing;
+  }
+
+  void check(const Round& round) const {
+    require(queue_.size() < 2, "three rounds outstanding");
+    require(!round.links.empty(), "a round without links");
+    std::vector<std::uint32_t> counts(run_.endpoints.size());
+    bool matching = true;
+    for (const Link& link : round.links) {
+      require(link.first != link.second && usable(link.first) && usable(link.second), "a link to nowhere");
+      require(link.flow_label > 0 && link.flow_label + round.queue_pairs <= 1U << 20, "a bad flow label");
+      const std::uint32_t most = std::max(++counts[link.first], ++counts[link.second]);
+      require(most <= max_links_per_endpoint, "too many links");
+      matching = matching && most == 1;
+    }
+    if (matching) return;
+    std::vector<std::uint64_t> keys;
+    for (const Link& link : round.links) {
+      keys.push_back(std::uint64_t{std::min(link.first, link.second)} << 32 |
+                     std::max(link.first, link.second));
+    }
+    std::sort(keys.begin(), keys.end());
+    require(std::adjacent_find(keys.begin(), keys.end()) == keys.end(), "two links between two endpoints");
+  }
+
+  [[nodiscard]] LinkResult connect(const Link& link, double timeout_seconds) const {
+    const double seconds = probe_seconds ? probe_seconds() : 0.003;
+    Outcome outcome = probe ? probe(link.first, link.second) : Outcome{};
+    if (outcome.ok() && seconds > timeout_seconds) outcome = timed_out;
+    return {outcome, static_cast<float>(outcome.status == Status::timeout ? timeout_seconds : seconds)};
+  }
+
+  double run_step(const Round& round, const Step& each, std::vector<Outcome>& failures,
+                  RoundResult& result) const {
+    double seconds = is_latency(each.test) ? 0.007 : 0.02;
+    for (const Flow& flow : each.flows) {
+      if (flow.background || !result.links[flow.link].outcome.ok()) continue;
+      Measurement& row = result.measurements.emplace_back(blank_row(round, each, flow));
+      Outcome& failure = failures[flow.link];
+      if (step && failure.ok()) {
+        failure = step(row.src, row.dst);
+        if (failure.status == Status::timeout) seconds = run_.settings.measure.timeout_seconds;
+      }
+      row.outcome = failure;
+      if (!failure.ok()) continue;
+      if (is_latency(each.test)) {
+        row.latency = {1.0F, 1.1F, 1.1F, 1.3F, 1.4F, 1.5F, 1000};
+      } else {
+        const auto bytes = static_cast<std::uint64_t>((gbps ? gbps(row.src, row.dst) : 390) * 0.02e9 / 8);
+        row.transfer = {bytes, bytes / each.size_bytes, 0, 0.02F};
+      }
+    }
+    return seconds;
+  }
+
+  const RunInfo& run_;
+  std::deque<Round> queue_;
+};
+
+}  // namespace fabscope::scripted
