@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/run_source.hpp"
+
+namespace fabscope {
+
+// Endpoints are matched by GUID, then by name. Each list holds names.
+struct EndpointChanges {
+  struct Move {
+    std::string old_name;
+    std::string new_name;
+  };
+  std::size_t matched = 0;
+  std::vector<std::string> replaced;  // the same name with another GUID
+  std::vector<Move> moved;            // the same GUID under another name
+  std::vector<std::string> added;
+  std::vector<std::string> removed;
+};
+
+struct LastingFinding {
+  Finding before;
+  Finding after;
+  bool worse = false;  // it was not dead, and now is
+};
+
+// A change in the readings of the same pairs that is beyond the noise and large enough to matter.
+struct Shift {
+  std::string endpoint;  // empty: the whole rail
+  std::int32_t rail = 0;
+  Direction direction = Direction::none;  // of an endpoint's bandwidth
+  Test test = Test::send_lat;
+  std::uint32_t size_bytes = 0;
+  std::uint64_t pairs = 0;
+  double before = 0;  // medians, in microseconds or Gb/s
+  double after = 0;
+  double change = 0;  // the median pair's: -0.2 is a fifth less
+  bool worse = false;
+};
+
+struct RunDiff {
+  Verdict old_verdict = Verdict::pass;
+  Verdict new_verdict = Verdict::pass;
+  std::vector<std::string> old_labels;
+  std::vector<std::string> new_labels;
+  EndpointChanges endpoints;
+  std::vector<Finding> fixed;
+  std::vector<Finding> introduced;
+  std::vector<LastingFinding> lasting;
+  std::vector<Finding> unverified;  // gone, but the new run did not measure what would show them
+  std::vector<Shift> shifts;        // worst first
+  std::vector<std::string> notes;
+
+  // A new finding, a lasting one that died, or a shift for the worse.
+  [[nodiscard]] bool regressed() const;
+  // Failed on a regression; else incomplete if the new run is.
+  [[nodiscard]] ExitStatus exit_status() const;
+};
+
+// Throws InputError if the runs have no endpoint in common.
+RunDiff diff_runs(const RunSource& old_run, const Assessment& old_assessment, const RunSource& new_run,
+                  const Assessment& new_assessment);
+
+// "cn7/mlx5_0:1 write_bw at 64 KiB (rx): 391 Gb/s to 350 Gb/s (-10%, 63 pairs)"; not escaped.
+std::string describe(const Shift& shift);
+std::string diff_text(const RunDiff& diff);
+std::string diff_json(const RunDiff& diff);
+
+}  // namespace fabscope
