@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabscope/core/finding.hpp"
+#include "fabscope/core/settings.hpp"
+#include "fabscope/doctor/facts.hpp"
+#include "fabscope/inventory/rails.hpp"
+
+namespace fabscope {
+
+struct CheckSettings {
+  Transport transport = Transport::verbs;  // iWARP ports count as cm under verbs too
+  AddressSettings address;
+  std::uint64_t locked_bytes_per_port = 0;
+  bool ports_named = false;  // --device was given, so other adapters are of no concern
+};
+
+// What harms the chosen transport is a finding, and the rest a note; under TCP all are notes. The notes
+// include those of `rails`, and every excluded port.
+Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
+                        const CheckSettings& settings);
+
+// For Rails::count == 0: why there is nothing to measure with, and what to do. Safe on a terminal.
+std::string explain_no_device(const std::vector<HostFacts>& hosts, const Rails& rails, Transport transport);
+
+// One host's ports, each with its addresses and GID table, the entry chosen, and why. Safe on a terminal.
+std::string port_table(const std::string& host, const Rails& rails, const CheckSettings& settings);
+
+}  // namespace fabscope
