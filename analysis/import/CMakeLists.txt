@@ -1,0 +1,1 @@
+fabscope_module(import PUBLIC fabscope_core fabscope_input)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "fabscope/import/import.hpp"
+
+namespace fabscope {
+
+// Collects endpoints and rows, and makes a run of them.
+class RunBuilder {
+ public:
+  RunBuilder(const TextFile& file, const ImportOptions& options) : file_(file), options_(options) {}
+
+  // Names that differ only in letter case are one endpoint, unless `exact`.
+  EndpointId endpoint(const Line& line, const std::string& name, bool exact = false);
+  void set_rail(EndpointId id, std::int32_t rail) { imported_.run.run_info.endpoints[id].rail = rail; }
+
+  // A row of the metric's default test, without a value.
+  [[nodiscard]] Measurement blank_row(EndpointId src, EndpointId dst, ImportMetric metric) const;
+  // Gives the row another tool's figure. False where that means "not measured".
+  bool set_value(const Line& line, Measurement& row, double value, ValueUnit unit);
+  void add(const Line& line, const Measurement& row);
+  void count_cell_without_value(const Line& line);
+
+  MemoryRun& run() { return imported_.run; }
+  std::vector<std::string>& notes() { return imported_.notes; }
+  ImportedRun finish(std::string form);
+
+ private:
+  struct Tally {
+    std::size_t count = 0;
+    std::size_t first_line = 0;
+
+    void add(const Line& line) { first_line = count++ == 0 ? line.number : first_line; }
+  };
+
+  void report(const Tally& tally, std::string_view what);
+  void sort_endpoints();
+  void describe_plan();
+
+  const TextFile& file_;
+  const ImportOptions& options_;
+  ImportedRun imported_;
+  std::unordered_map<std::string, EndpointId> by_spelling_;
+  std::unordered_map<std::string, EndpointId> by_lower_name_;
+  Tally without_value_;
+  Tally zero_bandwidths_;
+};
+
+void set_rate(Measurement& row, double gbps);
+// Gives a rail to each endpoint that has none.
+void assign_imported_rails(MemoryRun& run);
+
+}  // namespace fabscope
