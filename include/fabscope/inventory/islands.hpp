@@ -21,6 +21,9 @@ class Islands {
   // Largest first.
   [[nodiscard]] std::vector<std::vector<EndpointId>> of_rail(std::int32_t rail) const;
   [[nodiscard]] std::size_t size_of(EndpointId id) const { return sizes_[root_of(id)]; }
+  [[nodiscard]] bool joined(EndpointId first, EndpointId second) const {
+    return root_of(first) == root_of(second);
+  }
   // Whether some rail is anything but one island of most ports and single ports beside it.
   [[nodiscard]] bool has_split_groups() const;
 

@@ -1,0 +1,5 @@
+if(NOT FABSCOPE_MEASURE)
+  return()
+endif()
+pkg_check_modules(doctor_libraries REQUIRED IMPORTED_TARGET librdmacm libibverbs)
+fabscope_module(doctor PUBLIC fabscope_inventory PRIVATE PkgConfig::doctor_libraries)

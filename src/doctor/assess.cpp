@@ -1,0 +1,122 @@
+#include "fabscope/doctor/assess.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "checks.hpp"
+#include "fabscope/core/text.hpp"
+
+namespace fabscope {
+namespace {
+
+void note_port(const Endpoint& port, CaseBook& book) {
+  if (port.rail == no_rail) {
+    const bool chosen = port.excluded_because == unnamed_port_reason || port.link_layer == LinkLayer::unknown;
+    const bool state_matters = port.state == PortState::init || port.state == PortState::armed;
+    book.note(port, fmt::format("not measured: {}{}.{}", port.excluded_because,
+                                state_matters ? fmt::format(" (its state is {})", name_of(port.state)) : "",
+                                chosen ? "" : " If it is part of the fabric, name it with --device."));
+  } else if (port.software) {
+    book.note(port, "a software device; its figures say nothing about hardware.");
+  } else if (port.driver == "hfi1" || port.device.starts_with("hfi1")) {
+    book.note(port, "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric.");
+  }
+}
+
+void note_mpi_on_fabric(const ExaminedHost& host, CaseBook& book) {
+  const auto& used = host.facts->used_by_mpi;
+  const auto is_used = [&](const std::string& name) {
+    return std::count(used.begin(), used.end(), name) > 0;
+  };
+  for (const Endpoint* port : host.active_rail_ports()) {
+    const bool carries_mpi =
+        is_used(port->device) ||
+        std::any_of(port->addresses.begin(), port->addresses.end(),
+                    [&](const IpAddress& address) { return is_used(address.interface); });
+    if (!carries_mpi) continue;
+    book.add(*port, {.seen = "MPI itself rides the fabric under test, and can hang with it.",
+                     .advice = "Keep it on the management network; for Open MPI, `--mca pml ob1 --mca btl "
+                               "self,vader,tcp --mca btl_tcp_if_include INTERFACE`.",
+                     .harmful = false});
+  }
+}
+
+void note_circumstances(const Examination& exam, CaseBook& book) {
+  for (const ExaminedHost& host : exam.hosts) {
+    for (const Endpoint* port : host.ports) note_port(*port, book);
+    note_mpi_on_fabric(host, book);
+    if (!host.facts->placement_warning.empty()) book.note(host.facts->host, host.facts->placement_warning);
+    if (host.facts->captured) {
+      book.note(host.facts->host,
+                "read from a captured tree, which cannot show locked memory, permissions, "
+                "providers, IP addresses or routes.");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<const Endpoint*> ExaminedHost::active_rail_ports() const {
+  std::vector<const Endpoint*> active = ports;
+  std::erase_if(
+      active, [](const Endpoint* port) { return port->rail == no_rail || port->state != PortState::active; });
+  return active;
+}
+
+const DeviceFacts* ExaminedHost::device_of(const Endpoint& port) const {
+  const auto found = std::find_if(facts->devices.begin(), facts->devices.end(),
+                                  [&](const DeviceFacts& device) { return device.name == port.device; });
+  return found == facts->devices.end() ? nullptr : &*found;
+}
+
+Examination::Examination(const std::vector<HostFacts>& all_facts, const Rails& all_rails,
+                         CheckSettings check_settings)
+    : rails(all_rails), settings(std::move(check_settings)), by_rail(all_rails.count) {
+  std::map<std::string, std::size_t> places;
+  for (const HostFacts& facts : all_facts) {
+    if (places.try_emplace(facts.host, hosts.size()).second) hosts.push_back({.facts = &facts});
+  }
+  for (const Endpoint& port : rails.endpoints) {
+    if (port.rail != no_rail) by_rail.at(port.rail).push_back(&port);
+    const auto place = places.find(port.host);
+    if (place != places.end() && port.state != PortState::missing)
+      hosts[place->second].ports.push_back(&port);
+  }
+}
+
+Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
+                        const CheckSettings& settings) {
+  const Examination exam(hosts, rails, settings);
+  CaseBook book;
+  check_devices(exam, book);
+  check_ports(exam, book);
+  check_addresses(exam, book);
+  note_circumstances(exam, book);
+  Assessment assessment{.notes = rails.notes};
+  book.write_into(assessment, settings.transport == Transport::tcp);
+  return assessment;
+}
+
+std::string explain_no_device(const std::vector<HostFacts>& hosts, const Rails& rails, Transport transport) {
+  const bool tcp = transport == Transport::tcp;
+  const Examination exam(hosts, rails, {.transport = transport});
+  CaseBook book;
+  check_devices(exam, book);
+  for (const Endpoint& port : rails.endpoints) {
+    if (port.link_layer != LinkLayer::unknown) note_port(port, book);
+  }
+  Assessment assessment;
+  book.write_into(assessment);
+  std::string text =
+      tcp ? "there is no network interface to measure with." : "there is no RDMA device to measure with.";
+  for (const Finding& finding : assessment.findings) {
+    text += fmt::format("\n  {}\n    {}", printable(finding.evidence), printable(finding.advice));
+  }
+  for (const std::string& note : assessment.notes) text += "\n  " + printable(note);
+  return text +
+         (tcp ? "\nBring one up with an address; `ip link set lo up` is enough for a trial on one host."
+              : "\nTo measure over ordinary sockets instead, add --transport tcp.");
+}
+
+}  // namespace fabscope

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "case_book.hpp"
+#include "fabscope/doctor/assess.hpp"
+
+namespace fabscope {
+
+struct ExaminedHost {
+  const HostFacts* facts = nullptr;
+  std::vector<const Endpoint*> ports;  // all that it has: excluded ones too, but no missing ones
+
+  [[nodiscard]] std::vector<const Endpoint*> active_rail_ports() const;
+  // Null for a device that sysfs does not list.
+  [[nodiscard]] const DeviceFacts* device_of(const Endpoint& port) const;
+};
+
+// What every check looks at.
+struct Examination {
+  Examination(const std::vector<HostFacts>& all_facts, const Rails& all_rails, CheckSettings check_settings);
+
+  [[nodiscard]] bool uses_cm(const Endpoint& port) const {
+    return settings.transport == Transport::cm || port.link_layer == LinkLayer::iwarp;
+  }
+
+  const Rails& rails;
+  CheckSettings settings;
+  std::vector<ExaminedHost> hosts;
+  std::vector<std::vector<const Endpoint*>> by_rail;  // missing ones too
+};
+
+// Adapters, drivers, device files and locked memory.
+void check_devices(const Examination& exam, CaseBook& book);
+// State, rate, PCIe, firmware, MTU and number of ports.
+void check_ports(const Examination& exam, CaseBook& book);
+// GIDs, P_Keys, IP addresses, routes and rdma_cm.
+void check_addresses(const Examination& exam, CaseBook& book);
+
+}  // namespace fabscope

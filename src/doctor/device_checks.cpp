@@ -1,0 +1,175 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "checks.hpp"
+#include "collectors.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
+
+namespace fabscope {
+namespace {
+
+constexpr const char* probe_failed_advice =
+    "Look at the kernel log (`dmesg | grep -iE 'mlx|hfi|rdma|infiniband'`) and at the adapter's firmware.";
+constexpr const char* permission_advice =
+    "Install rdma-core's udev rules, or `chmod 666 /dev/infiniband/uverbs* /dev/infiniband/rdma_cm`; in a "
+    "container or a job's cgroup, allow those devices.";
+
+// Adapters with one cause share a complaint.
+using Causes = std::map<std::pair<std::string, std::string>, std::vector<std::string>>;
+
+void add_causes(const std::string& host, const Causes& causes, bool harmful, CaseBook& book) {
+  for (const auto& [words, names] : causes) {
+    book.add(host,
+             {fmt::format("{}: {}", join(names, ", "), words.first), words.second, Symptom::config, harmful});
+  }
+}
+
+std::pair<std::string, std::string> why_no_device(const AdapterFacts& adapter, bool class_is_empty) {
+  const std::string load = adapter.rdma_module.empty()
+                               ? "Install and load the vendor's driver"
+                               : fmt::format("Run `modprobe {}`", adapter.rdma_module);
+  if (adapter.bound_driver.empty() && adapter.module != Presence::present) {
+    return {adapter.vendor + " adapter with no driver.",
+            load + "; if there is no such module, install the kernel's extra modules or the vendor's stack."};
+  }
+  if (adapter.bound_driver.find("vfio") != std::string::npos) {
+    return {
+        fmt::format("{} adapter that {} holds for a virtual machine.", adapter.vendor, adapter.bound_driver),
+        "Measure inside the guest, or give it back with `driverctl unset-override ADDRESS`."};
+  }
+  const std::string driver = adapter.bound_driver.empty() ? adapter.rdma_module : adapter.bound_driver;
+  const char* state = class_is_empty ? "/sys/class/infiniband is empty" : "it has no RDMA device";
+  if (adapter.module == Presence::absent && driver != adapter.rdma_module) {
+    return {fmt::format("the driver {} is loaded but {}: {} is not loaded, or its probe failed.", driver,
+                        state, adapter.rdma_module),
+            fmt::format("{}. {}", load, probe_failed_advice)};
+  }
+  return {fmt::format("the driver {} is loaded but {}: the probe failed.", driver, state),
+          probe_failed_advice};
+}
+
+void check_adapters(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
+  const HostFacts& facts = *host.facts;
+  const bool has_none = facts.devices.empty() && host.ports.empty();
+  const bool has_dedicated = std::any_of(facts.adapters.begin(), facts.adapters.end(),
+                                         [](const auto& one) { return one.dedicated; });
+  Causes causes;
+  for (const AdapterFacts& adapter : facts.adapters) {
+    // Many Ethernet cards could do RDMA and are not meant to.
+    if (adapter.dedicated ? has_none || !adapter.has_device : has_none && !has_dedicated) {
+      causes[why_no_device(adapter, facts.devices.empty())].push_back(adapter.pci_address);
+    }
+  }
+  add_causes(facts.host, causes, has_none || !settings.ports_named, book);
+  if (!has_none || !causes.empty()) return;
+  if (!facts.pci_bus_known && !facts.loaded_drivers.empty()) {
+    book.add(facts.host,
+             {fmt::format("the driver {} is loaded but /sys/class/infiniband is empty: the probe failed.",
+                          facts.loaded_drivers.front()),
+              probe_failed_advice});
+    return;
+  }
+  book.add(
+      facts.host,
+      {facts.pci_bus_known ? "no RDMA device, and no RDMA adapter on the PCI bus."
+                           : "no RDMA device, and the captured tree shows no PCI adapter.",
+       "If there should be one, see whether `lspci` lists it, reseat it and check its slot in the BIOS. For "
+       "a trial, `rdma link add rxe0 type rxe netdev INTERFACE` makes a software device."});
+}
+
+std::pair<std::string, std::string> why_not_opened(const DeviceFacts& device) {
+  if (device.uverbs == Presence::absent) {
+    return {"known to the kernel, but ib_uverbs is missing, so no program can open it.",
+            "Run `modprobe ib_uverbs`; rdma-core loads it at boot."};
+  }
+  if (device.file_access == Presence::absent) {
+    return {"its device file in /dev/infiniband is missing.",
+            "Run `udevadm trigger`; give a container `--device /dev/infiniband`."};
+  }
+  if (device.file_access == Presence::denied) {
+    return {"no permission on its device file in /dev/infiniband.", permission_advice};
+  }
+  return {
+      "libibverbs cannot open it: there is no user-space provider for it, or none that fits the kernel's "
+      "driver.",
+      "Install ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL, SUSE) from the same stack as the "
+      "driver; `ibv_devinfo` must list it."};
+}
+
+void check_unopened(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
+  const auto& devices = host.facts->devices;
+  const bool none_opened =
+      std::none_of(devices.begin(), devices.end(), [](const auto& one) { return one.opened; });
+  Causes harmful;
+  Causes harmless;
+  for (const DeviceFacts& device : devices) {
+    if (device.opened) continue;
+    const bool like_a_rail = std::any_of(host.ports.begin(), host.ports.end(), [&](const Endpoint* port) {
+      return port->rail != no_rail && port->driver == device.driver;
+    });
+    const bool matters =
+        host.ports.empty() || (none_opened && host.facts->captured) || (like_a_rail && !settings.ports_named);
+    (matters ? harmful : harmless)[why_not_opened(device)].push_back(device.name);
+  }
+  add_causes(host.facts->host, harmful, true, book);
+  add_causes(host.facts->host, harmless, false, book);
+}
+
+void check_undrivable(const ExaminedHost& host, CaseBook& book) {
+  const auto undrivable = [](const Endpoint* port) { return port->link_layer == LinkLayer::unknown; };
+  if (!std::all_of(host.ports.begin(), host.ports.end(), undrivable)) return;
+  for (const Endpoint* port : host.ports) {
+    book.add(*port, {fmt::format("fabscope cannot drive it: it is {}.", port->excluded_because),
+                     "Measure it with its vendor's tools, such as libfabric's fabtests."});
+  }
+}
+
+void check_rdma_cm_file(const ExaminedHost& host, const Examination& exam, CaseBook& book) {
+  const auto ports = host.active_rail_ports();
+  if (ports.empty()) return;
+  const bool needed = exam.uses_cm(*ports.front());
+  if (host.facts->rdma_cm == Presence::absent) {
+    book.add(host.facts->host, {"rdma_ucm is missing, so rdma_cm (--transport cm, iWARP) cannot work.",
+                                "Run `modprobe rdma_ucm`; a container needs /dev/infiniband/rdma_cm.",
+                                Symptom::config, needed});
+  } else if (host.facts->rdma_cm == Presence::denied) {
+    book.add(host.facts->host,
+             {"no permission on /dev/infiniband/rdma_cm.", permission_advice, Symptom::config, needed});
+  }
+}
+
+void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
+  std::map<std::int32_t, std::uint64_t> needs;  // the limit is per process
+  std::uint64_t needed = 0;
+  for (const Endpoint* port : host.active_rail_ports()) {
+    if (is_kernel_device(*port))
+      needed = std::max(needed, needs[port->rank] += settings.locked_bytes_per_port);
+  }
+  const std::uint64_t allowed = host.facts->lockable_bytes;
+  if (needed <= allowed) return;
+  book.add(
+      host.facts->host,
+      {fmt::format("locked memory is too low: a rank needs {} bytes ({}), and the memlock limit allows {} "
+                   "bytes ({}) with the soft limit raised to the hard one.",
+                   needed, format_bytes(needed), allowed, format_bytes(allowed)),
+       "Make `ulimit -l` unlimited. Slurm: LimitMEMLOCK=infinity in slurmd's systemd unit and "
+       "PropagateResourceLimitsExcept=MEMLOCK in slurm.conf. Logins: `* - memlock unlimited` in "
+       "/etc/security/limits.conf."});
+}
+
+}  // namespace
+
+void check_devices(const Examination& exam, CaseBook& book) {
+  if (exam.settings.transport == Transport::tcp) return;
+  for (const ExaminedHost& host : exam.hosts) {
+    check_adapters(host, exam.settings, book);
+    check_unopened(host, exam.settings, book);
+    check_undrivable(host, book);
+    check_rdma_cm_file(host, exam, book);
+    check_locked_memory(host, exam.settings, book);
+  }
+}
+
+}  // namespace fabscope
