@@ -33,6 +33,15 @@ test  file                program:file
 test  dpkg-dev            program:dpkg-shlibdeps
 test  groff-base          program:groff
 extra perftest            program:ib_write_bw
+extra qemu-system-x86     program:qemu-system-x86_64
+extra busybox-static      program:busybox
+extra cpio                program:cpio
+extra kmod                program:depmod
+extra dropbear-bin        program:dropbear
+extra openssh-client      program:ssh
+extra make                program:make
+extra xz-utils            program:xz
+extra libelf1             program:depmod
 extra chromium            program:chromium
 extra slurmctld           program:slurmctld
 extra slurmd              program:slurmd

@@ -8,17 +8,12 @@
 #include <span>
 
 #include "fabscope/cli/command.hpp"
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/version.hpp"
 
 namespace fabscope::cli {
 namespace {
-
-void print_error(std::string_view message) {
-  std::vector<std::string> lines = split(message, '\n');
-  for (std::string& line : lines) line = printable(line);
-  std::fputs(fmt::format("fabscope: {}\n", join(lines, "\n")).c_str(), stderr);
-}
 
 std::string long_flag(const Option& option) { return split(option.flags, ',').back(); }
 
@@ -102,7 +97,7 @@ int main(int argc, char** argv) {
     }
     return static_cast<int>(status);
   } catch (const std::exception& error) {
-    fabscope::cli::print_error(error.what());
+    fabscope::print_error(error.what());
     return static_cast<int>(ExitStatus::bad_input);
   }
 }

@@ -19,6 +19,12 @@ std::string first_few(std::vector<std::string> names, std::string_view separator
 
 }  // namespace
 
+void print_error(std::string_view message) {
+  std::vector<std::string> lines = split(trim(message), '\n');
+  for (std::string& line : lines) line = printable(line);
+  std::fputs(fmt::format("fabscope: {}\n", join(lines, "\n")).c_str(), stderr);
+}
+
 ExitStatus exit_status_of(Verdict verdict) {
   if (verdict == Verdict::pass) return ExitStatus::passed;
   return verdict == Verdict::fail ? ExitStatus::failed : ExitStatus::incomplete;

@@ -13,6 +13,9 @@ std::vector<std::uint32_t> PlanSettings::sizes_for(Test test) const {
 std::vector<std::string> labels_of(const RunInfo& run) {
   std::vector<std::string> labels;
   if (run.origin != Origin::measured) labels.emplace_back(name_of(run.origin));
+  // An import keeps the label of the run that was exported.
+  const auto source = run.requested.find("source-origin");
+  if (source != run.requested.end() && source->second == "modelled") labels.emplace_back("modelled");
   if (run.loopback) labels.emplace_back("loopback");
   if (run.settings.measure.transport == Transport::tcp) labels.emplace_back("TCP");
   const auto is_software = [](const Endpoint& port) { return port.software && port.rail != no_rail; };

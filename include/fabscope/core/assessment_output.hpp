@@ -7,6 +7,9 @@
 
 namespace fabscope {
 
+// "fabscope: MESSAGE" on standard error, made safe for a terminal.
+void print_error(std::string_view message);
+
 ExitStatus exit_status_of(Verdict verdict);
 // "port cn7/mlx5_1:1 slow (rx)"
 std::string headline(const Finding& finding);

@@ -1,0 +1,170 @@
+#include "cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabscope/campaign/campaign.hpp"
+#include "fabscope/core/hostlist.hpp"
+#include "fabscope/core/text.hpp"
+#include "job.hpp"
+#include "round_player.hpp"
+
+namespace fabscope::sweep {
+namespace {
+
+void choose_transport(Settings& settings, bool chosen, const std::vector<Endpoint>& endpoints) {
+  const auto iwarp = std::ranges::find_if(endpoints, [](const Endpoint& port) {
+    return port.rail != no_rail && port.link_layer == LinkLayer::iwarp;
+  });
+  if (iwarp == endpoints.end() || settings.measure.transport != Transport::verbs) return;
+  if (chosen)
+    throw InputError(fmt::format("{} is an iWARP port, which only rdma_cm can connect: use --transport cm",
+                                 iwarp->name()));
+  settings.measure.transport = Transport::cm;
+}
+
+}  // namespace
+
+Replies Cluster::ask(Order order) {
+  post(std::move(order));
+  return await();
+}
+
+Replies Cluster::await() {
+  try {
+    return desk_.await();
+  } catch (const JobBroken& broken) {
+    const Alarm& alarm = broken.alarm;
+    if (alarm.kind == AlarmKind::terminate)
+      throw RunInterrupted(alarm.detail, RunInterrupted::TimeLeft::one_second);
+    const std::string host = ranks_.empty() ? "" : ranks_.at(alarm.rank).host;
+    const std::string reason =
+        fmt::format("rank {}{}{} {}", alarm.rank, host.empty() ? "" : " on ", host, alarm.detail);
+    std::vector<Event> events;
+    for (EndpointId id = 0; id < endpoints().size(); ++id) {
+      if (endpoints()[id].rank == alarm.rank)
+        events.push_back({.kind = EventKind::rank_silent, .endpoint = id, .detail = reason});
+    }
+    throw RunInterrupted(reason, RunInterrupted::TimeLeft::enough, events);
+  }
+}
+
+void Cluster::survey(Settings& settings, bool transport_chosen, const RailOptions& options,
+                     const std::string& sysfs_root) {
+  for (const wire::Bytes& reply : ask({OrderKind::introduce}))
+    ranks_.push_back(wire::decode<Introduction>(reply));
+  const std::string first_host = ranks_.front().host;
+  loopback_ = ranks_.size() > 1 &&
+              std::ranges::all_of(ranks_, [&](const Introduction& rank) { return rank.host == first_host; });
+  SurveyOrder order{settings, sysfs_root, first_host, loopback_};
+  order.settings.plan.listed_pairs.clear();
+  std::set<std::string> seen;
+  for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+    if (loopback_) ranks_[rank].host = loopback_host_name(first_host, static_cast<int>(rank));
+    order.speaks_for_host.push_back(seen.insert(ranks_[rank].host).second);
+  }
+
+  std::vector<HostSurvey> surveys;
+  const Replies replies = ask({OrderKind::survey, wire::encode(order)});
+  for (std::size_t rank = 0; rank < replies.size(); ++rank) {
+    if (order.speaks_for_host[rank] == 0) continue;
+    surveys.push_back(wire::decode<HostSurvey>(replies[rank]));
+    if (!surveys.back().error.empty()) throw InputError(ranks_[rank].host + ": " + surveys.back().error);
+  }
+  // By name, so that a run does not depend on how the launcher ordered its ranks.
+  std::ranges::sort(surveys, [](const HostSurvey& left, const HostSurvey& right) {
+    return natural_less(left.facts.host, right.facts.host);
+  });
+  std::vector<Endpoint> ports;
+  std::vector<std::string> names;
+  std::vector<CpuLayout> layouts;
+  for (HostSurvey& host : surveys) {
+    ports.insert(ports.end(), host.ports.begin(), host.ports.end());
+    names.push_back(host.facts.host);
+    layouts.push_back(std::move(host.cpus));
+    hosts_.push_back(std::move(host.facts));
+  }
+  rails_ = find_rails(std::move(ports), names, options);
+  choose_transport(settings, transport_chosen, rails_.endpoints);
+  if (sysfs_root.empty()) place(layouts);
+}
+
+void Cluster::place(const std::vector<CpuLayout>& layouts) {
+  std::map<std::string, std::vector<Endpoint*>> ports_of;
+  std::map<std::string, std::vector<RankCpus>> ranks_of;
+  for (Endpoint& port : rails_.endpoints) ports_of[port.host].push_back(&port);
+  for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+    ranks_of[ranks_[rank].host].push_back({static_cast<std::int32_t>(rank), ranks_[rank].cpus});
+  }
+  std::map<std::string, std::vector<std::string>> hosts_by_warning;
+  for (std::size_t index = 0; index < hosts_.size(); ++index) {
+    const std::string& host = hosts_[index].host;
+    const std::string warning = place_ports(ports_of[host], ranks_of[host], layouts[index]);
+    hosts_[index].placement_warning = warning;
+    if (!warning.empty()) hosts_by_warning[warning].push_back(host);
+  }
+  for (const auto& [warning, hosts] : hosts_by_warning)
+    warnings_.push_back(compress_hostlist(hosts) + ": " + warning);
+  spread_over_shared_machines();
+}
+
+// Hosts that are only ranks, containers or namespaces of one machine would all choose its first CPU.
+void Cluster::spread_over_shared_machines() {
+  std::map<std::string, std::set<std::string>> hosts_of;
+  for (const Introduction& rank : ranks_) hosts_of[rank.machine].insert(rank.host);
+  std::map<std::pair<std::string, std::int32_t>, int> threads_on;
+  std::vector<Endpoint*> moved;
+  for (Endpoint& port : rails_.endpoints) {
+    if (port.rank < 0) continue;
+    const Introduction& rank = ranks_[port.rank];
+    if (rank.machine.empty() || rank.cpus.empty() || hosts_of[rank.machine].size() == 1) continue;
+    port.cpu = *std::ranges::min_element(rank.cpus, {}, [&](std::int32_t cpu) {
+      return threads_on[{rank.machine, cpu}];
+    });
+    ++threads_on[{rank.machine, port.cpu}];
+    moved.push_back(&port);
+  }
+  for (Endpoint* port : moved) port->shares_cpu = threads_on[{ranks_[port->rank].machine, port->cpu}] > 1;
+}
+
+void Cluster::enrol(const Settings& settings) {
+  Roster roster{rails_.endpoints, settings};
+  roster.settings.plan.listed_pairs.clear();
+  std::map<std::string, std::vector<RouteCheck>> routes_of;
+  const Replies replies = ask({OrderKind::enrol, wire::encode(roster)});
+  for (std::size_t rank = 0; rank < replies.size(); ++rank) {
+    std::ranges::move(wire::decode<std::vector<RouteCheck>>(replies[rank]),
+                      std::back_inserter(routes_of[ranks_[rank].host]));
+  }
+  for (HostFacts& host : hosts_) host.routes = std::move(routes_of[host.host]);
+}
+
+Outcome Cluster::start() {
+  Outcome trouble;
+  bool any_usable = false;
+  for (const wire::Bytes& reply : ask({OrderKind::start})) {
+    for (const PortStarted& started : wire::decode<std::vector<PortStarted>>(reply)) {
+      Endpoint& port = rails_.endpoints.at(started.endpoint);
+      port.inline_bytes = started.inline_bytes;
+      port.read_depth = started.read_depth;
+      any_usable = any_usable || started.outcome.ok();
+      if (trouble.ok()) trouble = started.outcome;
+    }
+  }
+  std::vector<std::int32_t> cpus;
+  for (const Endpoint& port : rails_.endpoints) {
+    if (port.host == ranks_.front().host) cpus.push_back(port.cpu);
+  }
+  keep_off_cpus(cpus);
+  return any_usable ? Outcome{} : trouble;
+}
+
+CheckSettings check_settings(const Settings& settings, const RailOptions& options) {
+  return {settings.measure.transport, settings.address, locked_bytes_per_port(settings),
+          !options.devices.empty()};
+}
+
+}  // namespace fabscope::sweep

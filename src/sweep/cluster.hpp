@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "desk.hpp"
+#include "fabscope/doctor/assess.hpp"
+#include "fabscope/inventory/rails.hpp"
+#include "rank_messages.hpp"
+
+namespace fabscope::sweep {
+
+// The job's hosts and ports as rank 0's directing thread sees them. Where the job breaks, its calls throw
+// RunInterrupted, naming the host.
+class Cluster {
+ public:
+  explicit Cluster(Desk& desk) : desk_(desk) {}
+
+  // Finds every host's ports, their rails and their CPUs, and the transport unless it was chosen.
+  void survey(Settings& settings, bool transport_chosen, const RailOptions& options,
+              const std::string& sysfs_root = "");
+  // Tells every rank of all ports, and has each check its routes.
+  void enrol(const Settings& settings);
+  // Opens the ports. Returns why none can be used, or ok.
+  Outcome start();
+
+  void post(Order order) { desk_.post(std::move(order)); }
+  Replies await();
+  Replies ask(Order order);
+  [[nodiscard]] bool stop_requested() const { return desk_.stop_requested(); }
+
+  [[nodiscard]] Rails& rails() { return rails_; }
+  [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return rails_.endpoints; }
+  [[nodiscard]] const std::vector<HostFacts>& hosts() const { return hosts_; }
+  [[nodiscard]] bool loopback() const { return loopback_; }
+  [[nodiscard]] const std::string& mpi_version() const { return ranks_.front().mpi_version; }
+  // Too few CPUs, folded by host.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void place(const std::vector<CpuLayout>& layouts);
+  void spread_over_shared_machines();
+
+  Desk& desk_;
+  std::vector<Introduction> ranks_;
+  std::vector<HostFacts> hosts_;
+  Rails rails_;
+  bool loopback_ = false;
+  std::vector<std::string> warnings_;
+};
+
+CheckSettings check_settings(const Settings& settings, const RailOptions& options);
+
+}  // namespace fabscope::sweep

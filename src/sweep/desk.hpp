@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "orders.hpp"
+
+namespace fabscope::sweep {
+
+// Thrown at the directing thread when the job cannot go on.
+struct JobBroken : std::exception {
+  explicit JobBroken(Alarm cause) : alarm(std::move(cause)) {}
+  Alarm alarm;
+};
+
+// On rank 0, between the thread that directs the job and the main thread, which speaks MPI. Planning, writing
+// and analysis thus never hold up a barrier or a heartbeat.
+class Desk {
+ public:
+  // For the directing thread. Replies come in the order of the orders.
+  void post(Order order) {
+    const std::scoped_lock lock(mutex_);
+    orders_.push_back(std::move(order));
+  }
+  Replies await() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return alarm_ || !replies_.empty(); });
+    if (replies_.empty()) throw JobBroken(*alarm_);
+    Replies replies = std::move(replies_.front());
+    replies_.pop_front();
+    return replies;
+  }
+  Replies ask(Order order) {
+    post(std::move(order));
+    return await();
+  }
+  [[nodiscard]] bool stop_requested() const { return stop_; }
+
+  // For the main thread.
+  std::optional<Order> take_order() {
+    const std::scoped_lock lock(mutex_);
+    if (orders_.empty()) return std::nullopt;
+    Order order = std::move(orders_.front());
+    orders_.pop_front();
+    return order;
+  }
+  void deliver(Replies replies) {
+    const std::scoped_lock lock(mutex_);
+    replies_.push_back(std::move(replies));
+    changed_.notify_all();
+  }
+  void raise(Alarm alarm) {
+    const std::scoped_lock lock(mutex_);
+    if (alarm.kind == AlarmKind::stop) {
+      stop_ = true;
+    } else if (!alarm_) {
+      alarm_ = std::move(alarm);
+      changed_.notify_all();
+    }
+  }
+  [[nodiscard]] bool broken() {
+    const std::scoped_lock lock(mutex_);
+    return alarm_.has_value();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Order> orders_;
+  std::deque<Replies> replies_;
+  std::optional<Alarm> alarm_;
+  std::atomic<bool> stop_{false};
+};
+
+}  // namespace fabscope::sweep

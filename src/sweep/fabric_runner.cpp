@@ -1,0 +1,156 @@
+#include "fabric_runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "fabscope/campaign/campaign.hpp"
+#include "share.hpp"
+
+namespace fabscope::sweep {
+
+FabricRunner::FabricRunner(Cluster& cluster, Transport transport, std::vector<EndpointId> stored_ids)
+    : cluster_(cluster), transport_(transport), stored_ids_(std::move(stored_ids)) {
+  if (stored_ids_.empty()) {
+    stored_ids_.resize(cluster.endpoints().size());
+    std::iota(stored_ids_.begin(), stored_ids_.end(), 0);
+  }
+  for (EndpointId found = 0; found < stored_ids_.size(); ++found) {
+    if (cluster.endpoints()[found].rank < 0) continue;
+    found_ids_.resize(std::max<std::size_t>(found_ids_.size(), stored_ids_[found] + 1), no_endpoint);
+    found_ids_[stored_ids_[found]] = found;
+  }
+}
+
+void FabricRunner::submit(const Round& round) {
+  Round ranks_view = round;
+  const auto found_id = [this](EndpointId id) {
+    if (id >= found_ids_.size() || found_ids_[id] == no_endpoint) {
+      throw RunInterrupted("a round names a port that no rank of this job has",
+                           RunInterrupted::TimeLeft::enough);
+    }
+    return found_ids_[id];
+  };
+  for (Link& link : ranks_view.links) link = {found_id(link.first), found_id(link.second), link.flow_label};
+  cluster_.post({OrderKind::round, wire::encode(whole_share(std::move(ranks_view)))});
+  outstanding_.push_back(round);
+}
+
+Replies FabricRunner::await() {
+  try {
+    return cluster_.await();
+  } catch (RunInterrupted& interruption) {
+    for (Event& event : interruption.events) {
+      event.endpoint = stored_ids_[event.endpoint];
+      event.round = outstanding_.empty() ? 0 : outstanding_.front().index;
+      event.seconds = elapsed_seconds();
+    }
+    throw;
+  }
+}
+
+RoundResult FabricRunner::collect() {
+  const Replies replies = await();
+  const Stopwatch merging;
+  std::vector<RankReport> reports;
+  for (const wire::Bytes& reply : replies) reports.push_back(wire::decode<RankReport>(reply));
+  RoundResult result = merge_reports(outstanding_.front(), reports);
+  outstanding_.pop_front();
+  result.seconds = reports.front().times.whole_seconds;
+  for (Event& event : result.events) {
+    event.endpoint = stored_ids_[event.endpoint];
+    event.round = result.index;
+    event.seconds = elapsed_seconds();
+  }
+  // rdma_cm derives a label of its own from the two port numbers.
+  if (transport_ != Transport::verbs) {
+    for (Measurement& row : result.measurements) row.flow_label = 0;
+  }
+  if (!messages_before_.empty() && !reports.front().step_seconds.empty())
+    note_cost(reports, merging.seconds());
+  return result;
+}
+
+std::vector<CounterSnapshot> FabricRunner::read_counters() {
+  cluster_.post({OrderKind::counters});
+  std::vector<CounterSnapshot> all;
+  for (const wire::Bytes& reply : await()) {
+    for (CounterSnapshot& snapshot : wire::decode<std::vector<CounterSnapshot>>(reply)) {
+      snapshot.endpoint = stored_ids_[snapshot.endpoint];
+      snapshot.seconds = elapsed_seconds();
+      all.push_back(std::move(snapshot));
+    }
+  }
+  return all;
+}
+
+std::vector<Outcome> FabricRunner::probe(const std::vector<ProbePair>& pairs, double timeout_seconds) {
+  Round round{.probe_timeout_seconds = timeout_seconds};
+  std::map<std::pair<EndpointId, EndpointId>, std::size_t> link_of;
+  for (const ProbePair& pair : pairs) {
+    if (link_of.try_emplace(std::minmax(pair.src, pair.dst), round.links.size()).second)
+      round.links.push_back({pair.src, pair.dst, 1});
+  }
+  submit(round);
+  const RoundResult result = collect();
+  std::vector<Outcome> outcomes;
+  for (const ProbePair& pair : pairs) {
+    const std::size_t link = link_of[std::minmax(pair.src, pair.dst)];
+    const Outcome outcome = result.links[link].outcome;
+    outcomes.push_back(round.links[link].first == pair.src ? outcome : outcome.reversed());
+  }
+  return outcomes;
+}
+
+std::vector<std::uint64_t> FabricRunner::messages_by_rank() {
+  std::vector<std::uint64_t> messages;
+  for (const wire::Bytes& reply : cluster_.ask({OrderKind::traffic}))
+    messages.push_back(wire::decode<std::uint64_t>(reply));
+  return messages;
+}
+
+void FabricRunner::mark_traffic() { messages_before_ = messages_by_rank(); }
+
+// The slowest rank sets the pace of each part; what is left of rank 0's round is barriers.
+void FabricRunner::note_cost(const std::vector<RankReport>& reports, double merging_seconds) {
+  RoundCost cost{.whole_seconds = reports.front().times.whole_seconds, .merging_seconds = merging_seconds};
+  std::vector<float> step_seconds(reports.front().step_seconds.size());
+  double setting_up_seconds = 0;
+  for (const RankReport& report : reports) {
+    cost.connecting_seconds = std::max<double>(cost.connecting_seconds, report.times.connecting_seconds);
+    setting_up_seconds = std::max<double>(setting_up_seconds,
+                                          report.times.connecting_seconds + report.times.exchanging_seconds);
+    std::ranges::transform(step_seconds, report.step_seconds, step_seconds.begin(), std::ranges::max);
+  }
+  cost.exchanging_seconds = setting_up_seconds - cost.connecting_seconds;
+  cost.measuring_seconds = std::accumulate(step_seconds.begin(), step_seconds.end(), 0.0);
+  costs_.push_back(cost);
+}
+
+std::string FabricRunner::timings_text() {
+  if (costs_.empty()) return "Timings: no round was measured\n";
+  const auto rounds = static_cast<double>(costs_.size());
+  const auto mean_ms = [&](double RoundCost::*part) {
+    double seconds = 0;
+    for (const RoundCost& cost : costs_) seconds += cost.*part;
+    return seconds * 1e3 / rounds;
+  };
+  std::vector<std::uint64_t> messages = messages_by_rank();
+  std::ranges::transform(messages, messages_before_, messages.begin(), std::minus{});
+  const double whole = mean_ms(&RoundCost::whole_seconds);
+  const double measuring = mean_ms(&RoundCost::measuring_seconds);
+  const double connecting = mean_ms(&RoundCost::connecting_seconds);
+  const double exchanging = mean_ms(&RoundCost::exchanging_seconds);
+  return fmt::format(
+      "Timings: rounds={} round_ms={:.3f} measure_ms={:.3f} connect_ms={:.3f} exchange_ms={:.3f} "
+      "barrier_ms={:.3f} "
+      "merge_ms={:.3f} messages_mean={:.1f} messages_max={:.1f}\n",
+      costs_.size(), whole, measuring, connecting, exchanging,
+      std::max(whole - measuring - connecting - exchanging, 0.0), mean_ms(&RoundCost::merging_seconds),
+      std::accumulate(messages.begin(), messages.end(), 0.0) / static_cast<double>(messages.size()) / rounds,
+      static_cast<double>(std::ranges::max(messages)) / rounds);
+}
+
+}  // namespace fabscope::sweep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "team.hpp"
+
+namespace fabscope::sweep {
+
+// Every rank's main loop. Returns the job's exit status once it is told to finish.
+int serve_orders(Team& team, const std::string& mpi_version);
+
+}  // namespace fabscope::sweep

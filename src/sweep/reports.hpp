@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "fabscope/plan/round.hpp"
+
+namespace fabscope::sweep {
+
+// What one end says of a link. Link::first counts as the source.
+struct LinkReport {
+  std::uint32_t link = 0;
+  Outcome outcome;
+  bool failed_before_steps = false;
+  float setup_seconds = 0;
+};
+
+struct FlowReport {
+  std::uint32_t link = 0;
+  std::uint32_t step = 0;
+  bool reversed = false;
+  Outcome outcome;
+  Latency latency;
+  Transfer transfer;
+};
+
+// Where a rank's time in a round went.
+struct RoundTimes {
+  float connecting_seconds = 0;  // closing the last round's links, opening, connecting and probing
+  float exchanging_seconds = 0;
+  float whole_seconds = 0;
+};
+
+struct RankReport {
+  std::vector<LinkReport> links;
+  std::vector<FlowReport> flows;
+  std::vector<Event> events;
+  RoundTimes times;
+  std::vector<float> step_seconds;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("links", self.links);
+    visit("flows", self.flows);
+    visit("events", self.events);
+    visit("times", self.times);
+    visit("step_seconds", self.step_seconds);
+  }
+};
+
+// Of two words on one failure, the one nearer to its cause.
+Outcome truer_outcome(Outcome one, Outcome other);
+
+// Joins both ends' words into one result for each link and one row for each flow.
+RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports);
+
+}  // namespace fabscope::sweep

@@ -1,0 +1,70 @@
+#include "share.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace fabscope::sweep {
+namespace {
+
+constexpr std::uint32_t nowhere = UINT32_MAX;
+
+// Where a link went: into the shares of its two ends.
+struct LinkCopy {
+  std::uint32_t share = nowhere;
+  std::uint32_t index = 0;
+};
+
+std::uint32_t subtree_of(int rank, const std::vector<Subtree>& subtrees) {
+  const auto found = std::ranges::upper_bound(subtrees, rank, {}, &Subtree::end);
+  return found != subtrees.end() && found->contains(rank) ? found - subtrees.begin() : nowhere;
+}
+
+}  // namespace
+
+Share whole_share(Round round) {
+  Share share{.link_ids = std::vector<std::uint32_t>(round.links.size())};
+  std::iota(share.link_ids.begin(), share.link_ids.end(), 0);
+  for (const Step& step : round.steps)
+    share.has_background.push_back(std::ranges::any_of(step.flows, &Flow::background));
+  share.round = std::move(round);
+  return share;
+}
+
+std::vector<Share> split_share(const Share& share, const std::vector<Subtree>& subtrees,
+                               const std::vector<Endpoint>& endpoints) {
+  const Round& round = share.round;
+  Share empty{.round = {round.index, round.phase, round.queue_pairs, round.probe_timeout_seconds},
+              .has_background = share.has_background};
+  for (const Step& step : round.steps) {
+    empty.round.steps.push_back(
+        {step.test, step.size_bytes, step.load, {}, step.background_test, step.background_size_bytes});
+  }
+  std::vector<Share> parts(subtrees.size(), empty);
+
+  std::vector<std::array<LinkCopy, 2>> copies(round.links.size());
+  for (std::size_t index = 0; index < round.links.size(); ++index) {
+    const Link& link = round.links[index];
+    const std::uint32_t first = subtree_of(endpoints[link.first].rank, subtrees);
+    const std::uint32_t second = subtree_of(endpoints[link.second].rank, subtrees);
+    copies[index] = {LinkCopy{first}, LinkCopy{second == first ? nowhere : second}};
+    for (LinkCopy& copy : copies[index]) {
+      if (copy.share == nowhere) continue;
+      Share& part = parts[copy.share];
+      copy.index = part.link_ids.size();
+      part.round.links.push_back(link);
+      part.link_ids.push_back(share.link_ids[index]);
+    }
+  }
+  for (std::size_t step = 0; step < round.steps.size(); ++step) {
+    for (const Flow& flow : round.steps[step].flows) {
+      for (const LinkCopy& copy : copies[flow.link]) {
+        if (copy.share != nowhere)
+          parts[copy.share].round.steps[step].flows.push_back({copy.index, flow.reversed, flow.background});
+      }
+    }
+  }
+  return parts;
+}
+
+}  // namespace fabscope::sweep

@@ -1,0 +1,163 @@
+#include "fabscope/sweep/sweep.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "fabric_runner.hpp"
+#include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/doctor/probe.hpp"
+#include "fabscope/inventory/address.hpp"
+#include "fabscope/inventory/path.hpp"
+#include "job.hpp"
+
+namespace fabscope {
+namespace sweep {
+namespace {
+
+std::string batch_job_id() {
+  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"}) {
+    if (const char* id = std::getenv(name)) return id;
+  }
+  return "";
+}
+
+void require_something_to_measure(Cluster& cluster, const Settings& settings) {
+  if (cluster.rails().count == 0)
+    throw InputError(explain_no_device(cluster.hosts(), cluster.rails(), settings.measure.transport));
+  if (cluster.hosts().size() == 1) {
+    throw InputError(
+        "a sweep needs at least two ranks: start it with 'mpirun -n 2' or 'srun --mpi=pmix'. On one host, "
+        "ranks stand in for hosts");
+  }
+  validate_address_settings(cluster.endpoints(), settings.address, settings.measure.transport);
+}
+
+void open_ports(Cluster& cluster, const CheckSettings& checks, bool huge_pages) {
+  const Outcome trouble = cluster.start();
+  if (trouble.ok()) return;
+  std::string message = "no port can be used: " + describe(trouble);
+  if (huge_pages)
+    message += "\n--hugepages needs pages reserved on each host, as by 'sysctl vm.nr_hugepages=64'";
+  for (const Finding& finding : assess_hosts(cluster.hosts(), cluster.rails(), checks).findings) {
+    message += fmt::format("\n{}\n  {}", finding.evidence, finding.advice);
+  }
+  throw InputError(message);
+}
+
+// Asks what really answers, unless the user has fixed the rails.
+void settle_rails(Cluster& cluster, const Settings& settings, const RailOptions& options) {
+  if (!options.map.empty() || cluster.loopback()) return;
+  FabricRunner runner(cluster, settings.measure.transport);
+  const bool moved = confirm_rails(cluster.rails(), [&](const std::vector<ProbePair>& pairs) {
+    std::vector<bool> answered;
+    for (const Outcome& outcome : runner.probe(pairs, settings.measure.timeout_seconds / 2)) {
+      answered.push_back(outcome.ok() || outcome.status == Status::mtu_mismatch);
+    }
+    return answered;
+  });
+  if (moved) cluster.enrol(settings);
+}
+
+void record_findings(Cluster& cluster, const CheckSettings& checks, RunInfo& run) {
+  run.loopback = cluster.loopback();
+  run.job_id = batch_job_id();
+  run.endpoints = cluster.endpoints();
+  for (Endpoint& port : run.endpoints) {
+    if (const auto chosen = preferred_gid(port, run.settings.address))
+      port.gid = format_address(chosen->value);
+  }
+  run.checks = assess_hosts(cluster.hosts(), cluster.rails(), checks);
+  run.versions["mpi"] = cluster.mpi_version();
+  run.versions["rdma-core headers"] = FABSCOPE_VERBS_VERSION;
+  run.versions["compiler"] = __VERSION__;
+  if (utsname system{}; uname(&system) == 0) run.versions["kernel"] = system.release;
+}
+
+void warn(const std::string& text) { print_error("warning: " + text); }
+
+ExitStatus direct_sweep(Desk& desk, SweepRequest request) {
+  Settings& settings = request.run.settings;
+  Cluster cluster(desk);
+  cluster.survey(settings, request.transport_chosen, request.rails);
+  require_something_to_measure(cluster, settings);
+  cluster.enrol(settings);
+  const CheckSettings checks = check_settings(settings, request.rails);
+  if (!request.campaign.dry_run) {
+    open_ports(cluster, checks, settings.measure.huge_pages);
+    settle_rails(cluster, settings, request.rails);
+  }
+  record_findings(cluster, checks, request.run);
+
+  Campaign campaign(request.run, request.campaign);
+  if (!request.campaign.dry_run) campaign.open();
+  for (const std::string& warning : cluster.warnings()) warn(warning);
+  for (const Finding& finding : request.run.checks.findings) warn(finding.evidence);
+  if (request.campaign.dry_run) {
+    std::fputs(campaign.dry_run_text().c_str(), stdout);
+    return ExitStatus::passed;
+  }
+
+  FabricRunner runner(cluster, settings.measure.transport, campaign.ids_of_found());
+  if (request.print_timings) runner.mark_traffic();
+  CampaignHooks hooks;
+  hooks.stop_reason = [&] {
+    return cluster.stop_requested() ? std::optional<std::string>("SIGUSR1") : std::nullopt;
+  };
+  const ExitStatus status = campaign.run(runner, hooks);
+  if (request.print_timings && !desk.broken()) std::fputs(runner.timings_text().c_str(), stderr);
+  return status;
+}
+
+void probe_fabric(Cluster& cluster, const DoctorRequest& request, Assessment& assessment) {
+  FabricRunner runner(cluster, request.settings.measure.transport);
+  std::vector<ProbeResult> results;
+  for (unsigned pass = 0;; ++pass) {
+    const std::vector<ProbePair> pairs = probe_pairs(cluster.rails(), results, pass);
+    if (pairs.empty()) break;
+    const std::vector<Outcome> outcomes = runner.probe(pairs, request.settings.measure.timeout_seconds);
+    for (std::size_t index = 0; index < pairs.size(); ++index)
+      results.push_back({pairs[index], outcomes[index]});
+  }
+  add_probe_findings(cluster.rails(), results, assessment);
+}
+
+ExitStatus direct_doctor(Desk& desk, DoctorRequest request) {
+  Settings& settings = request.settings;
+  Cluster cluster(desk);
+  cluster.survey(settings, request.transport_chosen, request.rails, request.sysfs_root);
+  const bool has_rails = cluster.rails().count > 0;
+  if (has_rails) validate_address_settings(cluster.endpoints(), settings.address, settings.measure.transport);
+  const bool probes = has_rails && cluster.hosts().size() > 1 && request.sysfs_root.empty();
+  if (probes) {
+    cluster.enrol(settings);
+    cluster.start();
+    settle_rails(cluster, settings, request.rails);
+  }
+  const CheckSettings checks = check_settings(settings, request.rails);
+  Assessment assessment = assess_hosts(cluster.hosts(), cluster.rails(), checks);
+  if (probes) probe_fabric(cluster, request, assessment);
+  const std::string text = request.json ? assessment_json(assessment)
+                                        : port_table(cluster.hosts().front().host, cluster.rails(), checks) +
+                                              '\n' + assessment_text(assessment);
+  std::fputs(text.c_str(), stdout);
+  return exit_status_of(assessment.verdict);
+}
+
+}  // namespace
+}  // namespace sweep
+
+ExitStatus run_sweep(double rank_timeout_seconds, const std::function<SweepRequest()>& prepare) {
+  return sweep::run_job(rank_timeout_seconds,
+                        [&](sweep::Desk& desk) { return sweep::direct_sweep(desk, prepare()); });
+}
+
+ExitStatus run_doctor(double rank_timeout_seconds, const std::function<DoctorRequest()>& prepare) {
+  return sweep::run_job(rank_timeout_seconds,
+                        [&](sweep::Desk& desk) { return sweep::direct_doctor(desk, prepare()); });
+}
+
+}  // namespace fabscope

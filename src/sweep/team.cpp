@@ -1,0 +1,214 @@
+#include "team.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <thread>
+#include <utility>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
+#include "signals.hpp"
+
+namespace fabscope::sweep {
+namespace {
+
+constexpr int incomplete_status = static_cast<int>(ExitStatus::incomplete);
+
+}  // namespace
+
+Team::Team(Messenger& messenger, Desk& desk, double rank_timeout_seconds)
+    : messenger_(messenger),
+      desk_(desk),
+      timeout_seconds_(rank_timeout_seconds),
+      place_(place_in_tree(rank(), messenger.ranks())) {
+  if (place_.parent >= 0) neighbours_.push_back({place_.parent});
+  for (const Subtree& child : place_.children) neighbours_.push_back({child.first});
+}
+
+Team::Neighbour* Team::neighbour(int rank) {
+  const auto found = std::ranges::find(neighbours_, rank, &Neighbour::rank);
+  return found == neighbours_.end() ? nullptr : &*found;
+}
+
+void Team::send(int to, Topic topic, wire::Bytes bytes) {
+  if (Neighbour* known = neighbour(to)) known->since_told.lap();
+  if (to != rank()) ++messages_sent_;
+  messenger_.send(to, topic, std::move(bytes));
+}
+
+void Team::raise(AlarmKind kind, int about_rank, const std::string& detail) {
+  if (kind != AlarmKind::stop && !since_alarm_) since_alarm_.emplace();
+  send(0, Topic::alarm, wire::encode(Alarm{kind, about_rank, detail}));
+}
+
+void Team::pump() {
+  // After this process was itself suspended, its neighbours' silence proves nothing.
+  if (since_pump_.lap() > timeout_seconds_ / 2) {
+    for (Neighbour& known : neighbours_) known.since_heard.lap();
+  }
+  while (std::optional<Message> message = messenger_.receive()) handle(std::move(*message));
+  while (std::optional<Order> order = desk_.take_order()) accept(std::move(*order));
+  watch_signals();
+  watch_neighbours();
+}
+
+void Team::handle(Message message) {
+  if (Neighbour* known = neighbour(message.from)) known->since_heard.lap();
+  switch (message.topic) {
+    case Topic::order:
+      return accept(wire::decode<Order>(message.bytes));
+    case Topic::alarm:
+      return desk_.raise(wire::decode<Alarm>(message.bytes));
+    case Topic::release:
+      release_ = std::move(message.bytes);
+      return;
+    case Topic::heartbeat:
+      return;
+    case Topic::reply: {
+      auto [serial, replies] = wire::decode<std::pair<std::uint64_t, RankReplies>>(message.bytes);
+      return gather(serial, std::move(replies));
+    }
+    case Topic::arrival: {
+      const auto news = wire::decode<std::vector<std::uint32_t>>(message.bytes);
+      arrived_news_.insert(arrived_news_.end(), news.begin(), news.end());
+      ++arrivals_;
+      return;
+    }
+    case Topic::swap: {
+      auto [serial, bytes] = wire::decode<std::pair<std::uint64_t, wire::Bytes>>(message.bytes);
+      return swapped_[serial].push_back(std::move(bytes));
+    }
+  }
+}
+
+void Team::accept(Order order) {
+  const bool finishes = order.kind == OrderKind::finish;
+  // Ranks that are silent or stuck would never join an orderly end.
+  if (finishes && desk_.broken()) messenger_.abort(wire::decode<int>(order.details));
+  const std::vector<Order> parts =
+      order.kind == OrderKind::round ? splitter_(order, place_.children) : std::vector<Order>{};
+  for (std::size_t child = 0; child < place_.children.size(); ++child) {
+    send(place_.children[child].first, Topic::order, wire::encode(parts.empty() ? order : parts[child]));
+  }
+  if (finishes) throw Dismissed(wire::decode<int>(order.details));
+  orders_.push_back(std::move(order));
+}
+
+void Team::gather(std::uint64_t serial, RankReplies replies) {
+  Gathering& gathering = gatherings_[serial];
+  std::ranges::move(replies, std::back_inserter(gathering.replies));
+  if (++gathering.parts <= place_.children.size()) return;
+  RankReplies all = std::move(gathering.replies);
+  gatherings_.erase(serial);
+  if (place_.parent >= 0)
+    return send(place_.parent, Topic::reply, wire::encode(std::pair(serial, std::move(all))));
+  Replies by_rank(all.size());
+  for (auto& [from, bytes] : all) by_rank.at(from) = std::move(bytes);
+  desk_.deliver(std::move(by_rank));
+}
+
+void Team::watch_signals() {
+  if (stop_signalled() && !std::exchange(stop_reported_, true)) raise(AlarmKind::stop, rank(), "SIGUSR1");
+  if (termination_signal() != nullptr && !since_termination_) {
+    since_termination_.emplace();
+    raise(AlarmKind::terminate, rank(), termination_signal());
+  }
+  // Long enough for rank 0 to close the file; a compaction that this cuts short leaves the journal.
+  constexpr double termination_grace_seconds = 10;
+  if (since_termination_ && since_termination_->seconds() > termination_grace_seconds)
+    messenger_.abort(incomplete_status);
+  // Rank 0 compacts and analyses before it ends the job. It may be gone too, with every rank that would
+  // notice.
+  constexpr double alarm_grace_seconds = 600;
+  if (since_alarm_ && since_alarm_->seconds() > alarm_grace_seconds) lose_writer();
+}
+
+void Team::watch_neighbours() {
+  for (Neighbour& known : neighbours_) {
+    if (known.reported) continue;
+    if (known.since_told.seconds() > timeout_seconds_ / 8) send(known.rank, Topic::heartbeat, {});
+    // The first child speaks for a lost rank 0; the others only if it is lost too.
+    const double slack_seconds = known.rank == 0 && rank() > 1 ? 5 : 0;
+    if (known.since_heard.seconds() <= timeout_seconds_ + slack_seconds) continue;
+    if (known.rank == 0) lose_writer();
+    known.reported = true;
+    raise(AlarmKind::silent, known.rank, "did not answer for " + format_seconds(timeout_seconds_));
+  }
+}
+
+void Team::lose_writer() {
+  const std::string where = writer_host_.empty() ? "" : " on " + printable(writer_host_);
+  std::fputs(
+      fmt::format("fabscope: rank 0{}, which writes the results, stopped answering. What it had measured is "
+                  "saved; --resume measures the rest.\n",
+                  where)
+          .c_str(),
+      stderr);
+  messenger_.abort(incomplete_status);
+}
+
+void Team::wait_until(const std::function<bool()>& done) {
+  constexpr double spin_seconds = 100e-6;
+  for (const Stopwatch waited; !done();) {
+    pump();
+    if (done()) return;
+    const double seconds = waited.seconds();
+    if (seconds < spin_seconds && !gentle_) {
+      std::this_thread::yield();
+      continue;
+    }
+    // A nap adds to a barrier at every level of the tree, so it stays short unless nothing is going on.
+    const double longest_nap_seconds = gentle_ || seconds > 0.5 ? 2e-3 : 50e-6;
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(seconds / 4, longest_nap_seconds)));
+  }
+}
+
+Order Team::next_order() {
+  wait_until([this] { return !orders_.empty(); });
+  Order order = std::move(orders_.front());
+  orders_.pop_front();
+  return order;
+}
+
+void Team::reply(wire::Bytes bytes) {
+  RankReplies own;
+  own.emplace_back(rank(), std::move(bytes));
+  gather(answered_++, std::move(own));
+}
+
+std::vector<std::uint32_t> Team::barrier(std::vector<std::uint32_t> news) {
+  wait_until([this] { return arrivals_ == place_.children.size(); });
+  arrivals_ = 0;
+  news.insert(news.end(), arrived_news_.begin(), arrived_news_.end());
+  arrived_news_.clear();
+  wire::Bytes all = wire::encode(news);
+  if (place_.parent >= 0) {
+    send(place_.parent, Topic::arrival, std::move(all));
+    wait_until([this] { return release_.has_value(); });
+    all = *std::exchange(release_, std::nullopt);
+  }
+  for (const Subtree& child : place_.children) send(child.first, Topic::release, all);
+  return wire::decode<std::vector<std::uint32_t>>(all);
+}
+
+std::vector<wire::Bytes> Team::swap(std::map<int, wire::Bytes> by_partner, double partner_busy_seconds) {
+  const std::uint64_t serial = swaps_++;
+  for (auto& [partner, bytes] : by_partner)
+    send(partner, Topic::swap, wire::encode(std::pair(serial, std::move(bytes))));
+  // The tree cannot see a management network that fails between just these two ranks.
+  const double limit_seconds = partner_busy_seconds + 3 * timeout_seconds_;
+  const Stopwatch waited;
+  wait_until([&] {
+    if (waited.seconds() > limit_seconds && !since_alarm_) {
+      raise(AlarmKind::stuck, rank(),
+            "got no MPI message from its partner for " + format_seconds(limit_seconds));
+    }
+    return swapped_[serial].size() == by_partner.size();
+  });
+  return std::move(swapped_.extract(serial).mapped());
+}
+
+}  // namespace fabscope::sweep

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "desk.hpp"
+#include "messenger.hpp"
+#include "rank_tree.hpp"
+#include "stopwatch.hpp"
+
+namespace fabscope::sweep {
+
+// Thrown on a rank's main thread, out of any wait, when the job is told to finish.
+struct Dismissed : std::exception {
+  explicit Dismissed(int exit_status) : status(exit_status) {}
+  int status;
+};
+
+// One rank's place in the job: orders come down a tree, replies and barriers go up it, and neighbours watch
+// each other's heartbeat. No wait here has a deadline of its own: each ends when a rank falls silent.
+class Team {
+ public:
+  // Cuts an order down to what each child's subtree needs.
+  using Splitter = std::function<std::vector<Order>(const Order&, const std::vector<Subtree>&)>;
+
+  Team(Messenger& messenger, Desk& desk, double rank_timeout_seconds);
+
+  [[nodiscard]] int rank() const { return messenger_.rank(); }
+  [[nodiscard]] double rank_timeout_seconds() const { return timeout_seconds_; }
+  [[nodiscard]] std::uint64_t messages_sent() const { return messages_sent_; }
+  void split_rounds_with(Splitter splitter) { splitter_ = std::move(splitter); }
+  // Where CPUs are scarce or the kernel does the adapter's work, waiting must not spin.
+  void wait_gently() { gentle_ = true; }
+  [[nodiscard]] bool gentle() const { return gentle_; }
+  void name_writer_host(std::string host) { writer_host_ = std::move(host); }
+
+  Order next_order();
+  // Answers the oldest unanswered order; the answer travels while this rank goes on.
+  void reply(wire::Bytes bytes);
+  // Returns every rank's `news`.
+  std::vector<std::uint32_t> barrier(std::vector<std::uint32_t> news);
+  // Sends to each partner and returns what each sent. All ranks must call it equally often.
+  std::vector<wire::Bytes> swap(std::map<int, wire::Bytes> by_partner, double partner_busy_seconds);
+
+  // Moves messages and checks heartbeats. Call it several times a second.
+  void pump();
+  void wait_until(const std::function<bool()>& done);
+  void raise(AlarmKind kind, int about_rank, const std::string& detail);
+
+ private:
+  struct Neighbour {
+    int rank = 0;
+    Stopwatch since_heard;
+    Stopwatch since_told;
+    bool reported = false;
+  };
+  using RankReplies = std::vector<std::pair<int, wire::Bytes>>;
+  struct Gathering {
+    std::size_t parts = 0;
+    RankReplies replies;
+  };
+
+  void send(int to, Topic topic, wire::Bytes bytes);
+  void handle(Message message);
+  void accept(Order order);
+  void gather(std::uint64_t serial, RankReplies replies);
+  void watch_neighbours();
+  void watch_signals();
+  void lose_writer();
+  Neighbour* neighbour(int rank);
+
+  Messenger& messenger_;
+  Desk& desk_;
+  double timeout_seconds_;
+  TreePlace place_;
+  std::vector<Neighbour> neighbours_;
+  Splitter splitter_;
+  std::string writer_host_;
+  bool gentle_ = false;
+
+  std::deque<Order> orders_;
+  std::uint64_t answered_ = 0;
+  std::map<std::uint64_t, Gathering> gatherings_;
+  std::size_t arrivals_ = 0;
+  std::vector<std::uint32_t> arrived_news_;
+  std::optional<wire::Bytes> release_;
+  std::uint64_t swaps_ = 0;
+  std::map<std::uint64_t, std::vector<wire::Bytes>> swapped_;
+
+  Stopwatch since_pump_;
+  bool stop_reported_ = false;
+  std::optional<Stopwatch> since_termination_;
+  std::optional<Stopwatch> since_alarm_;
+  std::uint64_t messages_sent_ = 0;
+};
+
+}  // namespace fabscope::sweep

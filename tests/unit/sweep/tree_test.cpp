@@ -1,0 +1,56 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "../../../src/sweep/share.hpp"
+#include "fabscope/core/random.hpp"
+
+namespace fabscope::sweep {
+
+TEST(RankTree, EveryRankHasOneParentAndFewLevels) {
+  for (const int ranks : {1, 2, 17, 18, 300, 8192}) {
+    std::size_t children = 0;
+    for (int rank = 0; rank < ranks; ++rank) {
+      const TreePlace place = place_in_tree(rank, ranks);
+      children += place.children.size();
+      for (const Subtree& child : place.children) ASSERT_EQ(place_in_tree(child.first, ranks).parent, rank);
+    }
+    EXPECT_EQ(children, ranks - 1U);
+    int levels = 0;
+    for (int rank = ranks - 1; rank != 0; rank = place_in_tree(rank, ranks).parent) ++levels;
+    EXPECT_LE(levels, 4);
+  }
+}
+
+TEST(Share, EachSubtreeGetsExactlyItsLinksAndFlows) {
+  constexpr int ranks = 100;
+  Random random(1);
+  std::vector<Endpoint> endpoints(300);
+  for (Endpoint& endpoint : endpoints) endpoint.rank = static_cast<int>(random.below(ranks));
+  Round round{.steps = {Step{}, Step{}}};
+  for (std::uint32_t link = 0; link < 150; ++link) {
+    round.links.push_back({2 * link, 2 * link + 1});
+    round.steps[link % 2].flows.push_back({link, link % 3 == 0, link == 1});
+  }
+  const std::vector<Subtree> subtrees = Subtree{0, ranks}.children();
+  const std::vector<Share> shares = split_share(whole_share(round), subtrees, endpoints);
+  for (std::size_t part = 0; part < subtrees.size(); ++part) {
+    std::set<std::uint32_t> expected;
+    for (EndpointId id = 0; id < endpoints.size(); ++id) {
+      if (subtrees[part].contains(endpoints[id].rank)) expected.insert(id / 2);
+    }
+    std::set<std::uint32_t> with_flows;
+    for (const Step& step : shares[part].round.steps) {
+      for (const Flow& flow : step.flows) {
+        const std::uint32_t id = shares[part].link_ids.at(flow.link);
+        EXPECT_EQ(shares[part].round.links.at(flow.link).first, 2 * id);
+        EXPECT_EQ(flow.reversed, id % 3 == 0);
+        with_flows.insert(id);
+      }
+    }
+    EXPECT_EQ(with_flows, expected);
+    EXPECT_EQ(shares[part].has_background, (std::vector<std::uint8_t>{0, 1}));
+  }
+}
+
+}  // namespace fabscope::sweep
