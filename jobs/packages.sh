@@ -27,6 +27,8 @@ test  python3-pytest      python:pytest
 test  python3-h5py        python:h5py
 test  python3-pandas      python:pandas
 test  python3-matplotlib  python:matplotlib
+test  python3-pip         python:pip
+test  python3-wheel       python:wheel
 test  iproute2            program:ip
 test  procps              program:ps
 test  file                program:file

@@ -1,4 +1,4 @@
-#include "chunk_codec.hpp"
+#include "fabscope/store/chunk_codec.hpp"
 
 #include <zlib.h>
 

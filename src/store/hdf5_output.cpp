@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "chunk_codec.hpp"
+#include "fabscope/store/chunk_codec.hpp"
 #include "row_columns.hpp"
 
 namespace fabscope::store {

@@ -82,6 +82,8 @@ class ResumedRun : public RunSource {
   bool rails_moved_ = false;
 };
 
+}  // namespace
+
 // A result file under its lease.
 class OwnedFile {
  public:
@@ -129,6 +131,8 @@ class OwnedFile {
   std::string path_;
   Lease lease_;
 };
+
+namespace {
 
 std::string start_file(const OwnedFile& file, const RunInfo& run, WriteMode mode) {
   if (mode == WriteMode::resume) return file.replace_with(ResumedRun(file.path(), run));
