@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint64_t max_unicast_lid = 0xbfff;
 constexpr std::uint64_t max_table_bytes = 1ULL << 30;
 // Locally administered, so that no vendor's adapter has one.
-constexpr std::uint64_t first_adapter_guid = 0x0200000000100000;
+constexpr std::uint64_t first_adapter_guid = 0x0200010000000000;
 constexpr std::uint64_t first_switch_guid = 0x0200000000200000;
 
 struct LinkType {
@@ -58,8 +58,8 @@ class TreeBuilder {
   Fabric build(RailMode rail_mode) && {
     for (std::uint32_t host = 0; host < shape_.hosts; ++host) {
       for (std::uint32_t rail = 0; rail < shape_.rails; ++rail) {
-        fabric_.add_adapter(first_adapter_guid + fabric_.nodes.size(), fmt::format("cn{:04}", host + 1),
-                            fmt::format("mlx5_{}", rail), next_lid());
+        fabric_.add_adapter(first_adapter_guid + (std::uint64_t{host} << 16) + rail,
+                            fmt::format("cn{:04}", host + 1), fmt::format("mlx5_{}", rail), next_lid());
       }
     }
     std::vector<NodeId> leaves;

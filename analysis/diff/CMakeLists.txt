@@ -1,0 +1,1 @@
+fabscope_module(diff PUBLIC fabscope_core PRIVATE nlohmann_json::nlohmann_json)
