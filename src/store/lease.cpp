@@ -89,7 +89,7 @@ Owner look_for_owner(const std::string& lease) {
 
 // Returns the lease of an owner that is dead or silent, or nothing if there is no lease.
 std::optional<std::string> wait_for_silence(const std::string& result_path, const LeaseRules& rules) {
-  const std::optional<std::string> first = read_small_file(lease_path(result_path));
+  std::optional<std::string> first = read_small_file(lease_path(result_path));
   if (!first) return std::nullopt;
   const auto deadline = std::chrono::steady_clock::now() + rules.stale_after;
   while (std::chrono::steady_clock::now() < deadline) {

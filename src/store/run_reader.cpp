@@ -54,6 +54,21 @@ std::vector<Record> read_whole_table(hid_t file, const std::string& group) {
   return records;
 }
 
+// Carries a visitor's own StoreError, such as a compaction's full disk, past the handler that blames the
+// file.
+struct VisitorFailure {
+  StoreError error;
+};
+
+template <class Visit, class Item>
+void hand_to_visitor(const Visit& visit, const Item& item) {
+  try {
+    visit(item);
+  } catch (const StoreError& error) {
+    throw VisitorFailure{error};
+  }
+}
+
 class StoredRun : public RunSource {
  public:
   explicit StoredRun(std::string path) : path_(std::move(path)) {
@@ -90,7 +105,7 @@ class StoredRun : public RunSource {
     const auto visit_batch = [&](ColumnSource& columns, std::size_t count) {
       for (const CounterSnapshot& snapshot : read_records<CounterSnapshot>(columns, count)) {
         check_endpoint_id(snapshot.endpoint, info_.endpoints.size(), "a counter");
-        visit(snapshot);
+        hand_to_visitor(visit, snapshot);
       }
     };
     naming_the_file([&] {
@@ -113,7 +128,7 @@ class StoredRun : public RunSource {
       for (const RowGroup& group : groups_) {
         if (group.test != filter.test || filter.rail.value_or(group.rail) != group.rail) continue;
         const auto visit_batch = [&](ColumnSource& columns, std::size_t count) {
-          visit(decoder.read(columns, group.rail, count));
+          hand_to_visitor(visit, decoder.read(columns, group.rail, count));
         };
         for (const Stretch& stretch : index_) {
           if (stretch.test == group.test && stretch.rail == group.rail)
@@ -128,6 +143,8 @@ class StoredRun : public RunSource {
   void naming_the_file(const std::function<void()>& read) const {
     try {
       read();
+    } catch (const VisitorFailure& failure) {
+      throw StoreError(failure.error);
     } catch (const StoreError& error) {
       throw InputError(fmt::format("'{}' is damaged or cut short: {}", path_, error.what()));
     }

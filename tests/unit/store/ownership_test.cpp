@@ -168,6 +168,16 @@ TEST_F(Ownership, AFailedCompactionLeavesTheCompleteRunInItsJournal) {
   }
 }
 
+TEST_F(Ownership, AFailedWriteInMidScanIsNotBlamedOnTheFileBeingRead) {
+  write_run(path, run_of(cluster(64, 1), 520), WriteMode::create);
+  Job job([&](Job::Progress& /*unused*/) {
+    limit_file_size(200000);
+    const auto copy = [&] { write_run(folder + "/copy.h5", *open_run(path), WriteMode::create); };
+    return testing::Value(copy, refused_with("copy.h5': File too large")) ? 0 : 1;
+  });
+  EXPECT_EQ(job.exit_status(), 0);
+}
+
 TEST_F(Ownership, ASecondJobIsRefusedEvenWithForceOrThroughALink) {
   RunWriter first(path, info, WriteMode::create);
   first.append(round_of(info, 0));
