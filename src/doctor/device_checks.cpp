@@ -26,22 +26,30 @@ void add_causes(const std::string& host, const Causes& causes, bool harmful, Cas
   }
 }
 
-std::pair<std::string, std::string> why_no_device(const AdapterFacts& adapter, bool class_is_empty) {
+// A driver whose probe fails stays loaded, but lets go of the adapter.
+std::string loaded_driver_for(const AdapterFacts& adapter, const HostFacts& facts) {
+  if (!adapter.bound_driver.empty()) return adapter.bound_driver;
+  for (const std::string& driver : facts.loaded_drivers) {
+    if (adapter.rdma_module.starts_with(driver.substr(0, driver.find("_core")))) return driver;
+  }
+  return "";
+}
+
+std::pair<std::string, std::string> why_no_device(const AdapterFacts& adapter, const HostFacts& facts) {
   const std::string load = adapter.rdma_module.empty()
                                ? "Install and load the vendor's driver"
                                : fmt::format("Run `modprobe {}`", adapter.rdma_module);
-  if (adapter.bound_driver.empty() && adapter.module != Presence::present) {
+  const std::string driver = loaded_driver_for(adapter, facts);
+  if (driver.empty()) {
     return {adapter.vendor + " adapter with no driver.",
             load + "; if there is no such module, install the kernel's extra modules or the vendor's stack."};
   }
-  if (adapter.bound_driver.find("vfio") != std::string::npos) {
-    return {
-        fmt::format("{} adapter that {} holds for a virtual machine.", adapter.vendor, adapter.bound_driver),
-        "Measure inside the guest, or give it back with `driverctl unset-override ADDRESS`."};
+  if (driver.find("vfio") != std::string::npos) {
+    return {fmt::format("{} adapter that {} holds for a virtual machine.", adapter.vendor, driver),
+            "Measure inside the guest, or give it back with `driverctl unset-override ADDRESS`."};
   }
-  const std::string driver = adapter.bound_driver.empty() ? adapter.rdma_module : adapter.bound_driver;
-  const char* state = class_is_empty ? "/sys/class/infiniband is empty" : "it has no RDMA device";
-  if (adapter.module == Presence::absent && driver != adapter.rdma_module) {
+  const char* state = facts.devices.empty() ? "/sys/class/infiniband is empty" : "it has no RDMA device";
+  if (adapter.module == Presence::absent && !adapter.bound_driver.empty() && driver != adapter.rdma_module) {
     return {fmt::format("the driver {} is loaded but {}: {} is not loaded, or its probe failed.", driver,
                         state, adapter.rdma_module),
             fmt::format("{}. {}", load, probe_failed_advice)};
@@ -59,7 +67,7 @@ void check_adapters(const ExaminedHost& host, const CheckSettings& settings, Cas
   for (const AdapterFacts& adapter : facts.adapters) {
     // Many Ethernet cards could do RDMA and are not meant to.
     if (adapter.dedicated ? has_none || !adapter.has_device : has_none && !has_dedicated) {
-      causes[why_no_device(adapter, facts.devices.empty())].push_back(adapter.pci_address);
+      causes[why_no_device(adapter, facts)].push_back(adapter.pci_address);
     }
   }
   add_causes(facts.host, causes, has_none || !settings.ports_named, book);

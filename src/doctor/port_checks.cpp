@@ -82,7 +82,8 @@ void check_port_counts(const Examination& exam, CaseBook& book) {
                 "differ on purpose, choose ports with --device.",
                 Symptom::dead});
     }
-    const bool on_partial_rail = port.rail != no_rail && exam.by_rail[port.rail].size() < exam.hosts.size();
+    const bool on_partial_rail =
+        port.rail != no_rail && 2 * exam.by_rail[port.rail].size() < exam.hosts.size();
     if (on_partial_rail || port.excluded_because == lone_port_reason) {
       book.add(
           port,

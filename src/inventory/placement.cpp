@@ -45,18 +45,19 @@ class Placer {
     }
   }
 
-  // The nearest port and rank go first. Each rank gets one port before any gets two, and so on.
+  // A CPU of its own matters most to a port, then a near one, then an even share among the ranks.
   void choose_ranks() {
     std::vector<std::size_t> loads(ranks_.size());
     std::map<std::vector<std::int32_t>, std::size_t> loads_by_binding;
     for (std::size_t placed = 0; placed < ports_.size(); ++placed) {
-      using Choice = std::tuple<std::size_t, bool, std::uint32_t, std::size_t, std::size_t>;
-      Choice best{SIZE_MAX, true, 0, 0, 0};
+      using Choice = std::tuple<std::size_t, std::uint32_t, std::size_t, std::size_t, std::size_t>;
+      Choice best{SIZE_MAX, 0, 0, 0, 0};
       for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
-        const bool full = loads_by_binding[ranks_[rank].cpus] >= ranks_[rank].cpus.size();
+        const auto& cpus = ranks_[rank].cpus;
+        const std::size_t ports_per_cpu = loads_by_binding[cpus] / std::max<std::size_t>(cpus.size(), 1);
         for (std::size_t port = 0; port < ports_.size(); ++port) {
           if (owners_[port] != ranks_.size()) continue;
-          best = std::min(best, Choice{loads[rank], full, distances_[port][rank], port, rank});
+          best = std::min(best, Choice{ports_per_cpu, distances_[port][rank], loads[rank], port, rank});
         }
       }
       const std::size_t rank = std::get<4>(best);

@@ -144,7 +144,10 @@ class RailFinder {
       std::map<Endpoint*, std::int32_t> mapped;
       for (const RailMapEntry* entry : entries[host]) {
         for (Endpoint* port : candidates[host]) {
-          if (is_named_by(*port, entry->port)) mapped[port] = entry->rail;
+          if (!is_named_by(*port, entry->port)) continue;
+          std::int32_t& rail = mapped.try_emplace(port, port->rail).first->second;
+          if (entry->rail == no_rail) waived_.emplace(host, rail);
+          rail = entry->rail;
         }
         const auto named = [&](const Endpoint* port) { return is_named_by(*port, entry->port); };
         const bool present = std::any_of(all_ports_[host].begin(), all_ports_[host].end(), named);
@@ -206,11 +209,13 @@ class RailFinder {
     return missing;
   }
 
-  void add_host(std::size_t host, const std::vector<Endpoint>& placeholders,
+  void add_host(std::size_t host, const std::map<std::int32_t, Endpoint>& placeholders,
                 std::vector<Endpoint>& endpoints) {
     std::vector<Endpoint> own;
     for (const Endpoint* port : all_ports_[host]) own.push_back(*port);
-    for (Endpoint missing : placeholders) {
+    for (const auto& [given_rail, placeholder] : placeholders) {
+      if (waived_.contains({host, given_rail})) continue;
+      Endpoint missing = placeholder;
       if (std::any_of(own.begin(), own.end(),
                       [&](const Endpoint& port) { return port.rail == missing.rail; })) {
         continue;
@@ -231,11 +236,11 @@ class RailFinder {
 
   Rails finish() {
     Rails rails{.notes = std::move(notes_)};
-    std::vector<Endpoint> placeholders;
+    std::map<std::int32_t, Endpoint> placeholders;  // by the rail's number before gaps are closed
     for (const auto& [number, members] : members_by_rail()) {
       for (Endpoint* port : members) port->rail = rails.count;
       ++rails.count;
-      if (is_expected_everywhere(members.size())) placeholders.push_back(placeholder_for(members));
+      if (is_expected_everywhere(members.size())) placeholders[number] = placeholder_for(members);
     }
     rails.endpoints.reserve(ports_.size());
     for (std::size_t host = 0; host < hosts_.size(); ++host) add_host(host, placeholders, rails.endpoints);
@@ -249,6 +254,8 @@ class RailFinder {
   std::vector<HostPorts> all_ports_;  // by host
   std::size_t equipped_hosts_ = 0;    // that have a port which could be on a rail
   std::set<std::string> checked_names_;
+  std::set<std::pair<std::size_t, std::int32_t>>
+      waived_;  // (host, rail) that the map leaves empty on purpose
   std::vector<std::string> notes_;
 };
 

@@ -15,7 +15,7 @@ struct CheckSettings {
   Transport transport = Transport::verbs;  // iWARP ports count as cm under verbs too
   AddressSettings address;
   std::uint64_t locked_bytes_per_port = 0;
-  bool ports_named = false;  // --device was given, so other adapters are of no concern
+  bool ports_named = false;  // by --device or --rail-map, so other adapters are of no concern
 };
 
 // What harms the chosen transport is a finding, and the rest a note; under TCP all are notes. The notes

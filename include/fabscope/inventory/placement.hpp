@@ -34,7 +34,7 @@ struct RankCpus {
   }
 };
 
-// Shares one machine's ports evenly among its ranks, nearest first, and sets `rank`, `cpu` and `shares_cpu`
+// Shares one machine's ports among its ranks, nearest first, and sets `rank`, `cpu` and `shares_cpu`
 // of those that have a rail and are not missing. Returns a warning, or "". The warning names no host, so that
 // equal ones can be folded.
 std::string place_ports(const std::vector<Endpoint*>& ports, const std::vector<RankCpus>& ranks,

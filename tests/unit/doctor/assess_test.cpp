@@ -1,0 +1,294 @@
+#include "fabscope/doctor/assess.hpp"
+
+#include <gmock/gmock.h>
+
+#include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/wire.hpp"
+#include "fabscope/inventory/discovery.hpp"
+#include "unit/inventory/fixtures.hpp"
+
+namespace fabscope::fixtures {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct Site : Cluster {
+  Site(int host_count, int slots, const std::function<Endpoint(int, int)>& make)
+      : Cluster(host_count, slots, make) {
+    for (const std::string& host : hosts) facts.push_back({.host = host, .rdma_cm = Presence::present});
+  }
+
+  // The facts take the way that they take between ranks.
+  [[nodiscard]] Assessment assess(const CheckSettings& settings = {}) const {
+    return assess_hosts(wire::decode<std::vector<HostFacts>>(wire::encode(facts)), rails(), settings);
+  }
+
+  void add_interfaces(std::size_t host) {
+    for (const Endpoint& port : ports) {
+      if (port.host == hosts[host]) facts[host].interfaces.push_back({port.interface, port.addresses});
+    }
+  }
+
+  std::vector<HostFacts> facts;
+};
+
+const CheckSettings under_cm{.transport = Transport::cm};
+
+void expect_only(const Assessment& assessment, const std::string& title, const std::string& words) {
+  ASSERT_EQ(assessment.findings.size(), 1U) << assessment_text(assessment);
+  const Finding& finding = assessment.findings[0];
+  EXPECT_EQ(assessment.verdict, Verdict::fail);
+  EXPECT_EQ(headline(finding), title);
+  EXPECT_THAT(finding.evidence + ' ' + finding.advice, HasSubstr(words));
+}
+
+void expect_note(const Assessment& assessment, const std::string& words) {
+  EXPECT_EQ(assessment.verdict, Verdict::pass) << assessment_text(assessment);
+  EXPECT_THAT(assessment.notes, Contains(HasSubstr(words)));
+}
+
+Assessment assess_tree(const Tree& tree) {
+  const std::string root = find_sysfs_root(tree.root());
+  const auto ports = read_sysfs_ports("cn1", root);
+  return assess_hosts({collect_captured_facts("cn1", ports, root)}, find_rails(ports, {"cn1"}), {});
+}
+
+TEST(Doctor, HasNothingToSayOfHealthyHosts) {
+  for (const CheckSettings& settings : {CheckSettings{}, under_cm}) {
+    const Assessment assessment = Site(1024, 2, roce_port).assess(settings);
+    EXPECT_EQ(assessment.verdict, Verdict::pass);
+    EXPECT_THAT(assessment.notes, IsEmpty());
+  }
+}
+
+TEST(Doctor, PassesTheCapturesOfRealHosts) {
+  for (const char* capture : {"gpud-h100", "hwloc-mlx4-scif", "node_exporter", "procfs"}) {
+    const Tree tree;
+    if (!tree.unpack(capture)) GTEST_SKIP() << "../shared is absent";
+    expect_note(assess_tree(tree), "captured tree");
+  }
+}
+
+TEST(NoDevice, TellsTheCausesApart) {
+  const Tree tree;
+  const std::string adapter_folder = "bus/pci/devices/0000:81:00.0";
+  tree.write("module", {});
+  tree.write("bus/pci/devices/0000:01:00.0",
+             {{"class", "0x020000"}, {"vendor", "0x8086"}, {"device", "0x1521"}});
+  expect_only(assess_tree(tree), "host cn1: config", "no RDMA adapter on the PCI bus");
+  tree.write(adapter_folder, {{"class", "0x020700"}, {"vendor", "0x15b3"}, {"device", "0x1021"}});
+  expect_only(assess_tree(tree), "host cn1: config", "adapter with no driver. Run `modprobe mlx5_ib`");
+  tree.write("module/mlx5_core", {});
+  expect_only(assess_tree(tree), "host cn1: config",
+              "mlx5_core is loaded but /sys/class/infiniband is empty: the probe failed");
+  tree.link(adapter_folder + "/driver", "bus/pci/drivers/mlx5_core");
+  expect_only(assess_tree(tree), "host cn1: config", "mlx5_ib is not loaded");
+  tree.write("module/mlx5_ib", {});
+  expect_only(assess_tree(tree), "host cn1: config", "is empty: the probe failed. Look at the kernel log");
+  tree.add_active_port("mlx5_0", "InfiniBand", "400 Gb/sec (4X NDR)");
+  tree.link("class/infiniband/mlx5_0/device", adapter_folder);
+  expect_only(assess_tree(tree), "host cn1: config", "modprobe ib_uverbs");
+  tree.write("class/infiniband_verbs/uverbs0", {{"ibdev", "mlx5_0"}});
+  expect_note(assess_tree(tree), "modprobe rdma_ucm");
+  tree.write("bus/pci/devices/0000:82:00.0",
+             {{"class", "0x020700"}, {"vendor", "0x15b3"}, {"device", "0x1021"}});
+  expect_only(assess_tree(tree), "host cn1: config",
+              "0000:82:00.0: the driver mlx5_core is loaded but it has no RDMA device");
+}
+
+TEST(NoDevice, SaysWhyVerbsCannotOpenOneAndDoesNotAlsoCallItsPortsMissing) {
+  Site site(3, 2, roce_port);
+  site.remove("cn2/");
+  for (const auto& [access, words] : {std::pair(Presence::present, "no user-space provider"),
+                                      {Presence::denied, "no permission"},
+                                      {Presence::absent, "device file in /dev/infiniband is missing"}}) {
+    site.facts[1].devices = {{.name = "mlx5_0", .uverbs = Presence::present, .file_access = access}};
+    expect_only(site.assess(), "host cn2: config", words);
+  }
+}
+
+TEST(NoDevice, IsExplainedOnceForAllHostsWithTheWayOut) {
+  const Site site(3, 0, roce_port);
+  const std::string text = explain_no_device(site.facts, site.rails(), Transport::verbs);
+  EXPECT_THAT(text, HasSubstr("cn[1-3]: no RDMA device, and no RDMA adapter on the PCI bus"));
+  EXPECT_THAT(text, HasSubstr("--transport tcp"));
+}
+
+TEST(NoDevice, NamesEfa) {
+  const Tree tree;
+  tree.add_active_port("efa_0", "Unknown", "100 Gb/sec (4X EDR)");
+  expect_only(assess_tree(tree), "port cn1/efa_0:1: config", "EFA device, which has no RC");
+}
+
+TEST(Ports, EqualFindingsFoldByHostlist) {
+  Site site(5, 2, infiniband_port);
+  for (const char* name : {"cn2/mlx5_1:1", "cn3/mlx5_1:1"}) take_down(site.at(name));
+  expect_only(site.assess(), "port cn2/mlx5_1:1, cn3/mlx5_1:1: dead (both)",
+              "cn[2-3]: mlx5_1:1: the port is down (Polling)");
+}
+
+TEST(Ports, ARailInInitLacksASubnetManagerAndASpareIsANote) {
+  Site site(2, 2, infiniband_port);
+  site.change("mlx5_1",
+              [](Endpoint& port) { std::tie(port.state, port.lid) = std::tuple(PortState::init, 0); });
+  expect_only(site.assess(), "rail cn1/mlx5_1:1, cn2/mlx5_1:1: dead (both)", "no subnet manager");
+  site.change("mlx5_1", take_down);
+  expect_note(site.assess(), "cn[1-2]: mlx5_1:1: not measured: down on every host");
+}
+
+TEST(Ports, OneThatDiffersFromItsPeersIsNamed) {
+  const auto after = [](const std::function<void(Endpoint&)>& edit) {
+    Site site(3, 2, infiniband_port);
+    edit(site.at("cn1/mlx5_1:1"));
+    return site.assess();
+  };
+  const std::string slow = "port cn1/mlx5_1:1: slow (both)";
+  const std::string config = "port cn1/mlx5_1:1: config";
+  expect_only(after([](Endpoint& port) { std::tie(port.rate_gbps, port.lanes) = std::tuple(200, 2); }), slow,
+              "200 Gb/s (2X NDR), below its peers' 400 Gb/s");
+  expect_only(after([](Endpoint& port) { port.pcie_width = 8; }), slow,
+              "32 GT/s x8, below its peers' 32 GT/s x16");
+  expect_only(after([](Endpoint& port) { port.firmware = "28.9.1"; }), config,
+              "firmware is 28.9.1, where its peers have 28.41.1000");
+  expect_only(after([](Endpoint& port) { port.mtu_bytes = 2048; }), config, "MTU is 2048");
+  expect_only(after([](Endpoint& port) { port = roce_port(1, 1); }), config, "link layer is roce");
+  expect_only(after([](Endpoint& port) { port.pkeys = {0x8005}; }), config, "no usable P_Key in common");
+}
+
+TEST(Ports, AWholeRailBelowTheOthersIsSlow) {
+  Site site(2, 2, infiniband_port);
+  site.change("mlx5_0", [](Endpoint& port) { port.rate_gbps = 200; });
+  expect_only(site.assess(), "port cn1/mlx5_0:1, cn2/mlx5_0:1: slow (both)", "below its peers'");
+}
+
+TEST(Ports, BelowTheirOwnMaximumFailOnlyWhereThatHarms) {
+  Site site(1, 1, infiniband_port);
+  site.ports[0].pcie_speed_gts = 16;
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "below its own maximum of 32 GT/s x16");
+  site.ports[0].rate_gbps = 200;
+  site.facts[0].devices = {{.name = "mlx5_0", .model = "MT4129", .opened = true}};
+  expect_note(site.assess(), "enough for the link");
+  expect_note(site.assess(), "chip can do NDR");
+  site.ports[0].lanes = 1;
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "on one lane");
+}
+
+TEST(Ports, ACountThatDiffersFailsEitherWay) {
+  Site site(3, 2, infiniband_port);
+  site.remove("cn3/mlx5_1");
+  expect_only(site.assess(), "port cn3/mlx5_1:1: dead (both)", "port count differs");
+  site.remove("cn2/mlx5_1");
+  expect_only(site.assess(), "port cn1/mlx5_1:1: config", "port count differs");
+}
+
+TEST(LockedMemory, IsNeededPerRank) {
+  Site site(2, 2, roce_port);
+  site.facts[1].lockable_bytes = 65536;
+  expect_only(site.assess({.locked_bytes_per_port = 50000}), "host cn2: config", "needs 100000 bytes");
+  site.change("mlx5_1", [](Endpoint& port) { port.rank = 1; });
+  EXPECT_THAT(site.assess({.locked_bytes_per_port = 50000}).findings, IsEmpty());
+}
+
+TEST(Addresses, AMissingOneFailsOnlyRdmaCm) {
+  Site infiniband(2, 1, infiniband_port);
+  expect_note(infiniband.assess(), "no IPoIB interface");
+  expect_only(infiniband.assess(under_cm), "port cn1/mlx5_0:1, cn2/mlx5_0:1: config", "modprobe ib_ipoib");
+
+  Site roce(3, 1, roce_port);
+  roce.facts[1].interfaces = {{"eno1", {roce.ports[1].addresses[1]}}};
+  roce.ports[1] = bare_roce_port(2, 0);
+  expect_note(roce.assess(), "link-local");
+  expect_only(roce.assess(under_cm), "port cn2/mlx5_0:1: config",
+              "no IP address. The host's address in 10.1.0.0/16 belongs to eno1, a non-RDMA interface");
+  roce.ports[1].gids.clear();
+  expect_only(roce.assess(), "port cn2/mlx5_0:1: config", "no usable GID");
+}
+
+TEST(Addresses, TwoRailsOnOneSubnetFailOnlyRdmaCmWithoutTheRightSettings) {
+  Site site(2, 2, [](int host, int slot) {
+    Endpoint port = bare_roce_port(host, slot);
+    add_address(port, fmt::format("10.1.{}.{}/16", slot, host));
+    return port;
+  });
+  site.add_interfaces(0);
+  expect_note(site.assess(), "eth1 and eth2 are on one subnet, 10.1.0.0/16");
+  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config", "arp_ignore=2");
+  for (InterfaceFacts& interface : site.facts[0].interfaces) interface.answers_arp_for_others = false;
+  EXPECT_THAT(site.assess(under_cm).findings, IsEmpty());
+  site.facts[0].routes = {{.endpoint = "cn1/mlx5_1:1", .peers = 1, .detour = "eth1"}};
+  site.facts[0].interfaces[1].strict_reverse_path = true;
+  expect_only(site.assess(under_cm), "port cn1/mlx5_1:1: config", "out of eth1");
+}
+
+TEST(Addresses, ThePortOnTheWrongSubnetIsBlamedAndNotItsPeers) {
+  Site site(3, 1, roce_port);
+  site.facts[0].routes = {{"cn1/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};
+  site.facts[1].routes = {{"cn2/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};
+  site.facts[2].routes = {{"cn3/mlx5_0:1", 2, 2, "cn1/mlx5_0:1"}};
+  expect_only(site.assess(), "port cn3/mlx5_0:1: config", "no route");
+}
+
+TEST(Addresses, RdmaCmFailuresAreWorded) {
+  Site site(2, 1, roce_port);
+  const std::string name = "cn1/mlx5_0:1";
+  for (const auto& [trial, words] : {std::pair(CmFailure{name, CmStep::bind, EADDRINUSE}, "in use"),
+                                     {{name, CmStep::bind, ENODEV}, "non-RDMA interface"},
+                                     {{name, CmStep::resolve, ETIMEDOUT}, "cannot resolve"},
+                                     {{name, CmStep::bind, 0, "mlx5_1:1"}, "address on mlx5_1:1"}}) {
+    site.facts[0].cm_failures = {trial};
+    expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", words);
+    expect_note(site.assess(), words);
+  }
+}
+
+TEST(Notes, CoverMpiPlacementAndAllOfTcp) {
+  Site site(2, 2, roce_port);
+  site.facts[0].used_by_mpi = {"mlx5_0", "eth2"};
+  site.facts[1].placement_warning = "2 ports share 1 CPU";
+  expect_note(site.assess(), "cn1: mlx5_0:1, mlx5_1:1: MPI itself rides the fabric");
+  expect_note(site.assess(), "cn2: 2 ports share 1 CPU");
+  for (Endpoint& port : site.ports) port.link_layer = LinkLayer::tcp;
+  site.ports[0].rate_gbps = 1;
+  expect_note(site.assess({.transport = Transport::tcp}), "below its peers'");
+}
+
+TEST(PortTable, MarksTheChosenGidAndSaysWhy) {
+  Site site(2, 1, roce_port);
+  add_address(site.ports[0], "10.33.0.1/24", 3);
+  add_address(site.ports[1], "10.33.0.2/24", 3);
+  site.ports[0].firmware = "\x1b[2J";
+  const std::string table = port_table("cn1", site.rails(), {.address = {.vlan = 3}});
+  EXPECT_THAT(table, testing::ContainsRegex("\\* GID 5 +RoCE v2 +10.33.0.1 +eth1.3, VLAN 3\n"));
+  EXPECT_THAT(table, HasSubstr("towards cn2/mlx5_0:1: RoCE v2, routable IPv4, same subnet, VLAN 3"));
+  EXPECT_EQ(table.find('\x1b'), std::string::npos);
+}
+
+TEST(Routes, AreLookedUpInTheKernel) {
+  const bool ran = in_own_network(
+      "ip link add eth1 type veth peer name far1; ip link add eth2 type veth peer name far2;"
+      "ip addr add 10.1.0.1/24 dev eth1; ip addr add 10.1.0.101/24 dev eth2;"
+      "for name in lo eth1 far1 eth2 far2; do ip link set $name up; done;"
+      "ip route add 10.2.0.0/16 via 10.1.0.254 dev eth1; ip route add default via 10.1.0.254 dev eth2",
+      [] {
+        const auto route = [](int slot, const char* own_address, const char* peer_address) {
+          Endpoint own = bare_roce_port(1, slot);
+          Endpoint peer = bare_roce_port(2, slot);
+          add_address(own, own_address);
+          add_address(peer, peer_address);
+          own.rail = peer.rail = 0;
+          const RouteCheck check = check_routes(own, {own, peer}, {}, Transport::verbs);
+          return fmt::format("{} of {} {}", check.unroutable, check.peers, check.detour);
+        };
+        EXPECT_EQ(route(0, "10.1.0.1/24", "10.1.0.2/24"), "0 of 1 ");
+        EXPECT_EQ(route(0, "10.1.0.1/24", "10.2.0.2/31"), "0 of 1 ");
+        EXPECT_EQ(route(0, "10.1.0.1/24", "10.3.0.2/31"), "1 of 1 ")
+            << "another interface's route is of no use";
+        EXPECT_EQ(route(1, "10.1.0.101/24", "10.1.0.102/24"), "0 of 1 eth1");
+      });
+  if (!ran) GTEST_SKIP() << "needs root and iproute2 to make a network namespace";
+}
+
+}  // namespace
+}  // namespace fabscope::fixtures
