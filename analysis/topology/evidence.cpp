@@ -40,6 +40,7 @@ struct PairTally {
   double low_across = 0;
   double misfit = 0;    // squared residuals, outliers cut
   double contrast = 0;  // squared "shares a group", less what offsets could mimic
+  double response = 0;  // the same, not squared but times the residual
 };
 
 PairTally tally_pairs(const LatencyGraph& graph, const Grouping& grouping) {
@@ -64,10 +65,12 @@ PairTally tally_pairs(const LatencyGraph& graph, const Grouping& grouping) {
       const double residual = grouping.residual(node, edge);
       (own ? tally.within : tally.across) += 1;
       if (residual < -grouping.step_us / 2) (own ? tally.low_within : tally.low_across) += 1;
-      const double error = std::min(std::abs(residual - grouping.expected(node, edge.to)), limit_us);
+      const double expected = grouping.expected(node, edge.to);
+      const double error = std::clamp(residual - expected, -limit_us, limit_us);
       const double contrast = (own ? 1 : 0) - own_share[node] - own_share[edge.to] + mean_share;
       tally.misfit += error * error;
       tally.contrast += contrast * contrast;
+      tally.response += contrast * (expected + error);
     }
   }
   return tally;
@@ -94,13 +97,13 @@ Evidence weigh(const LatencyGraph& graph, const FlatFit& flat, const Grouping& g
   const double freedom = static_cast<double>(graph.pairs()) - graph.size() - 1;
   if (grouping.step_us <= 0 || freedom < 1) return {};
   const PairTally tally = tally_pairs(graph, grouping);
-  if (tally.within == 0 || tally.across == 0) return {};
+  if (tally.within == 0 || tally.across == 0 || tally.response >= 0) return {};
 
   const double least_misfit = freedom * std::pow(least_noise_share * flat.typical_us, 2);
-  const double explained = std::pow(grouping.step_us, 2) * tally.contrast;
+  const double explained = tally.response * tally.response / tally.contrast;
   const double fit_nats = freedom / 2 * std::log1p(explained / std::max(tally.misfit, least_misfit));
   const double choice_nats = log_partitions(grouping.groups(), graph.size());
-  const double margin_nats = std::log(graph.size() * (nested ? 1000.0 : 100.0));
+  const double margin_nats = std::log(graph.size() * (nested ? 1e6 : 1e3));
   constexpr double counting_margin_nats = 3;
   const bool real =
       (fit_nats > choice_nats + margin_nats && counting_nats(tally) > choice_nats + counting_margin_nats) ||

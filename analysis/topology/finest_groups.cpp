@@ -13,8 +13,8 @@ struct Split {
   Evidence evidence;
 };
 
-Split try_split(const LatencyGraph& graph, const FlatFit& flat, float first_step_us, bool nested) {
-  const Grouping grouping = fit_grouping(graph, flat, first_step_us);
+Split try_split(const LatencyGraph& graph, const FlatFit& flat, StepGuess guess, bool nested) {
+  const Grouping grouping = fit_grouping(graph, flat, guess);
   Split split{.evidence = weigh(graph, flat, grouping, nested)};
   for (std::vector<Node>& group : grouping.groups()) {
     if (group.size() == 1) {
@@ -26,21 +26,31 @@ Split try_split(const LatencyGraph& graph, const FlatFit& flat, float first_step
   return split;
 }
 
-// Guessing a deep step finds many small groups, and guessing none finds a few large ones.
+// The search ends near where it starts, so it starts from several guesses of the step: the depth of the
+// lowest pairs finds many small groups, none finds a few large ones, and far beyond the noise finds a rare
+// one.
 Split best_split(const LatencyGraph& graph, bool nested) {
   const FlatFit flat = fit_flat(graph);
-  Split deep = try_split(graph, flat, flat.depth_us, nested);
-  if (deep.evidence.support == Support::clear && deep.loose.empty()) return deep;
-  Split shallow = try_split(graph, flat, 0, nested);
+  const bool cheap = graph.size() <= 128;
+  Split best = try_split(graph, flat, {flat.depth_us}, nested);
+  if (!cheap && best.evidence.support == Support::clear && best.loose.empty()) return best;
+  std::vector<StepGuess> guesses{{0}, {8 * flat.spread_us, true}};
+  if (cheap) guesses.push_back({flat.depth_us / 2});
   const auto rank = [](const Split& split) {
     return std::tuple(split.evidence.support != Support::chance, split.evidence.surplus_nats);
   };
-  return rank(shallow) > rank(deep) ? std::move(shallow) : std::move(deep);
+  for (const StepGuess guess : guesses) {
+    Split other = try_split(graph, flat, guess, nested);
+    if (rank(other) > rank(best)) best = std::move(other);
+  }
+  return best;
 }
 
 // Nodes that share a switch, and nodes that each have their own, differ only by offsets. Offsets are small
 // beside a hop, so the raw latencies decide.
 bool loose_nodes_share_a_switch(const LatencyGraph& graph, const Split& split) {
+  // Nobody gives most hosts a switch each.
+  if (!graph.nodes_are_groups() && 2 * split.loose.size() > graph.size()) return true;
   const std::vector<std::uint32_t> group_of = membership(split.groups, graph.size());
   std::vector<float> among;
   std::vector<float> outward;
@@ -58,12 +68,24 @@ bool loose_nodes_share_a_switch(const LatencyGraph& graph, const Split& split) {
   return median_of(among) < (median_of(within_groups) + median_of(outward)) / 2;
 }
 
+// A group whose step is much shallower than the others' crumbles into loose nodes and a few scraps.
+void gather_scraps(const LatencyGraph& graph, Split& split) {
+  const std::size_t typical =
+      split.groups.empty() ? 0 : (graph.size() - split.loose.size()) / split.groups.size();
+  const std::size_t largest_scrap = std::min(split.loose.size() / 2, typical / 3);
+  std::erase_if(split.groups, [&](const std::vector<Node>& group) {
+    if (group.size() <= largest_scrap) split.loose.insert(split.loose.end(), group.begin(), group.end());
+    return group.size() <= largest_scrap;
+  });
+}
+
 // A split may stop at any tier, or mix tiers, so each part is searched again.
 Groups split_finely(const LatencyGraph& graph, int depth) {
   constexpr int deepest = 8;
   if (graph.size() < 4 || graph.pairs() <= graph.size() || depth > deepest) return {};
-  const Split split = best_split(graph, depth > 0);
+  Split split = best_split(graph, depth > 0);
   if (split.evidence.support == Support::chance) return {};
+  gather_scraps(graph, split);
 
   Groups parts = split.groups;
   if (!split.loose.empty()) parts.push_back(split.loose);

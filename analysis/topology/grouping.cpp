@@ -46,15 +46,16 @@ class GroupSums {
 
 class GroupingSearch {
  public:
-  GroupingSearch(const LatencyGraph& graph, const FlatFit& flat, float first_step_us)
+  GroupingSearch(const LatencyGraph& graph, const FlatFit& flat, StepGuess guess)
       : graph_(graph),
         model_{.group_of = std::vector<std::uint32_t>(graph.size()),
                .offsets = flat.offsets,
-               .step_us = first_step_us},
+               .step_us = guess.us},
         least_noise_us_(least_noise_share * flat.typical_us),
-        lowest_us_(-flat.limit_us),
+        least_step_us_(guess.is_least ? guess.us : 0),
+        lowest_us_(-std::max(flat.limit_us, guess.us)),
         highest_us_(flat.limit_us),
-        step_of_(graph.size(), first_step_us),
+        step_of_(graph.size(), guess.us),
         size_of_(graph.size(), 1),
         sums_(graph.size()) {
     std::iota(model_.group_of.begin(), model_.group_of.end(), 0);
@@ -97,7 +98,7 @@ class GroupingSearch {
       if (to == no_group) {
         to = unused.back();
         unused.pop_back();
-        step_of_[to] = model_.step_us;
+        step_of_[to] = std::max(model_.step_us, least_step_us_);
       }
       model_.group_of[node] = to;
       ++size_of_[to];
@@ -107,19 +108,42 @@ class GroupingSearch {
     return moved;
   }
 
+  // What least squares gains if the nodes behind `all` join the group behind `own`, their offset free to
+  // follow.
+  static float gain(const GroupSums::Sum& own, const GroupSums::Sum& all, float step_us) {
+    // Strays are rarer than outliers, so many edges need to show only a third of the step.
+    const float needed_us = step_us * (own.edges >= 6 ? 0.35F : 0.5F);
+    const float share = own.edges / all.edges;
+    return share * all.us - own.us - needed_us * own.edges * (1 - share);
+  }
+
   std::uint32_t best_group_for(Node node) {
-    float total_us = 0;
+    GroupSums::Sum all{.edges = static_cast<float>(graph_.row(node).size())};
     for (const Edge& edge : graph_.row(node)) {
       const float residual = cut_residual(node, edge);
       sums_.add(model_.group_of[edge.to], residual);
-      total_us += residual;
+      all.us += residual;
     }
-    const auto edges = static_cast<float>(graph_.row(node).size());
-    return sums_.take_best([&](std::uint32_t group, const GroupSums::Sum& sum) {
-      const float share = sum.edges / edges;
+    return sums_.take_best([&](std::uint32_t group, const GroupSums::Sum& own) {
       // With every neighbour in one group, the node's offset would explain either answer: it stays.
-      if (share == 1) return group == model_.group_of[node] ? 1.F : 0.F;
-      return share * total_us - sum.us - step_of_[group] / 2 * sum.edges * (1 - share);
+      if (own.edges == all.edges) return group == model_.group_of[node] ? 1.F : 0.F;
+      return gain(own, all, step_of_[group]);
+    });
+  }
+
+  std::uint32_t best_partner_for(std::uint32_t from, const std::vector<Node>& members) {
+    GroupSums::Sum all;
+    for (const Node node : members) {
+      for (const Edge& edge : graph_.row(node)) {
+        if (model_.group_of[edge.to] == from) continue;
+        const float residual = cut_residual(node, edge);
+        sums_.add(model_.group_of[edge.to], residual);
+        all.us += residual;
+        all.edges += 1;
+      }
+    }
+    return sums_.take_best([&](std::uint32_t group, const GroupSums::Sum& own) {
+      return own.edges == all.edges ? 0.F : gain(own, all, std::min(step_of_[from], step_of_[group]));
     });
   }
 
@@ -129,13 +153,7 @@ class GroupingSearch {
     bool merged = false;
     for (std::uint32_t from = 0; from < members.size(); ++from) {
       if (members[from].size() < 2) continue;
-      for (const Node node : members[from]) {
-        for (const Edge& edge : graph_.row(node))
-          sums_.add(model_.group_of[edge.to], cut_residual(node, edge));
-      }
-      const std::uint32_t to = sums_.take_best([&](std::uint32_t group, const GroupSums::Sum& sum) {
-        return group == from ? 0.F : -sum.us - std::min(step_of_[from], step_of_[group]) / 2 * sum.edges;
-      });
+      const std::uint32_t to = best_partner_for(from, members[from]);
       if (to == no_group) continue;
       // The members are not handed on, so that no edge is read twice in a pass.
       for (const Node node : members[from]) model_.group_of[node] = to;
@@ -183,7 +201,8 @@ class GroupingSearch {
     model_.step_us = weights > 0 ? static_cast<float>(weighted_us / weights) : 0.F;
     for (std::uint32_t group = 0; group < within.size(); ++group) {
       const bool known = within[group].size() / 2 >= enough_pairs;
-      step_of_[group] = known ? std::max(step_of_[group], model_.step_us / 3) : model_.step_us;
+      step_of_[group] =
+          known ? std::max(step_of_[group], model_.step_us / 3) : std::max(model_.step_us, least_step_us_);
     }
   }
 
@@ -206,13 +225,14 @@ class GroupingSearch {
     }
     measure_steps();
     measure_noise();
-    highest_us_ = std::max(2 * model_.noise_us, model_.step_us / 2);
+    highest_us_ = std::max(1.5F * model_.noise_us, model_.step_us / 4);
     lowest_us_ = -model_.step_us - highest_us_;
   }
 
   const LatencyGraph& graph_;
   Grouping model_;
   float least_noise_us_;
+  float least_step_us_;
   float lowest_us_;  // residuals are cut to this range, so that an outlier is only one vote
   float highest_us_;
   std::vector<float> step_of_;  // by group
@@ -229,8 +249,8 @@ Groups Grouping::groups() const {
   return members;
 }
 
-Grouping fit_grouping(const LatencyGraph& graph, const FlatFit& flat, float first_step_us) {
-  return GroupingSearch(graph, flat, first_step_us).run();
+Grouping fit_grouping(const LatencyGraph& graph, const FlatFit& flat, StepGuess guess) {
+  return GroupingSearch(graph, flat, guess).run();
 }
 
 }  // namespace fabscope::topology

@@ -18,7 +18,12 @@ struct Grouping {
   [[nodiscard]] Groups groups() const;
 };
 
+struct StepGuess {
+  float us = 0;
+  bool is_least = false;  // no shallower step may form groups later
+};
+
 // Starts from one group for each node and a guess of the step, and improves groups, offsets and step in turn.
-Grouping fit_grouping(const LatencyGraph& graph, const FlatFit& flat, float first_step_us);
+Grouping fit_grouping(const LatencyGraph& graph, const FlatFit& flat, StepGuess guess);
 
 }  // namespace fabscope::topology

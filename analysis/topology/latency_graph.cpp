@@ -63,7 +63,8 @@ void measure_residuals(const LatencyGraph& graph, FlatFit& fit) {
   });
   // Even groups of two make one pair in every size() - 1 a close one.
   fit.depth_us = std::max(0.F, -quantile_of(residuals, std::max(0.5 / graph.size(), 0.0005)));
-  fit.limit_us = std::max({fit.depth_us, 3 * spread_of(residuals), least_noise_share * fit.typical_us});
+  fit.spread_us = spread_of(residuals);
+  fit.limit_us = std::max({fit.depth_us, 3 * fit.spread_us, least_noise_share * fit.typical_us});
 }
 
 }  // namespace

@@ -87,6 +87,7 @@ void polish_offsets(const LatencyGraph& graph, std::vector<float>& offsets, floa
 struct FlatFit {
   std::vector<float> offsets;
   float typical_us = 0;
+  float spread_us = 0;
   float depth_us = 0;  // how far below 0 the lowest residuals lie, as the closest neighbours' would
   float limit_us = 0;  // larger residuals are outliers
 };
