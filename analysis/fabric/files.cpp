@@ -13,7 +13,7 @@ std::string why_no_topology(std::string_view text) {
   const auto holds = [&](std::string_view lower) { return Scanner(text).skip_past(lower); };
   if (holds("unicast lids")) return "it holds forwarding tables, which go to --routes";
   if (holds("- topology:"))
-    return "Slurm's topology.yaml is not read; give the same switches as topology.conf lines";
+    return "Slurm's topology.yaml is not read; give the output of `scontrol show topology`";
   if (holds("linkup)==>")) return "it is iblinkinfo's output; use ibnetdiscover's";
   if (holds("# topology file"))
     return "it has ibnetdiscover's heading but no Switch or Ca line; it looks cut short";

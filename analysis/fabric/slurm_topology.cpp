@@ -1,4 +1,4 @@
-// Slurm's topology.conf, for the tree and the block plugin.
+// Slurm's topology.conf, for the tree and the block plugin, and `scontrol show topology`.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -76,20 +76,25 @@ class SlurmReader {
     const std::vector<SlurmSetting> settings = split_slurm_settings(text);
     if (!is_slurm_topology_line(text)) return read_other_statement(line, settings);
     const NodeId id = add_group(line, settings.front());
-    bool has_members = false;
+    const auto has = [&](std::string_view key) {
+      return std::any_of(settings.begin(), settings.end(),
+                         [&](const SlurmSetting& setting) { return lower_case(setting.key) == key; });
+    };
+    // scontrol lists under each switch all the nodes below it.
+    const bool repeats_nodes = has("level") && has("switches");
     for (auto setting = settings.begin() + 1; setting != settings.end(); ++setting) {
       const std::string key = lower_case(setting->key);
       if (key == "nodes") {
-        add_hosts(line, id, expand(line, setting->value));
+        if (!repeats_nodes) add_hosts(line, id, expand(line, setting->value));
       } else if (key == "switches") {
         children_.push_back({.line = line, .parent = id, .names = expand(line, setting->value)});
-      } else if (key != "linkspeed") {
+      } else if (key != "linkspeed" && key != "level" && key != "blockindex" && key != "blocksize") {
         fail_for_key(line, setting->key);
       }
-      has_members = has_members || key != "linkspeed";
     }
-    if (!has_members && fabric_.format == FabricFormat::slurm_tree)
+    if (fabric_.format == FabricFormat::slurm_tree && !has("nodes") && !has("switches")) {
       line.fail("the switch has neither Nodes= nor Switches=");
+    }
   }
 
   void read_other_statement(const Line& line, const std::vector<SlurmSetting>& settings) {
@@ -124,9 +129,13 @@ class SlurmReader {
     }
     if (ids_.size() == max_fabric_switches)
       line.fail(fmt::format("more switches than the limit of {}", max_fabric_switches));
+    if (name.value.size() > max_host_name_bytes)
+      line.fail(fmt::format("the name is longer than the limit of {} bytes", max_host_name_bytes));
     if (!ids_.emplace(name.value, fabric_.nodes.size()).second)
       line.fail(excerpt(name.value) + " is defined twice");
     groups_.push_back(fabric_.add_switch(0, name.value));
+    const auto [alike, is_new] = ids_by_lower_name_.emplace(lower_case(name.value), groups_.back());
+    if (!is_new) alike->second = no_node;
     return groups_.back();
   }
 
@@ -202,6 +211,9 @@ class SlurmReader {
 
   [[nodiscard]] NodeId find_switch(const Line& line, const std::string& name) const {
     if (const auto exact = ids_.find(name); exact != ids_.end()) return exact->second;
+    if (const auto alike = ids_by_lower_name_.find(lower_case(name));
+        alike != ids_by_lower_name_.end() && alike->second != no_node)
+      return alike->second;
     std::vector<std::string> known;
     for (const NodeId id : groups_) known.push_back(fabric_.nodes[id].name);
     const std::string meant = closest_word(name, known);
@@ -237,7 +249,8 @@ class SlurmReader {
   Fabric fabric_;
   SkippedLines skipped_;
   std::unordered_map<std::string, NodeId> ids_;
-  std::vector<NodeId> groups_;  // switches or blocks, in the file's order
+  std::unordered_map<std::string, NodeId> ids_by_lower_name_;  // no_node where several share one
+  std::vector<NodeId> groups_;                                 // switches or blocks, in the file's order
   std::vector<Children> children_;
   std::vector<std::uint64_t> block_sizes_;
   std::size_t links_ = 0;

@@ -41,6 +41,19 @@ bool is_summary_label(std::string_view name) {
                                       "median", "min", "max"});
 }
 
+std::string_view plain_rank(std::string_view name) {
+  const bool padded =
+      name.size() > 2 && name.ends_with(".0") && name.find_first_not_of("0123456789") == name.size() - 2;
+  return padded ? name.substr(0, name.size() - 2) : name;
+}
+
+long index_in(std::string_view cell) {
+  const std::string_view digits = plain_rank(cell);
+  const bool whole = !digits.empty() && digits.size() < 10 &&
+                     digits.find_first_not_of("0123456789") == std::string_view::npos;
+  return whole ? std::stol(std::string(digits)) : -1;
+}
+
 std::string name_shape(std::string_view name) {
   std::string shape;
   for (const char letter : lower_case(name)) {

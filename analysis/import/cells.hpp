@@ -22,6 +22,10 @@ CellKind kind_of_cell(std::string_view cell);
 std::optional<Status> failure_named(std::string_view cell);
 // "Total", "mean": a row or column that a spreadsheet user added.
 bool is_summary_label(std::string_view name);
+// "12.0", as data frames write the rank 12, without its ".0"; any other text as it is.
+std::string_view plain_rank(std::string_view name);
+// A whole number from 0, or -1.
+long index_in(std::string_view cell);
 // A name with each run of digits as '#': hosts of one cluster share it, and the words of a title do not.
 std::string name_shape(std::string_view name);
 

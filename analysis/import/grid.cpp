@@ -23,18 +23,13 @@ struct Sketch {
   std::size_t extent = 0;  // one past the last field that is not empty, from the margin
   bool counts_up = true;   // the other fields are whole numbers, each larger than the one before
   std::string second;
+  long last_index = -1;
 
   [[nodiscard]] bool has_text_first() const { return kind_of_cell(first) == CellKind::text; }
   [[nodiscard]] bool has_values() const {
     return texts == 0 && (numbers > 0 || kind_of_cell(first) == CellKind::number);
   }
 };
-
-long index_in(std::string_view cell) {
-  const bool whole =
-      !cell.empty() && cell.size() < 10 && cell.find_first_not_of("0123456789") == std::string_view::npos;
-  return whole ? std::stol(std::string(cell)) : -1;
-}
 
 class GridReader {
  public:
@@ -77,7 +72,7 @@ class GridReader {
     Sketch seen{.line = row.line,
                 .first = std::string(row.field(grid_.empty_first_columns)),
                 .second = std::string(row.field(grid_.empty_first_columns + 1))};
-    long previous = -1;
+
     for (std::size_t column = 0; column < row.fields.size(); ++column) {
       const CellKind kind = kind_of_cell(row.fields[column]);
       if (kind == CellKind::empty) continue;
@@ -85,16 +80,18 @@ class GridReader {
       if (column == grid_.empty_first_columns) continue;
       seen.numbers += kind == CellKind::number || kind == CellKind::failed ? 1 : 0;
       if (kind == CellKind::text && seen.texts++ == 0) seen.first_text = row.fields[column];
-      seen.counts_up = seen.counts_up && index_in(row.fields[column]) > previous;
-      previous = seen.counts_up ? index_in(row.fields[column]) : previous;
+      seen.counts_up = seen.counts_up && index_in(row.fields[column]) > seen.last_index;
+      if (seen.counts_up) seen.last_index = index_in(row.fields[column]);
     }
     if (sketches_.size() == 2 * max_import_endpoints)
       row.line.fail(fmt::format("a matrix has at most {} rows", max_import_endpoints));
     sketches_.push_back(std::move(seen));
   }
 
+  // But not a spreadsheet's "#DIV/0!" or "#NAME?".
   static bool is_comment(const Sketch& row) {
-    return row.first.starts_with('#') && kind_of_cell(row.first) == CellKind::text;
+    return row.first.starts_with('#') && row.has_text_first() && !row.first.ends_with('!') &&
+           !row.first.ends_with('?');
   }
 
   void choose_rows() {
@@ -129,10 +126,17 @@ class GridReader {
         std::count_if(top + 1, rows.end(), [&](const Sketch* row) { return !row->has_text_first(); }));
     const bool corner = index_in(titles.first) < 0;
     if (below == 0 || (!corner && index_in(titles.first) >= index_in(titles.second))) return;
+    const Sketch& next = **(top + 1);
+    const long first_title = index_in(corner ? titles.second : titles.first);
+    const bool consecutive =
+        titles.last_index - first_title + (corner ? 1 : 0) == static_cast<long>(titles.numbers);
     // With the corner the first row's label repeats a title; without, there is one row more than a square
-    // has.
-    const bool fits = corner ? (*(top + 1))->first == titles.second
-                             : below == titles.extent && (*(top + 1))->first != titles.second;
+    // has. A triangle may lack its empty row.
+    const bool whole = corner ? next.first == titles.second : below == titles.extent && consecutive;
+    const bool triangle =
+        corner ? index_in(next.first) == first_title + 1
+               : below + 1 == titles.extent && (next.extent < titles.extent || next.first.empty());
+    const bool fits = whole || (consecutive && triangle && titles.numbers >= 3);
     if (!fits) return;
     grid_.titles_line = titles.line;
     grid_.has_labels = corner || std::any_of(top + 1, rows.end(),
@@ -147,8 +151,9 @@ class GridReader {
     for (std::size_t index = 0; index < rows.size(); ++index) {
       if (index_in(rows[index]->first) != index_in(rows[0]->first) + static_cast<long>(index)) return false;
     }
-    return std::any_of(rows.begin(), rows.end(),
-                       [&](const Sketch* row) { return row->extent > rows.size(); });
+    return std::any_of(rows.begin(), rows.end(), [&](const Sketch* row) {
+      return row->extent > rows.size() || row->extent + 1 < rows.size();
+    });
   }
 
   // Passing over a row of data would shift every later one.
@@ -161,7 +166,10 @@ class GridReader {
       const std::size_t texts = row.texts + (bad_first ? 1 : 0);
       const bool starts_with_number =
           !grid_.has_labels && kind_of_cell(row.first) == CellKind::number && table_.separator != ' ';
-      if (texts > 0 && (row.numbers > 2 * texts || (starts_with_number && row.numbers + 1 >= texts))) {
+      const bool amid = table_.separator != ' ' && bad_first && row.texts == 0 && row.numbers > 0 &&
+                        !data_.empty() && row.line.number > data_.begin()->first;
+      if (texts > 0 &&
+          (row.numbers > 2 * texts || amid || (starts_with_number && row.numbers + 1 >= texts))) {
         row.line.fail(excerpt(bad_first ? row.first : row.first_text) + " is no number");
       }
     }

@@ -61,9 +61,7 @@ Row header_titles(const Row& row, char separator) {
   return header;
 }
 
-bool is_whole_number(std::string_view cell) {
-  return !cell.empty() && cell.find_first_not_of("0123456789") == std::string_view::npos;
-}
+bool is_whole_number(std::string_view cell) { return index_in(cell) >= 0; }
 
 // What the rows look like where no option says.
 class LayoutSurvey {
@@ -80,6 +78,7 @@ class LayoutSurvey {
     while (width > 0 && row.fields[width - 1].empty()) --width;
     if (width < 3 || kind_of_cell(row.fields[width - 1]) != CellKind::number) return;
     Shape& shape = shapes_[width];
+    shape.zero_diagonal += row.field(shape.rows) == "0" ? 1 : 0;
     if (shape.rows++ == 0) shape.first = row.line;
     const bool named =
         kind_of_cell(row.fields[0]) == CellKind::text && kind_of_cell(row.fields[1]) == CellKind::text;
@@ -117,6 +116,10 @@ class LayoutSurvey {
     const bool squarish = shape.rows <= width + 1;
     const bool by_name = 2 * shape.named > shape.rows;
     const bool by_rank = shape.ranked == shape.rows && (!squarish || shape.whole == 0);
+    if (shape.whole == width && shape.rows == width && shape.zero_diagonal < width && width <= 4) {
+      shape.first.fail(
+          "this could be a matrix or a list of pairs; give --diagonal present for a matrix, or --columns");
+    }
     if (!by_name && !by_rank && (squarish || 2 * shape.ranked <= shape.rows)) return false;
     if (width == 3) return true;
     shape.first.fail(fmt::format(
@@ -131,7 +134,8 @@ class LayoutSurvey {
     std::size_t rows = 0;
     std::size_t named = 0;   // rows that start with two names
     std::size_t ranked = 0;  // with two whole numbers
-    std::size_t whole = 0;   // that hold nothing but whole numbers
+    std::size_t zero_diagonal = 0;
+    std::size_t whole = 0;  // that hold nothing but whole numbers
   };
 
   [[nodiscard]] const std::pair<const std::size_t, Shape>& commonest() const {

@@ -108,7 +108,20 @@ class MatrixArranger {
         "the matrix ends here, without a row for {}; the file looks cut short", excerpt(*lacking.begin())));
   }
 
+  // Under numbered titles, an upper triangle still has its empty first column.
+  void drop_empty_first_column() {
+    if (grid_.rows.size() + 1 != width_ || !every_row([](std::size_t /*index*/, const GridRow& row) {
+          return !row.cells.empty() && !row.cells[0].filled();
+        })) {
+      return;
+    }
+    for (GridRow& row : grid_.rows) row.cells.erase(row.cells.begin());
+    ++grid_.empty_first_columns;
+    --width_;
+  }
+
   void arrange_unlabelled() {
+    drop_empty_first_column();
     if (grid_.rows.size() < width_ ||
         !(is_lower() || is_padded_upper() || is_ragged_upper() || grid_.rows.size() == width_))
       restore_empty_rows();

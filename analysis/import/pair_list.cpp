@@ -182,17 +182,10 @@ class PairListReader {
         return;
     } else if (measurement.outcome.ok()) {
       const std::optional<Status> status = failure_named(cell);
-      if (!status) return count_gap(row);
+      if (!status) return builder_.count_cell_without_value(row.line);
       measurement.outcome = failure(*status, Stage::none);
     }
     builder_.add(row.line, measurement);
-  }
-
-  // A row may hold either of two metrics; only one with neither is a gap.
-  void count_gap(const Row& row) {
-    if (!looks_like_data(row) && row.line.number != last_gap_line_)
-      builder_.count_cell_without_value(row.line);
-    last_gap_line_ = row.line.number;
   }
 
   const ImportTable& table_;
@@ -204,7 +197,6 @@ class PairListReader {
   std::size_t most_uses_ = 0;
   std::size_t data_rows_ = 0;
   std::size_t least_width_ = SIZE_MAX;
-  std::size_t last_gap_line_ = 0;
   std::map<std::string, Row> labelled_rows_;
   std::optional<Row> first_skipped_;  // of the widest
   SkippedLines skipped_;

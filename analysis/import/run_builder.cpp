@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "cells.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/version.hpp"
@@ -20,7 +21,8 @@ Endpoint endpoint_named(const std::string& name) {
   if (slash == std::string::npos || slash == 0 || slash + 1 == name.size()) return {.host = name};
   Endpoint endpoint{.host = name.substr(0, slash), .device = name.substr(slash + 1)};
   const std::size_t colon = endpoint.device.rfind(':');
-  if (colon == std::string::npos) return endpoint;
+  if (colon == std::string::npos)
+    return endpoint.device.find_first_of(" <>&;") == std::string::npos ? endpoint : Endpoint{.host = name};
   const std::string port = endpoint.device.substr(colon + 1);
   if (colon == 0 || port.empty() || port.size() > 3 ||
       port.find_first_not_of("0123456789") != std::string::npos)
@@ -39,7 +41,7 @@ EndpointId RunBuilder::endpoint(const Line& line, const std::string& name, bool 
                           2 * max_host_name_bytes));
   }
   std::vector<Endpoint>& endpoints = imported_.run.run_info.endpoints;
-  Endpoint parsed = endpoint_named(std::string(without_formula_guard(exact ? name : trim(name))));
+  Endpoint parsed = endpoint_named(std::string(without_formula_guard(exact ? name : plain_rank(trim(name)))));
   const auto [entry, is_new] =
       by_lower_name_.emplace(exact ? parsed.name() : lower_case(parsed.name()), endpoints.size());
   if (is_new) endpoints.push_back(std::move(parsed));

@@ -117,6 +117,11 @@ ValueTitle read_value_title(std::string_view text) {
       title.preference = 0;
     }
   }
+  // "Bandwidth Mbps" is also what capitalizing each word makes of "bandwidth_MBps".
+  if ((text.ends_with(" Mbps") || text.ends_with("_Mbps")) && text.starts_with('B')) {
+    title.unit.reset();
+    title.unit_unclear = true;
+  }
   if (title.unit && title.metric && title.unit->metric != title.metric) title.unit.reset();
   if (title.unit) title.metric = title.unit->metric;
   if (!named && title.preference != 0) title.preference = 1;

@@ -1,0 +1,2 @@
+add_executable(fabric_bench EXCLUDE_FROM_ALL fabric_bench.cpp)
+target_link_libraries(fabric_bench PRIVATE fabscope_fabric fabscope_import)
