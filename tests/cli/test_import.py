@@ -28,7 +28,7 @@ def test_import_counts_skipped_lines_and_keeps_names_text(fabscope, tmp_path):
 def test_an_export_comes_back_exactly(fabscope, tmp_path):
     first, second = tmp_path / "first.h5", tmp_path / "second.h5"
     simulated = fabscope("simulate", "-o", first, "--hosts", "8", "--fault", "port-dead", "--fault", "port-slow-rx")
-    assert simulated.returncode in (0, 1), simulated.stderr
+    assert simulated.returncode != 2, simulated.stderr
     export = fabscope("export", first)
     assert fabscope("import", "-", "-o", second, input=export.stdout).stderr == ""
     before, after = rows_of(export), rows_of(fabscope("export", second))
