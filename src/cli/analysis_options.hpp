@@ -15,9 +15,12 @@ struct AnalysisFlags {
   std::string routes;
   std::string node_name_map;
   std::string cabling;
+  std::string excluded;
+  std::string doctor;
 };
 
-// Appends --spec, --topology, --routes, --node-name-map and --cabling. `flags` must outlive the command.
+// Appends --spec, --topology, --routes, --node-name-map, --cabling, --excluded and --doctor. `flags` must
+// outlive the command.
 void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags);
 
 // Reads the files. Throws InputError for a bad file, or a flag that lacks the one it depends on.

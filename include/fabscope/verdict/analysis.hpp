@@ -31,7 +31,11 @@ struct FindingScope {
 
 struct Analysis {
   Assessment assessment;
-  std::vector<FindingScope> scopes;  // one for each of assessment.findings
+  std::vector<FindingScope> scopes;             // one for each of assessment.findings
+  std::vector<std::string> incomplete_because;  // these are among the notes too
+  bool below_least_coverage = false;            // the spec's
+  std::vector<std::string> good_hosts;          // measured, and neither at fault nor a candidate for it
+  std::vector<std::string> doubted_hosts;       // at fault, a candidate for it, or silent
   Coverage coverage;
   std::vector<SeriesSummary> series;  // by rail, test and size
   std::vector<RailGroups> groups;     // by rail
@@ -48,6 +52,15 @@ struct Analysis {
 
 // Scans each rail and test once.
 Analysis analyze_run(const RunSource& run, const AnalysisOptions& options = {});
+
+struct NamedAnalysis {
+  std::string name;
+  Analysis analysis;
+};
+
+// One verdict over several runs of one cluster, with each cause named once. It has the assessment, the hosts,
+// the widest coverage, and of each scope only hosts_at_fault. For one run it is that run's analysis.
+Analysis combine_analyses(const std::vector<NamedAnalysis>& runs);
 
 // What was measured on what, the figures per rail and the pattern's summary; assessment_text() follows it.
 std::string summary_text(const RunInfo& run, const Analysis& analysis);

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "fabscope/core/finding.hpp"
+
 namespace fabscope {
 
 struct CablingPlan;
@@ -13,6 +15,7 @@ struct AnalysisOptions {
   std::shared_ptr<const Spec> spec;
   std::shared_ptr<const Fabric> fabric;  // --topology, with --routes where it has_routes()
   std::shared_ptr<const CablingPlan> cabling;
+  Assessment screening;  // what was found before the run: --excluded and --doctor
 };
 
 }  // namespace fabscope

@@ -43,6 +43,12 @@ struct HopClassSummary {
   Distribution values;
 };
 
+struct PairReading {
+  EndpointId src = 0;
+  EndpointId dst = 0;
+  double value = no_value;
+};
+
 // One test at one size on one rail (the source's).
 struct SeriesSummary {
   std::int32_t rail = 0;
@@ -54,7 +60,9 @@ struct SeriesSummary {
   double messages_per_second = no_value;
   double p99_us = no_value;  // the median pair's
   double p999_us = no_value;
+  // These two only at the size that is judged: the largest, or for latency the smallest.
   std::vector<HopClassSummary> hop_classes;
+  std::vector<PairReading> worst;
 };
 
 struct RailGroups {

@@ -1,0 +1,1 @@
+fabscope_module(retest PUBLIC fabscope_core fabscope_verdict)

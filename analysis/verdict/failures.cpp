@@ -1,0 +1,162 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "evidence.hpp"
+#include "fabscope/core/text.hpp"
+#include "inquiry.hpp"
+#include "rechecks.hpp"
+#include "wording.hpp"
+
+// Finds the causes of pairs that did not work at all.
+namespace fabscope::verdict {
+namespace {
+
+struct Course {
+  const Failure* typical = nullptr;
+  std::size_t failed = 0;
+  std::size_t recovered = 0;
+  std::size_t failed_again = 0;
+  std::uint32_t first_round = UINT32_MAX;
+  std::uint32_t last_round = 0;
+};
+
+Course course_of(const Readings& readings, const Cells& cells) {
+  Course course;
+  std::map<Status, std::size_t> counts;
+  for (const Cell cell : cells) {
+    const auto found = readings.failures.find(cell);
+    if (found == readings.failures.end()) continue;
+    const Failure& failure = found->second;
+    // Corruption is never outvoted.
+    const std::size_t count = counts[failure.outcome.status] +=
+        failure.outcome.status == Status::corrupt ? cells.size() : 1;
+    if (course.typical == nullptr || count > counts[course.typical->outcome.status])
+      course.typical = &failure;
+    ++course.failed;
+    course.recovered += failure.recovered ? 1 : 0;
+    course.failed_again += failure.retested && !failure.recovered ? 1 : 0;
+    course.first_round = std::min(course.first_round, failure.first_round);
+    course.last_round = std::max(course.last_round, failure.last_round);
+  }
+  return course;
+}
+
+Symptom symptom_of(const Domain& domain, const Inquiry& inquiry, const Blame& blame, const Course& course) {
+  const Status status = course.typical->outcome.status;
+  if (status == Status::corrupt) return Symptom::corrupt;
+  if (!advice_for(status).empty()) return Symptom::config;
+  if (course.recovered * 2 > course.failed) return Symptom::flapping;
+  if (blame.culprit().kind != FindingKind::port || blame.culprit().direction != Direction::both)
+    return Symptom::dead;
+  const Activity& activity = inquiry.activity[domain.readings.members[blame.culprit().members.front()]];
+  if (activity.last_ok_round > course.first_round) return Symptom::flapping;
+  const bool order_unknown = course.last_round == 0 && activity.measured();
+  return order_unknown && course.failed_again == 0 ? Symptom::flapping : Symptom::dead;
+}
+
+std::string failure_evidence(const Blame& blame, const Course& course) {
+  std::string text =
+      fmt::format("{} failed: {}.", pair_count_words(blame), describe(course.typical->outcome));
+  if (blame.cells.size() < blame.out_of && course.last_round > 0) {
+    text += fmt::format(" The first failed in round {}.", course.first_round);
+  }
+  if (course.failed_again > 0) text += fmt::format(" {} failed in the retest.", course.failed_again);
+  if (course.recovered > 0) text += fmt::format(" {} passed later.", course.recovered);
+  if (course.typical->other_label_passed) {
+    text += fmt::format(" It depends on the path: flow label {:#x} fails and another passes.",
+                        course.typical->flow_label);
+  }
+  return text;
+}
+
+// An end that is down or has no address says so itself.
+std::vector<Blame> blame_named_ends(const Readings& readings, Field& field) {
+  std::map<Member, Cells> by_end;
+  for (const auto& [cell, failure] : readings.failures) {
+    if (failure.outcome.end == End::unknown || failure.outcome.status == Status::corrupt) continue;
+    by_end[failure.outcome.end == End::source ? readings.pairs.src[cell] : readings.pairs.dst[cell]]
+        .push_back(cell);
+  }
+  std::vector<Blame> blames;
+  for (const auto& entry : by_end) {
+    Cells cells = joined(readings.pairs.from_member[entry.first], readings.pairs.to_member[entry.first]);
+    const std::size_t tried =
+        std::ranges::count_if(cells, [&](Cell cell) { return known(field.swept[cell]); });
+    // Its partners may only have seen a timeout.
+    std::erase_if(cells, [&](Cell cell) {
+      const bool own = std::ranges::binary_search(entry.second, cell);
+      return !own && (field.swept[cell] != 1 || readings.failures.at(cell).outcome.end != End::unknown);
+    });
+    field.retire(cells);
+    blames.push_back({{{.members = {entry.first}}}, cells, tried, 1});
+  }
+  return blames;
+}
+
+// With nothing that works, no port stands out.
+std::optional<Blame> blame_everything(const Readings& readings, Field& field) {
+  Cells cells;
+  for (Cell cell = 0; cell < field.swept.size(); ++cell) {
+    if (field.has_swept(cell) && field.swept[cell] == 0) return std::nullopt;
+    if (field.has_swept(cell)) cells.push_back(cell);
+  }
+  if (distinct_pairs(readings.pairs, cells) < 3) return std::nullopt;
+  for (Member member = 0; member < readings.members.size(); ++member) {
+    const Cells own = joined(readings.pairs.from_member[member], readings.pairs.to_member[member]);
+    const auto live = std::ranges::count_if(own, [&](Cell cell) { return field.has_swept(cell); });
+    if (static_cast<std::size_t>(live) == cells.size()) return std::nullopt;
+  }
+  field.retire(cells);
+  return Blame{{{.kind = FindingKind::fabric}}, cells, cells.size(), 1};
+}
+
+// One connection in thousands may time out on a busy host, and prove nothing.
+bool was_passing_trouble(const Readings& readings, const Blame& blame, const Course& course) {
+  const bool lone = blame.culprits.back().kind == FindingKind::pair;
+  const bool rare =
+      blame.culprit().kind == FindingKind::fabric && blame.cells.size() * 10000 < readings.pairs.size();
+  return course.recovered == course.failed && (lone || rare);
+}
+
+}  // namespace
+
+void judge_failures(const Domain& domain, Inquiry& inquiry) {
+  const Readings& readings = domain.readings;
+  if (readings.failures.empty()) return;
+  std::vector<float> outcomes(readings.pairs.size(), no_value);
+  for (Cell cell = 0; cell < outcomes.size(); ++cell) {
+    if (readings.states[cell].ok) outcomes[cell] = 0;
+  }
+  for (const auto& entry : readings.failures) outcomes[entry.first] = 1;
+  Field field = make_pass_or_fail_field(domain, std::move(outcomes));
+
+  std::vector<Blame> blames = blame_named_ends(readings, field);
+  const std::size_t self_evident = blames.size();
+  if (std::optional<Blame> blame = blame_everything(readings, field)) blames.push_back(std::move(*blame));
+  for (Blame& blame : localize(domain, field).blames) blames.push_back(std::move(blame));
+
+  for (std::size_t index = 0; index < blames.size(); ++index) {
+    const Blame& blame = blames[index];
+    const Course course = course_of(readings, blame.cells);
+    if (course.typical == nullptr) continue;
+    if (was_passing_trouble(readings, blame, course)) {
+      for (const Cell cell : blame.cells)
+        inquiry.recovered.push_back({readings.src(cell), readings.dst(cell)});
+      continue;
+    }
+    Cause cause =
+        cause_of(domain, blame, symptom_of(domain, inquiry, blame, course), failure_evidence(blame, course));
+    if (cause.finding.symptom == Symptom::config)
+      cause.finding.advice = advice_for(course.typical->outcome.status);
+    inquiry.causes.push_back(std::move(cause));
+    const bool one_port = blame.culprits.size() == 1 && blame.culprit().kind == FindingKind::port;
+    for (const Cell cell : one_port ? Cells{} : blame.cells) {
+      inquiry.activity[readings.src(cell)].failures_explained = true;
+      inquiry.activity[readings.dst(cell)].failures_explained = true;
+    }
+    if (inquiry.suspects && index >= self_evident) recheck_failures(domain, blame, *inquiry.suspects);
+  }
+}
+
+}  // namespace fabscope::verdict

@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <map>
+
+#include "blame.hpp"
+#include "evidence.hpp"
+
+// Compares mean throughput under load between like groups and like hosts, and with the spec.
+namespace fabscope::verdict {
+namespace {
+
+constexpr double group_effect = 0.11;  // among six peers or more
+constexpr double few_peers_effect = 0.22;
+constexpr double host_effect = 0.13;
+constexpr double noisy_group_effect = 0.7;
+
+struct Mean {
+  double sum = 0;
+  double squares = 0;
+  double count = 0;
+
+  void add(double value) { *this = *this + Mean{value, value * value, 1}; }
+  Mean operator+(const Mean& other) const {
+    return {sum + other.sum, squares + other.squares, count + other.count};
+  }
+  [[nodiscard]] double value() const { return sum / count; }
+  [[nodiscard]] double deficit() const { return -std::log(value()); }
+  [[nodiscard]] double variation() const {
+    return std::sqrt(std::max(0.0, squares / count / value() / value() - 1));
+  }
+  [[nodiscard]] double error() const { return variation() / std::sqrt(count); }
+};
+
+class Throughput {
+ public:
+  explicit Throughput(const Field& field) : field_(field), shares_(field.swept.size(), no_value) {
+    for (Cell cell = 0; cell < shares_.size(); ++cell) {
+      if (!field.has_swept(cell)) continue;
+      shares_[cell] = std::exp(-field.swept[cell] - static_cast<float>(field.alone_shift));
+      by_class_[(*field.class_of)[cell]].add(shares_[cell]);
+    }
+  }
+
+  // As a share of the mean of each cell's hop class, or of what a pair gets alone.
+  [[nodiscard]] Mean of(const Cells& cells, bool against_class = true) const {
+    Mean mean;
+    for (const Cell cell : cells) {
+      if (!field_.has_swept(cell)) continue;
+      mean.add(shares_[cell] / (against_class ? by_class_[(*field_.class_of)[cell]].value() : 1));
+    }
+    return mean;
+  }
+
+ private:
+  const Field& field_;
+  std::vector<float> shares_;
+  std::array<Mean, max_classes> by_class_;
+};
+
+struct Flows {
+  Mean out;
+  Mean in;
+
+  [[nodiscard]] Mean towards(Direction direction) const {
+    if (direction == Direction::both) return out + in;
+    return direction == Direction::tx ? out : in;
+  }
+};
+
+struct Gap {
+  double level = 0;  // 0: none that counts
+  Direction direction = Direction::both;
+};
+
+// The order of the two directions in a round favours some leaves one way and others the other way, so one
+// direction alone must show more.
+Gap gap_to_peers(const Flows& own, const std::vector<Flows>& peers, double effect) {
+  std::map<Direction, double> excess;
+  bool proven = false;
+  for (const Direction direction : {Direction::both, Direction::tx, Direction::rx}) {
+    std::vector<float> deficits;
+    for (const Flows& peer : peers) {
+      if (peer.towards(direction).count > 0) deficits.push_back(peer.towards(direction).deficit());
+    }
+    const Mean mean = own.towards(direction);
+    if (deficits.size() < 2 || mean.count < 8) continue;
+    const double centre = median_of(deficits);
+    const double least = std::max(effect, deficits.size() < 6 ? few_peers_effect : 0);
+    excess[direction] = mean.deficit() - centre;
+    proven = proven || excess[direction] >= std::max(direction == Direction::both ? least : 2.5 * least,
+                                                     5 * std::max(spread_of(deficits, centre), mean.error()));
+  }
+  if (!proven) return {};
+  const double out = excess[Direction::tx];
+  const double in = excess[Direction::rx];
+  const Direction direction = direction_of(out * 5 >= in, in * 5 >= out);
+  return {excess[direction], direction};
+}
+
+Blame blame_sides(Field& field, Culprit culprit, const Cells& out, const Cells& in, double level,
+                  Extent extent) {
+  Cells cells = joined(culprit.direction == Direction::rx ? Cells{} : out,
+                       culprit.direction == Direction::tx ? Cells{} : in);
+  std::erase_if(cells, [&](Cell cell) { return field.live[cell] == 0; });
+  field.retire(cells);
+  const std::size_t count = cells.size();
+  return {{std::move(culprit)}, std::move(cells), count, level, extent};
+}
+
+bool blame_weakest_group(const Parts& groups, Field& field, std::vector<Blame>& blames) {
+  const Throughput throughput(field);
+  std::vector<Flows> flows;
+  for (const Part* group : groups)
+    flows.push_back({throughput.of(group->sides[0]), throughput.of(group->sides[1])});
+  const double effect = field.noisy ? noisy_group_effect : group_effect;
+  const Part* weakest = nullptr;
+  Gap widest;
+  for (std::size_t own = 0; own < groups.size(); ++own) {
+    std::vector<Flows> peers;
+    for (std::size_t other = 0; other < groups.size() && peers.size() < 128; ++other) {
+      if (is_as_large(*groups[other], *groups[own])) peers.push_back(flows[other]);
+    }
+    const Gap gap = gap_to_peers(flows[own], peers, effect);
+    if (gap.level <= widest.level) continue;
+    widest = gap;
+    weakest = groups[own];
+  }
+  if (weakest == nullptr) return false;
+  blames.push_back(blame_sides(field, culprit_of(*weakest, widest.direction), weakest->sides[0],
+                               weakest->sides[1], widest.level, Extent::under_load));
+  return true;
+}
+
+// Against the ports of its own leaf, which share its uplinks.
+void blame_weak_ports(const Domain& domain, Field& field, std::vector<Blame>& blames) {
+  const PairTable& pairs = domain.readings.pairs;
+  const Throughput throughput(field);
+  std::vector<Flows> flows;
+  std::vector<std::vector<Member>> groups(1);
+  for (Member member = 0; member < pairs.from_member.size(); ++member) {
+    flows.push_back({throughput.of(pairs.from_member[member]), throughput.of(pairs.to_member[member])});
+    groups[0].push_back(member);
+  }
+  if (domain.layout.levels() > 0) groups = domain.layout.groups(0);
+  for (const std::vector<Member>& group : groups) {
+    std::vector<Flows> peers;
+    for (std::size_t index = 0; index < group.size(); index += 1 + group.size() / 64)
+      peers.push_back(flows[group[index]]);
+    for (const Member member : group) {
+      if (!(std::fmax(flows[member].out.deficit(), flows[member].in.deficit()) > host_effect / 2)) continue;
+      const Gap gap = gap_to_peers(flows[member], peers, host_effect);
+      // One port that is weak one way is more likely at the end of a busy route.
+      if (gap.level <= 0 || gap.direction != Direction::both) continue;
+      const Cells cells = joined(pairs.from_member[member], pairs.to_member[member]);
+      blames.push_back({{{.members = {member}}}, cells, cells.size(), gap.level, Extent::beside_others});
+    }
+  }
+}
+
+// The mean share of a link that a flow gets where `ratio` flows for each uplink pick uplinks at random, on
+// the way up and again on the way down, and the busier one sets the pace.
+double share_with_collisions(double ratio) {
+  double share = 0;
+  double chance = std::exp(-ratio);
+  double at_most = 0;
+  for (int rivals = 0; rivals < 400; ++rivals) {
+    share += ((at_most + chance) * (at_most + chance) - at_most * at_most) / (rivals + 1);
+    at_most += chance;
+    chance *= ratio / (rivals + 1);
+  }
+  return share;
+}
+
+void blame_oversubscription(const Domain& domain, Field& field, const Parts& groups,
+                            std::vector<Blame>& blames) {
+  const double ratio = std::max(1.0, domain.context.spec.oversubscription.value_or(1));
+  const Throughput throughput(field);
+  std::vector<std::pair<const Part*, double>> below;
+  std::size_t leaves = 0;
+  for (const Part* group : groups) {
+    const Mean mean = throughput.of(joined(group->sides[0], group->sides[1]), false);
+    if (group->level != 0 || mean.count < 8) continue;
+    ++leaves;
+    const bool shared_evenly = domain.context.adaptive_routing() || mean.variation() < 0.15;
+    const double least = shared_evenly ? 0.85 / ratio : 0.92 * share_with_collisions(ratio);
+    if (mean.value() * (1 + 3 * mean.error()) < least) below.emplace_back(group, mean.deficit());
+  }
+  if (below.size() * 2 <= leaves) {
+    for (const auto& [group, level] : below) {
+      blames.push_back(blame_sides(field, culprit_of(*group, Direction::both), group->sides[0],
+                                   group->sides[1], level, Extent::below_declared));
+    }
+    return;
+  }
+  Cells cells;
+  for (const auto& entry : below)
+    cells.insert(cells.end(), entry.first->sides[0].begin(), entry.first->sides[0].end());
+  const double level = throughput.of(cells, false).deficit();
+  blames.push_back(
+      blame_sides(field, {.kind = FindingKind::fabric}, cells, {}, level, Extent::below_declared));
+}
+
+}  // namespace
+
+void blame_loaded_throughput(const Domain& domain, Field& field, std::vector<Blame>& blames) {
+  Parts groups;
+  for (const Part& part : domain.layout.parts) {
+    if (part.kind == FindingKind::group) groups.push_back(&part);
+  }
+  while (!groups.empty() && blame_weakest_group(groups, field, blames)) {
+  }
+  if (domain.context.spec.oversubscription) blame_oversubscription(domain, field, groups, blames);
+  if (!field.noisy) blame_weak_ports(domain, field, blames);
+}
+
+}  // namespace fabscope::verdict

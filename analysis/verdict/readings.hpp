@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "context.hpp"
+#include "statistics.hpp"
+
+namespace fabscope::verdict {
+
+using Member = std::uint32_t;  // index into Readings::members
+using Cell = std::uint32_t;    // an ordered pair that has rows; index into PairTable
+inline constexpr Cell no_cell = UINT32_MAX;
+using Cells = std::vector<Cell>;
+
+// The ordered pairs that have rows: a matrix for a rail of usual size, else a hash table.
+class PairTable {
+ public:
+  explicit PairTable(std::size_t members);
+
+  Cell add(Member from, Member to);
+  [[nodiscard]] Cell find(Member from, Member to) const;
+  [[nodiscard]] Cell reverse(Cell cell) const { return find(dst[cell], src[cell]); }
+  [[nodiscard]] std::size_t size() const { return src.size(); }
+
+  std::vector<Member> src;
+  std::vector<Member> dst;
+  std::vector<Cells> from_member;
+  std::vector<Cells> to_member;
+
+ private:
+  std::size_t members_;
+  std::vector<Cell> dense_;
+  std::unordered_map<std::uint64_t, Cell> sparse_;
+};
+
+// A pair's readings in the sweep; a soak's are averaged.
+struct Swept {
+  float value = no_value;
+  float p99_us = no_value;
+  std::uint32_t round = 0;
+  std::uint32_t flow_label = 0;
+  std::uint32_t count = 0;
+};
+
+// One test at one size.
+struct Series {
+  Test test = Test::send_lat;
+  std::uint32_t size_bytes = 0;
+  std::vector<Swept>
+      cells;  // kept only for the size that is judged: the largest, or for latency the smallest
+  std::map<Cell, std::vector<Measurement>> retests;  // alone, with the sweep's settings
+  std::vector<Measurement> experiments;              // alone with other settings, or one rail at a time
+  bool swept_alone = true;                           // the sweep itself ran one flow at a time
+  std::vector<Sample> passes;                        // of a soak
+  Sample beside_background;
+  std::uint64_t messages = 0;
+  std::uint64_t lost_messages = 0;
+};
+
+// The figures of one rail, test and size.
+struct Tally {
+  Sample values;
+  Sample p99_us;
+  Sample p999_us;
+  std::uint64_t failed = 0;
+};
+
+struct TallyKey {
+  std::int32_t rail = 0;
+  Test test = Test::send_lat;
+  std::uint32_t size_bytes = 0;
+  auto operator<=>(const TallyKey&) const = default;
+};
+
+struct Failure {
+  Outcome outcome;  // the first
+  Test test = Test::send_lat;
+  std::uint32_t first_round = 0;
+  std::uint32_t last_round = 0;
+  std::uint32_t flow_label = 0;  // of the last
+  bool retested = false;         // it failed in the retest
+  bool recovered = false;        // it passed later
+  bool other_label_passed = false;
+};
+
+struct CellState {
+  std::uint32_t last_ok_round = 0;
+  bool ok : 1 = false;
+  bool skipped : 1 = false;
+  bool unsupported : 1 = false;
+  bool swept : 1 = false;
+  bool retested : 1 = false;
+};
+
+// The rows of endpoints that are measured among each other: one rail, or all where pairs cross rails.
+struct Readings {
+  std::optional<std::int32_t> rail;
+  std::vector<EndpointId> members;
+  PairTable pairs;
+  std::vector<CellState> states;
+  std::map<Cell, Failure> failures;
+  std::vector<Series> series;  // the judged size of each test
+  std::map<TallyKey, Tally> tallies;
+  std::map<Test, Outcome> unsupported;
+  std::uint64_t unusable_rows = 0;  // marked ok, without a positive value
+
+  [[nodiscard]] EndpointId src(Cell cell) const { return members[pairs.src[cell]]; }
+  [[nodiscard]] EndpointId dst(Cell cell) const { return members[pairs.dst[cell]]; }
+};
+
+// Scans each test once. Empty if `rail` is given and a pair leaves it.
+std::optional<Readings> read_rows(const Context& context, std::optional<std::int32_t> rail,
+                                  std::vector<Activity>& activity);
+
+}  // namespace fabscope::verdict

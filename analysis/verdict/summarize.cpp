@@ -1,0 +1,143 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
+#include "inquiry.hpp"
+#include "wording.hpp"
+
+// The figures of one rail, which judge nothing.
+namespace fabscope::verdict {
+namespace {
+
+constexpr std::size_t worst_pairs_shown = 3;
+
+std::string class_name(std::size_t level, std::size_t levels) {
+  if (level == 0) return "same leaf";
+  if (level > levels) return "not placed";
+  if (level == levels) return levels == 1 ? "across leaves" : "across the top level";
+  return fmt::format("within level {}", level + 1);
+}
+
+void add_cells(const Domain& domain, const Series& series, SeriesSummary& summary) {
+  std::array<Sample, max_classes> by_class;
+  const double sign = is_latency(series.test) ? 1 : -1;
+  for (Cell cell = 0; cell < series.cells.size(); ++cell) {
+    const float value = series.cells[cell].value;
+    if (!known(value) ||
+        (!domain.readings.rail && domain.context.endpoint(domain.readings.src(cell)).rail != summary.rail))
+      continue;
+    if (domain.layout.levels() > 0) by_class[domain.layout.class_of[cell]].add(value);
+    std::vector<PairReading>& worst = summary.worst;
+    if (worst.size() == worst_pairs_shown && sign * value <= sign * worst.back().value) continue;
+    worst.push_back({domain.readings.src(cell), domain.readings.dst(cell), value});
+    std::ranges::stable_sort(worst, std::greater{},
+                             [&](const PairReading& reading) { return sign * reading.value; });
+    worst.resize(std::min(worst.size(), worst_pairs_shown));
+  }
+  for (std::uint32_t level = 0; level < max_classes; ++level) {
+    if (by_class[level].count() == 0) continue;
+    summary.hop_classes.push_back(
+        {level, class_name(level, domain.layout.levels()), by_class[level].distribution()});
+  }
+}
+
+SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally& tally) {
+  SeriesSummary summary{key.rail, key.test, key.size_bytes, tally.values.distribution(), tally.failed};
+  summary.p99_us = tally.p99_us.median();
+  summary.p999_us = tally.p999_us.median();
+  if (!is_latency(key.test)) {
+    std::vector<float> nominal;
+    for (const EndpointId id : domain.context.endpoints_on(key.rail))
+      nominal.push_back(domain.context.nominal_gbps[id]);
+    if (const double gbps = median_of(nominal); gbps > 0) summary.allowed_gbps = gbps;
+    if (key.size_bytes > 0) summary.messages_per_second = summary.values.median * 1e9 / 8 / key.size_bytes;
+  }
+  for (const Series& series : domain.readings.series) {
+    if (series.test == key.test && series.size_bytes == key.size_bytes) add_cells(domain, series, summary);
+  }
+  return summary;
+}
+
+void list_groups(const Domain& domain, std::int32_t rail, Inquiry& inquiry) {
+  RailGroups groups{.rail = rail, .inferred = domain.layout.inferred};
+  for (std::size_t level = 0; level < domain.layout.levels(); ++level) {
+    groups.levels.emplace_back();
+    for (const std::vector<Member>& members : domain.layout.groups(level)) {
+      std::vector<EndpointId> ids;
+      for (const Member member : members) {
+        const EndpointId id = domain.readings.members[member];
+        if (domain.context.endpoint(id).rail == rail) ids.push_back(id);
+      }
+      if (ids.empty()) continue;
+      if (level == 0) inquiry.leaves.push_back(ids);
+      groups.levels.back().push_back(std::move(ids));
+    }
+  }
+  inquiry.analysis.groups.push_back(std::move(groups));
+}
+
+void count_pairs(const Domain& domain, Inquiry& inquiry) {
+  const Readings& readings = domain.readings;
+  Coverage& coverage = inquiry.analysis.coverage;
+  for (Cell cell = 0; cell < readings.states.size(); ++cell) {
+    const CellState& state = readings.states[cell];
+    coverage.pairs_retested += state.retested ? 1 : 0;
+    coverage.pairs_measured += state.ok && (state.swept || state.skipped) ? 1 : 0;
+    if (!readings.rail) {
+      inquiry.crosses_rails |= domain.context.endpoint(readings.src(cell)).rail !=
+                               domain.context.endpoint(readings.dst(cell)).rail;
+    }
+    if (state.ok || readings.failures.contains(cell) || !(state.skipped || state.unsupported)) continue;
+    ++coverage.pairs_skipped;
+    inquiry.pairs_left_out += state.skipped ? 1 : 0;
+    if (state.unsupported)
+      inquiry.activity[readings.src(cell)].unsupported = inquiry.activity[readings.dst(cell)].unsupported =
+          true;
+  }
+  for (const auto& entry : readings.failures) {
+    const CellState& state = readings.states[entry.first];
+    if (state.ok && (state.swept || state.skipped) && !entry.second.recovered) --coverage.pairs_measured;
+    coverage.pairs_failed += entry.second.recovered ? 0 : 1;
+  }
+  const auto was_tried = [&](Cell cell) {
+    return readings.states[cell].ok || readings.failures.contains(cell);
+  };
+  for (const Part& part : domain.layout.parts) {
+    if (part.kind != FindingKind::link) continue;
+    if (std::ranges::any_of(part.sides[0], was_tried) || std::ranges::any_of(part.sides[1], was_tried))
+      inquiry.covered_cables.insert(part.id);
+  }
+}
+
+void add_reading_notes(const Domain& domain, Inquiry& inquiry) {
+  const std::string where = domain.readings.rail ? fmt::format(" on rail {}", *domain.readings.rail) : "";
+  for (const auto& [test, outcome] : domain.readings.unsupported) {
+    inquiry.notes.push_back(
+        fmt::format("{} did not run for some pairs{}: {}.", name_of(test), where, describe(outcome)));
+  }
+  if (domain.readings.unusable_rows > 0) {
+    inquiry.notes.push_back(fmt::format("Left out{}: {} marked ok without a positive value.", where,
+                                        counted(domain.readings.unusable_rows, "row")));
+  }
+  if (domain.layout.untraced_pairs > 0) {
+    inquiry.notes.push_back(fmt::format("The routes do not give the path of {}{}.",
+                                        counted(domain.layout.untraced_pairs, "pair"), where));
+  }
+}
+
+}  // namespace
+
+void summarize_domain(const Domain& domain, Inquiry& inquiry) {
+  for (const auto& [key, tally] : domain.readings.tallies)
+    inquiry.analysis.series.push_back(summary_of(domain, key, tally));
+  for (const std::int32_t rail : domain.context.rails) {
+    if (domain.readings.rail.value_or(rail) == rail) list_groups(domain, rail, inquiry);
+  }
+  count_pairs(domain, inquiry);
+  add_reading_notes(domain, inquiry);
+  for (const Series& series : domain.readings.series) summarize_pattern(domain, series, inquiry);
+}
+
+}  // namespace fabscope::verdict

@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
+#include "fabscope/verdict/analysis.hpp"
+#include "statistics.hpp"
+#include "wording.hpp"
+
+namespace fabscope {
+namespace {
+
+using verdict::known;
+
+std::string coverage_lines(const RunInfo& run, const Coverage& coverage) {
+  const std::vector<std::string> labels = labels_of(run);
+  std::string text = fmt::format("{}, {}, {}", counted(coverage.hosts, "host"),
+                                 counted(coverage.rails, "rail"), counted(coverage.endpoints, "endpoint"));
+  if (run.origin != Origin::imported) {
+    text += fmt::format("; {} over {}", name_of(run.settings.plan.pattern),
+                        name_of(run.settings.measure.transport));
+  }
+  if (!labels.empty()) text += fmt::format(" [{}]", join(labels, ", "));
+  text += fmt::format("\nPairs: {} of {} measured, {} failed, {} skipped, {} retested\n",
+                      coverage.pairs_measured, coverage.pairs_possible, coverage.pairs_failed,
+                      coverage.pairs_skipped, coverage.pairs_retested);
+  std::map<std::string, std::vector<std::string>> excluded;
+  for (const Endpoint& port : run.endpoints) {
+    if (port.rail == no_rail) excluded[port.excluded_because].push_back(port.name());
+  }
+  for (const auto& [reason, names] : excluded)
+    text += printable(fmt::format("Excluded ({}): {}", reason, verdict::some_of(names, 4))) + '\n';
+  return text;
+}
+
+std::string series_line(const SeriesSummary& series) {
+  const auto words = [&](double value) {
+    return known(value) ? verdict::reading_words(series.test, value) : "-";
+  };
+  std::vector<std::string> more;
+  if (known(series.p99_us)) more.push_back("p99 " + format_microseconds(series.p99_us));
+  if (known(series.p999_us)) more.push_back("p99.9 " + format_microseconds(series.p999_us));
+  if (known(series.messages_per_second))
+    more.push_back(fmt::format("{:.3g} Mmsg/s", series.messages_per_second / 1e6));
+  if (known(series.allowed_gbps)) more.push_back(format_gbps(series.allowed_gbps) + " allowed");
+  if (series.failed > 0) more.push_back(fmt::format("{} failed", series.failed));
+  return fmt::format("{:>4}  {:<10} {:>8} {:>11} {:>11} {:>11}{}{}\n", series.rail, name_of(series.test),
+                     series.size_bytes > 0 ? format_bytes(series.size_bytes) : "-", words(series.values.min),
+                     words(series.values.median), words(series.values.max), more.empty() ? "" : "  ",
+                     join(more, ", "));
+}
+
+std::string worst_line(const RunInfo& run, const SeriesSummary& series) {
+  std::vector<std::string> pairs;
+  for (const PairReading& reading : series.worst) {
+    pairs.push_back(fmt::format("{} > {} {}", run.endpoints[reading.src].name(),
+                                run.endpoints[reading.dst].name(),
+                                verdict::reading_words(series.test, reading.value)));
+  }
+  return pairs.empty() ? "" : fmt::format("        worst: {}\n", printable(join(pairs, ", ")));
+}
+
+}  // namespace
+
+std::string summary_text(const RunInfo& run, const Analysis& analysis) {
+  std::string text = coverage_lines(run, analysis.coverage);
+  if (!analysis.series.empty())
+    text +=
+        fmt::format("\nRail  {:<10} {:>8} {:>11} {:>11} {:>11}\n", "Test", "Size", "Least", "Median", "Most");
+  for (const SeriesSummary& series : analysis.series) text += series_line(series) + worst_line(run, series);
+  if (!analysis.pattern_summary.empty()) text += '\n';
+  for (const std::string& line : analysis.pattern_summary) text += printable(line) + '\n';
+  return text + '\n';
+}
+
+}  // namespace fabscope

@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <memory>
+
+#include "analysis_options.hpp"
+#include "fabscope/cli/command.hpp"
+#include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/store/run_reader.hpp"
+#include "fabscope/verdict/formats.hpp"
+
+namespace fabscope::cli {
+namespace {
+
+enum class VerdictFormat : std::uint8_t { text, json, drain, good_hosts };
+constexpr auto enum_names(VerdictFormat /*unused*/) {
+  return std::array{"text", "json", "drain", "good-hosts"};
+}
+
+struct AnalyzeRequest {
+  std::vector<std::string> paths;
+  AnalysisFlags flags;
+  VerdictFormat format = VerdictFormat::text;
+  bool json = false;
+  std::string junit_path;
+};
+
+// A slip such as `--junit run.h5` must not cost a result file, or a spec.
+void write_junit(const std::string& path, const Assessment& assessment) {
+  char first = '<';
+  if (std::ifstream existing(path); !path.starts_with("/dev/") && existing.get(first) && first != '<') {
+    throw InputError(fmt::format("--junit: {} exists and is not XML; name another file", path));
+  }
+  std::ofstream file(path);
+  file << junit_xml(assessment) << std::flush;
+  if (!file) throw InputError(fmt::format("--junit: cannot write {}: {}", path, std::strerror(errno)));
+}
+
+std::string verdict_in(VerdictFormat format, const std::string& summaries, const Analysis& analysis) {
+  if (format == VerdictFormat::text) return summaries + assessment_text(analysis.assessment);
+  if (format == VerdictFormat::json) return assessment_json(analysis.assessment);
+  return format == VerdictFormat::drain ? drain_commands(analysis) : good_hosts_text(analysis);
+}
+
+ExitStatus analyze_files(const AnalyzeRequest& request, const Invocation& invocation) {
+  if (request.json && invocation.given.contains("format") && request.format != VerdictFormat::json) {
+    throw InputError(
+        fmt::format("--json and --format {} ask for different outputs", name_of(request.format)));
+  }
+  const AnalysisOptions options = load_analysis_options(request.flags);
+  std::vector<NamedAnalysis> runs;
+  std::string summaries;
+  for (const std::string& path : request.paths) {
+    const std::unique_ptr<RunSource> run = open_run(path);
+    runs.push_back({path, analyze_run(*run, options)});
+    if (request.paths.size() > 1) summaries += printable(path) + ": ";
+    summaries += summary_text(run->info(), runs.back().analysis);
+  }
+  const Analysis analysis = combine_analyses(runs);
+  if (invocation.given.contains("junit")) write_junit(request.junit_path, analysis.assessment);
+  std::fputs(verdict_in(request.json ? VerdictFormat::json : request.format, summaries, analysis).c_str(),
+             stdout);
+  return exit_status_of(analysis.assessment.verdict);
+}
+
+}  // namespace
+
+Command analyze_command() {
+  const auto request = std::make_shared<AnalyzeRequest>();
+  std::vector<Option> options{
+      {"run", "RUN.h5", "Result files; several runs of one cluster get one verdict",
+       [request](const std::string& path) { request->paths.push_back(path); }, true, true},
+      {"--json", "", "The same as --format json", switch_to(request->json)},
+      {"--format", "text|json|drain|good-hosts",
+       "drain prints, and does not run, the scontrol lines for the hosts at fault; good-hosts prints the "
+       "hostlist of the rest (default: text)",
+       choose_in(request->format)},
+      {"--junit", "FILE", "Also write the verdict as JUnit XML, for CI systems",
+       store_in(request->junit_path)}};
+  add_analysis_options(options, request->flags);
+  return {.name = "analyze",
+          .summary = "Give the verdict on a run, and the list of what to repair",
+          .options = std::move(options),
+          .run = [request](const Invocation& invocation) { return analyze_files(*request, invocation); }};
+}
+
+}  // namespace fabscope::cli
