@@ -13,7 +13,14 @@ class Scanner {
   explicit Scanner(std::string_view text) : rest_(text) {}
 
   [[nodiscard]] std::string_view rest() {
-    while (!rest_.empty() && (rest_.front() == ' ' || rest_.front() == '\t')) rest_.remove_prefix(1);
+    while (!rest_.empty()) {
+      // A terminal's log keeps its colour codes.
+      const std::size_t blank = rest_.starts_with("\x1b[") ? rest_.substr(0, 16).find_first_of("mK") + 1
+                                : rest_[0] == ' ' || rest_[0] == '\t' ? 1
+                                                                      : 0;
+      if (blank == 0) break;
+      rest_.remove_prefix(blank);
+    }
     return rest_;
   }
 

@@ -214,12 +214,43 @@ void apply_setting(const Setting& setting, Spec& spec) {
   spec.counters[counter_name_of(setting)] = whole_number_of(setting, 0, 1ULL << 53);
 }
 
+// "max_us = 2,5" with its comma as a point. "1,000" stays, for the parser to refuse: it could be either.
+std::string with_decimal_point(std::string_view line) {
+  std::string text(line);
+  const std::size_t equals = line.find_first_of("=#");
+  if (equals == std::string_view::npos || line[equals] == '#') return text;
+  const std::string_view value = trim(line.substr(equals + 1, line.find('#') - equals - 1));
+  if (value.find('.') == std::string_view::npos && parse_decimal(value, DecimalMark::comma) &&
+      !parse_decimal(value, DecimalMark::point)) {
+    std::replace(text.begin() + equals, text.end(), ',', '.');
+  }
+  return text;
+}
+
+// Leaves out a title above the first key and a pasted block's fences, and keeps the line numbers.
+TextFile as_strict_toml(const TextFile& file, std::vector<std::string>& notes) {
+  TextFile strict{.name = file.name};
+  SkippedLines skipped;
+  bool begun = false;
+  for_each_line(file, [&](const Line& line) {
+    const std::string_view text = trim(line.text);
+    const bool content = !text.empty() && !text.starts_with('#');
+    begun = begun || (content && (text.starts_with('[') || text.find('=') != std::string_view::npos));
+    const bool foreign = (content && !begun) || text.starts_with("```");
+    if (foreign) skipped.add(line);
+    strict.text.append(foreign ? "" : with_decimal_point(line.text)).push_back('\n');
+  });
+  skipped.report("a setting", notes);
+  return strict;
+}
+
 }  // namespace
 
 Spec parse_spec(const TextFile& file) {
   Spec spec{.name = file.name};
+  const TextFile strict = as_strict_toml(file, spec.notes);
   std::map<std::string, std::size_t> first_lines;
-  for (const Setting& setting : read_toml_settings(file)) {
+  for (const Setting& setting : read_toml_settings(strict)) {
     if (setting.section.empty() && setting.type == Setting::Type::table) {
       check_section(setting);
       continue;
@@ -230,7 +261,9 @@ Spec parse_spec(const TextFile& file) {
       setting.line.fail(fmt::format("{} is set on line {} already", excerpt(setting.key), first->second));
     apply_setting(setting, spec);
   }
-  if (first_lines.empty()) fail_in(file.name, "the spec sets nothing");
+  if (first_lines.empty())
+    fail_in(file.name,
+            "the spec sets nothing; it is TOML, with lines such as min_gbps = 350 under [bandwidth]");
   return spec;
 }
 

@@ -53,6 +53,8 @@ struct Spec {
 
   // [counters]: the most that a port's counter may rise during the run, by its name in sysfs.
   std::map<std::string, std::uint64_t> counters;
+
+  std::vector<std::string> notes;  // skipped lines, for the user
 };
 
 // These throw InputError with the line and, for a misspelt key, the key that was meant.

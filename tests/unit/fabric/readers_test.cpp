@@ -49,6 +49,12 @@ TEST(Ibnetdiscover, CountsForeignLines) {
   EXPECT_THAT(fabric.notes, testing::ElementsAre(HasSubstr("skipped 2 lines")));
 }
 
+TEST(Ibnetdiscover, PassesOverColourCodes) {
+  EXPECT_EQ(parse_topology(text(replaced(sample("topology/ports.txt").text, "CA ", "\x1b[1;31mCA\x1b[0m ")))
+                .cables.size(),
+            10U);
+}
+
 TEST(Ibnetdiscover, RefusesAFileCutAtAnyLine) {
   const std::string plain(trim(sample("topology/plain.txt").text));
   for (std::size_t end = plain.find('\n'); end != std::string::npos; end = plain.find('\n', end + 1)) {

@@ -48,6 +48,14 @@ RcResend = 12
   EXPECT_EQ(spec.counters, (std::map<std::string, std::uint64_t>{{"RcResend", 12}, {"symbol_error", 0}}));
 }
 
+TEST(Spec, TakesATitleAndDecimalCommas) {
+  const Spec spec =
+      parse_spec(text("\xef\xbb\xbf"
+                      "Limits, hall 2\r\n\r\n[latency]\r\nmax_us = 2,5  # one way\r\n"));
+  EXPECT_EQ(spec.latency.max_us, 2.5);
+  EXPECT_THAT(spec.notes, testing::ElementsAre(testing::HasSubstr("skipped 1 line")));
+}
+
 TEST(Spec, NamesTheLineAndTheFix) {
   std::string deep = "a";
   for (int part = 0; part < 100000; ++part) deep += ".a";
@@ -61,13 +69,13 @@ TEST(Spec, NamesTheLineAndTheFix) {
       {"[bandwidth]\nmin_gbps = \"fast\"", "line 2: min_gbps must be a number"},
       {"[bandwidth]\nmin_gbps = nan", "must be a number"},
       {"[bandwidth]\nmin_fraction_of_link = 90", "a fraction from 0 to 1"},
-      {"[bandwidth]\nmin_fraction_of_link = 0,9", "with a decimal point"},
+      {"[bandwidth]\nmin_gbps = 1,000", "with a decimal point"},
       {"[cluster]\nhosts = cn[1-4]", "text takes quotes"},
       {"[cluster]\nhosts = \"n[1-99999999]\"", "line 2: the hostlist 'n[1-99999999]' expands beyond"},
       {"[fabric]\nservice_level = 16", "from 0 to 15"},
       {"[fabric]\nrouting = \"ecmp\"", "\"static\" or \"adaptive\""},
       {"[latency]\nmax_us = 1\nMAX_US = 2", "line 3: 'MAX_US' is set on line 2 already"},
-      {"Acceptance limits\n[latency]", "start a comment with #"},
+      {"[latency]\nmax_us 3", "start a comment with #"},
       {"# nothing", "sets nothing"},
       {deep + " = 1", "nest deeper"},
       {"a = " + std::string(100000, '['), "not valid TOML"}};
