@@ -95,6 +95,13 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
   note_circumstances(exam, book);
   Assessment assessment{.notes = rails.notes};
   book.write_into(assessment, settings.transport == Transport::tcp);
+  if (rails.count == 0 && assessment.findings.empty()) {
+    assessment.verdict = Verdict::fail;
+    assessment.findings.push_back({.kind = FindingKind::fabric,
+                                   .symptom = Symptom::config,
+                                   .evidence = "no port is on a rail, so there is nothing to measure with.",
+                                   .advice = "The notes say why each port was left out."});
+  }
   return assessment;
 }
 

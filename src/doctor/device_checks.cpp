@@ -138,6 +138,7 @@ void check_rdma_cm_file(const ExaminedHost& host, const Examination& exam, CaseB
   const auto ports = host.active_rail_ports();
   if (ports.empty()) return;
   const bool needed = exam.uses_cm(*ports.front());
+  if (!needed && !is_kernel_device(*ports.front())) return;
   if (host.facts->rdma_cm == Presence::absent) {
     book.add(host.facts->host, {"rdma_ucm is missing, so rdma_cm (--transport cm, iWARP) cannot work.",
                                 "Run `modprobe rdma_ucm`; a container needs /dev/infiniband/rdma_cm.",

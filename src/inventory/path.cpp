@@ -105,7 +105,7 @@ std::string address_words(const Entry& first, const Entry& second) {
   std::string words = is_link_local(first.value)
                           ? fmt::format("link-local {}, which no router passes", family)
                           : fmt::format("routable {}", family);
-  if (!is_link_local(first.value) && first.prefix_bits > 0) {
+  if (&first != &second && !is_link_local(first.value) && first.prefix_bits > 0) {
     words += share_subnet(first, second) ? ", same subnet" : ", different subnets";
   }
   if (first.vlan >= 0 && first.vlan == second.vlan) words += fmt::format(", VLAN {}", first.vlan);

@@ -1,5 +1,7 @@
 #include "port_details.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -65,7 +67,7 @@ std::string find_interface(const Endpoint& port, const std::string& folder, cons
     if (!gid.interface.empty()) return network.base_of(gid.interface);
   }
   for (const std::string& name : sysfs::list(folder + "/device/net")) {
-    const auto number = sysfs::read_unsigned(folder + "/device/net/" + name + "/dev_port");
+    const auto number = sysfs::read_unsigned(fmt::format("{}/device/net/{}/dev_port", folder, name));
     if (number.value_or(0) + 1 == port.port) return name;
   }
   if (port.link_layer != LinkLayer::iwarp || port.gids.empty()) return "";

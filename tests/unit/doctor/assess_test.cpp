@@ -116,6 +116,12 @@ TEST(NoDevice, IsExplainedOnceForAllHostsWithTheWayOut) {
   EXPECT_THAT(text, HasSubstr("--transport tcp"));
 }
 
+TEST(NoDevice, LeavingEveryPortOutIsNoPass) {
+  const Site site(2, 1, roce_port);
+  const Rails rails = site.rails({.map = load_rail_map("mlx5_0=none")});
+  expect_only(assess_hosts(site.facts, rails, {}), "fabric: config", "no port is on a rail");
+}
+
 TEST(NoDevice, NamesEfa) {
   const Tree tree;
   tree.add_active_port("efa_0", "Unknown", "100 Gb/sec (4X EDR)");

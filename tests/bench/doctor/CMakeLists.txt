@@ -1,0 +1,5 @@
+if(TARGET fabscope_doctor)
+  add_executable(doctor_bench EXCLUDE_FROM_ALL doctor_bench.cpp)
+  target_include_directories(doctor_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(doctor_bench PRIVATE fabscope_doctor GTest::gtest)
+endif()
