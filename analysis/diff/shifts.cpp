@@ -39,7 +39,8 @@ bool comparable(const Measurement& row) {
 void settle(std::vector<Reading>& readings) {
   std::ranges::reverse(readings);
   std::ranges::stable_sort(readings, {}, &Reading::key);
-  readings.erase(std::ranges::unique(readings, {}, &Reading::key).begin(), readings.end());
+  const auto same_pair = [](const Reading& left, const Reading& right) { return left.key() == right.key(); };
+  readings.erase(std::unique(readings.begin(), readings.end(), same_pair), readings.end());
 }
 
 template <class Value>

@@ -75,8 +75,8 @@ class HardwareBuilder {
     for (PlantedFault& planted : hardware_.faults) {
       if (wanted(planted.fault.kind)) faults.push_back(&planted);
     }
-    std::ranges::stable_partition(faults,
-                                  [](const PlantedFault* planted) { return !planted->fault.target.empty(); });
+    std::stable_partition(faults.begin(), faults.end(),
+                          [](const PlantedFault* planted) { return !planted->fault.target.empty(); });
     for (PlantedFault* planted : faults) {
       Fault& fault = planted->fault;
       fault.severity = fault.severity.value_or(default_severity);

@@ -51,9 +51,8 @@ std::string endpoint_list(const RailTopology& rail, const Members& members) {
   for (const auto& [device, hosts] : hosts_by_device) {
     const std::string list = compress_hostlist(hosts);
     const bool one_term =
-        hosts.size() == 1 || list.find(',') == std::string::npos ||
-        (list.back() == ']' && list.find(',') > list.rfind('[') && list.find('[') == list.rfind('['));
-    parts.push_back((device.empty() || one_term ? list : '(' + list + ')') + device);
+        list.find(',') == std::string::npos || (list.back() == ']' && list.find(',') > list.rfind('['));
+    parts.push_back(device.empty() || one_term ? list + device : fmt::format("({}){}", list, device));
   }
   return printable(join(parts, " "));
 }
