@@ -1,2 +1,2 @@
 fabscope_module(campaign PUBLIC fabscope_plan fabscope_input
-  PRIVATE fabscope_store fabscope_fabric fabscope_spec)
+  PRIVATE fabscope_store fabscope_fabric fabscope_spec fabscope_verdict fabscope_retest)

@@ -17,8 +17,7 @@ struct EarlierPairs {
 std::vector<std::uint32_t> first_valid_rounds(const RunSource& earlier, const MergedRun& merged) {
   std::vector<std::uint32_t> rounds(merged.run.endpoints.size());
   for (const Event& event : earlier.events()) {
-    if (event.kind == EventKind::replaced && event.endpoint < rounds.size())
-      rounds[event.endpoint] = event.round;
+    if (event.kind == EventKind::replaced && event.endpoint < rounds.size()) rounds[event.endpoint] = event.round;
   }
   for (const Event& event : merged.replaced) rounds[event.endpoint] = UINT32_MAX;
   return rounds;
@@ -34,8 +33,7 @@ PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, std::uint3
     earlier.scan({.test = test}, [&](std::span<const Measurement> rows) {
       for (const Measurement& row : rows) {
         last_round = std::max(last_round, row.round);
-        const bool valid =
-            row.phase == Phase::sweep && row.round >= std::max(first_valid[row.src], first_valid[row.dst]);
+        const bool valid = row.phase == Phase::sweep && row.round >= std::max(first_valid[row.src], first_valid[row.dst]);
         if (valid && (!done || done->contains(row.src, row.dst))) here.insert(row.src, row.dst);
       }
     });
@@ -64,24 +62,24 @@ double seconds_measured(const RunSource& earlier, std::uint32_t& last_round) {
 
 }  // namespace
 
-RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged,
-                             const CampaignOptions& options) {
+RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged, const CampaignOptions& options) {
   const std::size_t endpoints = merged.run.endpoints.size();
   std::uint32_t last_round = 0;
-  auto pairs = std::make_shared<EarlierPairs>(EarlierPairs{done_pairs(earlier, merged, last_round),
-                                                           PairSet(endpoints), std::vector<bool>(endpoints)});
+  auto pairs = std::make_shared<EarlierPairs>(
+      EarlierPairs{done_pairs(earlier, merged, last_round), PairSet(endpoints), std::vector<bool>(endpoints)});
   RemainingWork work;
   work.plan.soaked_seconds = seconds_measured(earlier, last_round);
   work.first_round = last_round + 1;
-  if (earlier.end().state == RunState::complete)
-    work.plan.soaked_seconds = merged.run.settings.plan.soak_seconds;
+  if (earlier.end().state == RunState::complete) work.plan.soaked_seconds = merged.run.settings.plan.soak_seconds;
 
   if (!options.retest_path.empty()) {
-    throw InputError("--retest needs the analysis, which this build lacks");
+    const Analysis analysis = analyze_run(earlier, options.analysis);
+    for (const EndpointId id : analysis.suspect_endpoints) pairs->suspect_endpoints[id] = true;
+    for (const OrderedPair& pair : analysis.suspect_pairs) pairs->suspect.insert(pair.src, pair.dst);
   }
   work.plan.wanted = [pairs](EndpointId src, EndpointId dst) {
-    return !pairs->done.contains(src, dst) || pairs->suspect_endpoints[src] ||
-           pairs->suspect_endpoints[dst] || pairs->suspect.contains(src, dst);
+    return !pairs->done.contains(src, dst) || pairs->suspect_endpoints[src] || pairs->suspect_endpoints[dst] ||
+           pairs->suspect.contains(src, dst);
   };
   return work;
 }
