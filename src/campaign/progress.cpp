@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 
@@ -18,17 +20,28 @@ constexpr double first_line_seconds = 5;
 constexpr double longest_silence_seconds = 300;
 constexpr double redraw_seconds = 0.1;
 constexpr std::string_view erase_line = "\r\033[K";
+constexpr std::size_t usual_columns = 80;
 
-// mpirun gives its ranks a terminal for standard output only, and that also in a batch job, so only the
-// stream itself is asked.
+// mpirun gives each rank a pipe for standard error, and copies it to its own.
+bool launcher_has_terminal(int descriptor) {
+  struct stat own {};
+  const bool launched = std::getenv("OMPI_COMM_WORLD_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
+  if (!launched || descriptor != STDERR_FILENO || fstat(descriptor, &own) != 0 || !S_ISFIFO(own.st_mode)) return false;
+  std::array<char, 32> target{};
+  const std::string link = fmt::format("/proc/{}/fd/{}", getppid(), STDERR_FILENO);
+  return readlink(link.c_str(), target.data(), target.size() - 1) > 0 &&
+         std::string_view(target.data()).starts_with("/dev/pts/");
+}
+
 bool can_redraw(std::FILE* stream) {
   const char* kind = std::getenv("TERM");
-  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  if (kind != nullptr && std::string_view(kind) == "dumb") return false;
+  return isatty(fileno(stream)) != 0 || launcher_has_terminal(fileno(stream));
 }
 
 std::size_t terminal_columns(std::FILE* stream) {
   winsize size{};
-  return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : usual_columns;
 }
 
 }  // namespace
