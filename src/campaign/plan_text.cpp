@@ -18,7 +18,7 @@ constexpr double round_overhead_seconds = 0.01;
 constexpr double round_trip_seconds = 4e-6;
 constexpr double unknown_rate_gbps = 10;
 constexpr double least_timed_messages = 16;
-constexpr double stored_row_bytes = 20;
+constexpr double stored_row_bytes = 16;
 constexpr double empty_file_bytes = 64 * 1024;
 
 std::string lines(const std::vector<std::string>& items) {
