@@ -1,0 +1,157 @@
+"use strict";
+// Unpacks the cells that cells.cpp encoded, and reduces them to the dots of a picture.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+
+async function unpack(base64, NumberArray) {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) packed[index] = text.charCodeAt(index);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const count = planes.length / NumberArray.BYTES_PER_ELEMENT;
+  const numbers = new NumberArray(count);
+  for (let byte = 0; byte < NumberArray.BYTES_PER_ELEMENT; byte++) {
+    for (let index = 0; index < count; index++) numbers[index] |= planes[byte * count + index] << (8 * byte);
+  }
+  return numbers;
+}
+
+// One reading for each of some pairs of a rail. Rows and columns are positions in data.names.
+class Layer {
+  static load(rail, description) {
+    if (!description) return null;
+    description.loading ??= Promise.all(
+      document.getElementById(description.element).textContent.split(" ")
+        .map((part, index) => unpack(part, index === 0 ? Uint32Array : Uint16Array)),
+    ).then(([positions, codes]) => new Layer(rail, description, positions, codes));
+    return description.loading;
+  }
+
+  constructor(rail, { reference, step }, positions, codes) {
+    Object.assign(this, { firstRow: rail.firstRow, reference, step, codes });
+    const columns = (this.columns = positions.subarray(rail.rows));
+    this.rowStarts = new Uint32Array(rail.rows + 1);
+    for (let row = 0; row < rail.rows; row++) {
+      const end = (this.rowStarts[row + 1] = this.rowStarts[row] + positions[row]);
+      for (let cell = this.rowStarts[row] + 1; cell < end; cell++) columns[cell] += columns[cell - 1];
+    }
+  }
+
+  // The range of a row's cells from `firstColumn` up to `endColumn`.
+  cellsOf(row, firstColumn, endColumn) {
+    return [firstColumn, endColumn].map((column) => {
+      let low = this.rowStarts[row - this.firstRow] ?? 0;
+      let high = row < this.firstRow ? low : this.rowStarts[row - this.firstRow + 1] ?? low;
+      while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (this.columns[middle] < column) low = middle + 1;
+        else high = middle;
+      }
+      return low;
+    });
+  }
+
+  codeAt(row, column) {
+    const [first, end] = this.cellsOf(row, column, column + 1);
+    return first < end ? this.codes[first] : null;
+  }
+
+  valueOf(code) {
+    return this.reference * Math.exp((code - data.referenceCode) * this.step);
+  }
+
+  // For every code, how bad it is on the series' scale.
+  badnessTable(series) {
+    this.badness ??= Float32Array.from({ length: 65536 }, (_, code) => {
+      if (code >= data.firstValueCode) return badnessOf(this.valueOf(code), series.scale);
+      return data.outcomes[code]?.failed ? FAILED : SKIPPED;
+    });
+    return this.badness;
+  }
+}
+
+// A value's badness is 0 at the best end of the scale, 1 at the worst, and goes on beyond both.
+const FAILED = Infinity;
+const SKIPPED = -(2 ** 100);
+const UNMEASURED = -Infinity;
+
+function badnessOf(value, scale) {
+  if (!scale) return 0;
+  return Math.max(-1e6, Math.min(1e30, (value - scale.best) / (scale.worst - scale.best)));
+}
+
+// Divides a view of the matrix into dots of `span` cells a side, and finds the worst cell of each. A failure
+// comes first, then a value that is clearly off, then a gap in what should have been measured, then the rest.
+class Dots {
+  constructor(view, mostAcross) {
+    this.view = view;
+    this.rowSpan = Math.ceil(view.rows / mostAcross);
+    this.columnSpan = Math.ceil(view.columns / mostAcross);
+    this.down = Math.ceil(view.rows / this.rowSpan);
+    this.across = Math.ceil(view.columns / this.columnSpan);
+    const count = this.down * this.across;
+    this.badness = new Float32Array(count).fill(UNMEASURED);
+    this.worstRow = new Int32Array(count).fill(-1);
+    this.worstColumn = new Int32Array(count);
+    this.cells = new Uint32Array(count);
+    this.skipped = new Uint8Array(count);
+  }
+
+  // `wanted(row, column)`, if given, picks the cells that count.
+  add(layer, series, wanted) {
+    if (!layer) return this;
+    const { view, badness, cells, columnSpan } = this;
+    const { columns, codes } = layer;
+    const table = layer.badnessTable(series);
+    for (let row = view.row; row < view.row + view.rows; row++) {
+      const firstDot = Math.floor((row - view.row) / this.rowSpan) * this.across;
+      const [first, end] = layer.cellsOf(row, view.column, view.column + view.columns);
+      for (let cell = first; cell < end; cell++) {
+        if (wanted && !wanted(row, columns[cell])) continue;
+        const dot = firstDot + (((columns[cell] - view.column) / columnSpan) | 0);
+        const bad = table[codes[cell]];
+        cells[dot]++;
+        if (bad === SKIPPED) this.skipped[dot] = 1;
+        if (bad <= badness[dot]) continue;
+        badness[dot] = bad;
+        this.worstRow[dot] = row;
+        this.worstColumn[dot] = columns[cell];
+      }
+    }
+    return this;
+  }
+
+  // The cells of a dot, as a view.
+  area(dot) {
+    const { view } = this;
+    const row = view.row + Math.floor(dot / this.across) * this.rowSpan;
+    const column = view.column + (dot % this.across) * this.columnSpan;
+    const rows = Math.min(this.rowSpan, view.row + view.rows - row);
+    return { row, column, rows, columns: Math.min(this.columnSpan, view.column + view.columns - column) };
+  }
+
+  // A host is not measured against itself.
+  hasGap(dot) {
+    const { row, column, rows, columns } = this.area(dot);
+    let expected = rows * columns;
+    for (let source = row; source < row + rows && this.cells[dot] < expected; source++) {
+      for (const own of portsOfHost.get(data.hosts[source])) expected -= own >= column && own < column + columns;
+    }
+    return this.cells[dot] < expected;
+  }
+
+  shown(dot, series, gapsMatter) {
+    const { scale } = series;
+    const clearlyOff = scale ? badnessOf(scale.usual * (series.latency ? 1.1 : 0.95), scale) : 1;
+    if (this.badness[dot] > clearlyOff) return this.badness[dot];
+    if (this.skipped[dot]) return SKIPPED;
+    return gapsMatter && this.hasGap(dot) ? UNMEASURED : this.badness[dot];
+  }
+}
+
+const portsOfHost = new Map();
+data.hosts.forEach((host, position) => {
+  if (!portsOfHost.has(host)) portsOfHost.set(host, []);
+  portsOfHost.get(host).push(position);
+});

@@ -1,0 +1,202 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
+#include "sections.hpp"
+
+namespace fabscope::report {
+namespace {
+
+std::string_view label_meaning(std::string_view label) {
+  if (label == "modelled") return "figures come from a model, not from hardware";
+  if (label == "imported") return "figures were measured by another tool";
+  if (label == "loopback") return "one host stood in for several; no cable was tested";
+  if (label == "TCP") return "sockets, not RDMA";
+  return "RDMA emulated by the CPU, not by an adapter";
+}
+
+Html label_chips(const ReportInput& input) {
+  std::set<std::string> labels;
+  for (const ReportedRun& run : input.runs) {
+    for (const std::string& label : labels_of(run.source->info())) labels.insert(label);
+  }
+  Html chips;
+  for (const std::string& label : labels)
+    chips += html("<p class=label><b>{}</b>: {}</p>", label, label_meaning(label));
+  return chips;
+}
+
+Html verdict_sentence(const ReportInput& input) {
+  const Assessment& assessment = input.assessment;
+  Html sentence = assessment.findings.empty()
+                      ? Html("No fault was found in what was measured.")
+                      : html("{} to act on.", counted(assessment.findings.size(), "finding"));
+  for (const ReportedRun& run : input.runs) {
+    const RunEnd& end = run.source->end();
+    if (end.state == RunState::complete) continue;
+    sentence += html(" The run {} is {}{}.", run.file_name, name_of(end.state),
+                     end.reason.empty() ? "" : ": " + end.reason);
+  }
+  if (assessment.verdict == Verdict::incomplete)
+    sentence += html(" This is not a pass: see the <a href=#notes>notes</a>.");
+  return sentence;
+}
+
+// "InfiniBand at 400 Gb/s", for the most common kind of port.
+std::string typical_port(const RunInfo& run) {
+  constexpr std::array layer_names{"", "InfiniBand", "RoCE", "iWARP", "TCP"};
+  static_assert(layer_names.size() == enum_names(LinkLayer{}).size());
+  std::map<std::pair<LinkLayer, std::string>, std::size_t> counts;
+  for (const Endpoint& port : run.endpoints) {
+    if (port.rail == no_rail || port.link_layer == LinkLayer::unknown) continue;
+    ++counts[{port.link_layer, port.rate_gbps > 0 ? " at " + format_gbps(port.rate_gbps) : ""}];
+  }
+  if (counts.empty()) return "";
+  const auto& kind =
+      std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+  return (counts.size() > 1 ? "mostly " : "") +
+         (layer_names.at(static_cast<std::size_t>(kind.first)) + kind.second);
+}
+
+Html fact(std::string_view title, const Html& headline, const Html& detail) {
+  return html("<div class=fact><h3>{}</h3><p class=big>{}</p><p>{}</p></div>\n", title, headline, detail);
+}
+
+Html fabric_fact(const ReportedRun& run) {
+  const Coverage& coverage = run.analysis.coverage;
+  const std::string port = typical_port(run.source->info());
+  return fact("Fabric", html("{} × {}", counted(coverage.hosts, "host"), counted(coverage.rails, "rail")),
+              html("{} of {} ports measured<br>{}", coverage.endpoints_measured, coverage.endpoints, port));
+}
+
+Html coverage_fact(const Coverage& coverage) {
+  // Rounded down, so that 100% means every pair.
+  const std::uint64_t tenths =
+      1000 * coverage.pairs_measured / std::max<std::uint64_t>(coverage.pairs_possible, 1);
+  Html detail =
+      html("{} of {} measured<br>{} failed, {} skipped, {} retested", coverage.pairs_measured,
+           coverage.pairs_possible, coverage.pairs_failed, coverage.pairs_skipped, coverage.pairs_retested);
+  if (coverage.switch_links > 0) {
+    detail +=
+        html("<br>{} of {} switch cables crossed", coverage.switch_links_covered, coverage.switch_links);
+  }
+  const bool sliver = tenths == 0 && coverage.pairs_measured > 0;
+  return fact("Coverage", sliver ? "under 0.1% of pairs" : fmt::format("{:g}% of pairs", 0.1 * tenths),
+              detail);
+}
+
+Html figure_fact(const ReportedRun& run, bool latency) {
+  for (const Test test : run.source->tests()) {
+    if (is_latency(test) != latency) continue;
+    const std::uint32_t size_bytes = headline_size(run.analysis, test);
+    std::vector<double> medians;
+    for (const SeriesSummary& series : run.analysis.series) {
+      if (series.test != test || series.size_bytes != size_bytes || std::isnan(series.values.median))
+        continue;
+      medians.push_back(series.values.median);
+    }
+    if (medians.empty()) continue;
+    std::ranges::sort(medians);
+    const std::string lowest = figure_text(test, medians.front());
+    const std::string highest = figure_text(test, medians.back());
+    return fact(latency ? "Median latency" : "Median bandwidth",
+                figure_text(test, medians[medians.size() / 2]),
+                html("{}<br>{}", series_title(test, size_bytes),
+                     lowest == highest ? "" : fmt::format("rails from {} to {}", lowest, highest)));
+  }
+  return {};
+}
+
+Html what_was_measured(const ReportedRun& run) {
+  const RunInfo& info = run.source->info();
+  std::vector<std::string> tests;
+  for (const Test test : run.source->tests()) tests.emplace_back(name_of(test));
+  Html line = html("<b>{}</b>: {}", run.file_name, tests.empty() ? "no measurements" : join(tests, ", "));
+  if (info.origin != Origin::imported) {
+    const PlanSettings& plan = info.settings.plan;
+    line += fmt::format("; {}, {} rail{}{}, over {}", name_of(plan.pattern), name_of(plan.rails),
+                        plan.bidirectional ? ", both ways at once" : "",
+                        plan.soak_seconds > 0 ? ", for " + format_seconds(plan.soak_seconds) : "",
+                        name_of(info.settings.measure.transport));
+  }
+  if (!info.started_utc.empty()) line += "; " + info.started_utc;
+  if (!info.job_id.empty()) line += "; job " + info.job_id;
+  return html("<p>{}</p>", line);
+}
+
+// What one run left out and another covered is covered.
+std::vector<std::string> covered_by_no_run(const ReportInput& input) {
+  std::vector<std::string> left = input.runs.front().analysis.coverage.not_covered;
+  for (const ReportedRun& run : input.runs) {
+    const std::vector<std::string>& its = run.analysis.coverage.not_covered;
+    std::erase_if(left, [&](const std::string& gap) { return std::ranges::find(its, gap) == its.end(); });
+  }
+  return left;
+}
+
+// The headline names only the first few.
+Html all_subjects(const Finding& finding) {
+  std::vector<std::string> names = finding.subjects;
+  for (const std::vector<std::string>& candidate : finding.candidates)
+    names.push_back(join(candidate, " - "));
+  const std::string line = finding_title(finding);
+  if (std::ranges::all_of(names,
+                          [&](const std::string& name) { return line.find(name) != std::string::npos; }))
+    return {};
+  return html("<details class=printed><summary>All {} {}</summary><p class=names>{}</p></details>",
+              names.size(), finding.candidates.empty() ? "subjects" : "candidates", join(names, ", "));
+}
+
+}  // namespace
+
+std::string finding_title(const Finding& finding) {
+  constexpr std::size_t most_unfolded = 3;
+  constexpr std::size_t longest_fold = 120;
+  if (finding.subjects.size() <= most_unfolded) return headline(finding);
+  Finding folded = finding;
+  folded.subjects = {join(folded_ports(finding.subjects), "; ")};
+  return headline(folded.subjects[0].size() <= longest_fold ? folded : finding);
+}
+
+Html verdict_banner(const ReportInput& input) {
+  const std::string_view verdict = name_of(input.assessment.verdict);
+  return html("<div class=\"banner {}\"><p id=verdict>{}</p><p class=sentence>{}</p><div>{}</div></div>",
+              verdict, verdict, verdict_sentence(input), label_chips(input));
+}
+
+Html run_facts(const ReportInput& input) {
+  const ReportedRun& first = input.runs.front();
+  Html lines;
+  for (const ReportedRun& run : input.runs) lines += what_was_measured(run);
+  const std::vector<std::string> gaps = covered_by_no_run(input);
+  if (!gaps.empty()) lines += html("<p><b>Not covered</b>: {}</p>", join(gaps, "; "));
+  if (input.baseline) lines += baseline_summary(*input.baseline);
+  return html("<div class=facts>{}{}{}{}</div><div class=measured>{}</div>", fabric_fact(first),
+              coverage_fact(first.analysis.coverage), figure_fact(first, true), figure_fact(first, false),
+              lines);
+}
+
+Html repair_list(const ReportInput& input) {
+  Html items;
+  for (const Finding& finding : input.assessment.findings) {
+    items += html(
+        "<li class=finding><h3><button type=button title=\"Show its cells in the heat maps\">{}</button></h3>"
+        "<p><b>Seen</b>{}</p><p><b>Do</b>{}</p>{}</li>\n",
+        finding_title(finding), finding.evidence, finding.advice, all_subjects(finding));
+  }
+  return section("repairs", "Repair list", items.empty() ? items : html("<ol>{}</ol>", items));
+}
+
+Html notes_section(const ReportInput& input) {
+  Html body = bullets(input.assessment.notes);
+  body += for_each_run(input, [](const ReportedRun& run) { return bullets(run.analysis.pattern_summary); });
+  return section("notes", "Notes", body);
+}
+
+}  // namespace fabscope::report
