@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/files.hpp"
@@ -98,8 +97,8 @@ void write_dump_fts(const Fabric& fabric, const std::function<void(std::string_v
     std::size_t routes = 0;
     for (std::size_t lid = 0; lid < node.forwarding.size(); ++lid) {
       if (node.forwarding[lid] == no_route) continue;
-      fmt::format_to(std::back_inserter(text), "{:#06x} {:03} {}\n", lid, node.forwarding[lid],
-                     lid < destinations.size() ? std::string_view(destinations[lid]) : "");
+      text += fmt::format("{:#06x} {:03} {}\n", lid, node.forwarding[lid],
+                          lid < destinations.size() ? std::string_view(destinations[lid]) : "");
       ++routes;
     }
     write(text + fmt::format("{} valid lids dumped \n", routes));
