@@ -1,6 +1,7 @@
 """Fixtures that every command-level test shares."""
 
 import os
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -119,6 +120,20 @@ def standin(fabscope_path, tmp_path_factory):
             "STANDIN_PORTS": str(ports),
             "STANDIN_QUIRKS": quirks,
         } | ({"STANDIN_RANKS_PER_HOST": str(ranks_per_host)} if ranks_per_host else {})
+
+    return environment
+
+
+@pytest.fixture
+def program_on_standin(fabscope_path, tmp_path_factory):
+    """Gives the variables that make a job script run fabscope, and nothing else, on a stand-in fabric."""
+
+    def environment(fabric, shell_code_before=""):
+        wrapper = tmp_path_factory.mktemp("wrapper") / "fabscope"
+        command = shlex.join(["env", *(f"{name}={value}" for name, value in fabric.items()), str(fabscope_path)])
+        wrapper.write_text(f'#!/bin/sh\n{shell_code_before}\nexec {command} "$@"\n')
+        wrapper.chmod(0o755)
+        return {"FABSCOPE": wrapper, "OMPI_MCA_mpi_yield_when_idle": "1"}
 
     return environment
 

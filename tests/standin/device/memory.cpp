@@ -23,7 +23,7 @@ constexpr int read_write = PROT_READ | PROT_WRITE;
 struct Span {
   uint64_t begin;
   uint64_t end;
-  auto operator<=>(const Span&) const = default;
+  bool operator==(const Span&) const = default;
 };
 
 struct SharedBuffers {
@@ -54,7 +54,7 @@ void discard(uint64_t offset, uint64_t bytes) {
 
 std::vector<Span> parts_not_shared(Span wanted) {
   std::vector<Span>& shared = shared_buffers().spans;
-  std::ranges::sort(shared);
+  std::ranges::sort(shared, {}, &Span::begin);
   std::vector<Span> parts;
   for (const Span& span : shared) {
     if (span.begin >= wanted.end) break;

@@ -1,0 +1,25 @@
+#!/bin/bash
+#SBATCH --job-name=fabscope-acceptance --time=1:30:00 --output=fabscope-acceptance-%j.log --open-mode=append
+#SBATCH --exclusive --ntasks-per-node=1 --propagate=NONE
+#SBATCH --no-kill --requeue --signal=B:USR1@300
+job=acceptance
+purpose='The full acceptance: doctor, all pairs, cross-rail pairs, bisection and load, with one verdict and a report.'
+job_options='  --load TIME             How long to keep every port loaded (default: 15m)
+  --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)'
+load=15m cross=auto
+
+# sbatch runs a copy of this script, and Slurm knows where the original is.
+script=${BASH_SOURCE[0]}
+[[ $script == */slurm_script ]] && script=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=\(.*\.sh\)\b.*/\1/p')
+# shellcheck source=jobs/lib/job.sh
+source "$(dirname "$(realpath "$script")")/lib/job.sh" || exit 2
+
+begin "$@"
+doctor
+measure all-pairs
+if [[ $cross == yes ]] || { [[ $cross == auto ]] && rails_connect; }; then
+  measure cross-rail --pattern sample --rails cross
+fi
+measure bisection --pattern bisection --bidirectional
+keep_loaded load "$load"
+finish

@@ -1,0 +1,111 @@
+"""The job scripts with mpirun and a stand-in for ssh, whose hosts are all this machine."""
+
+import json
+
+import pytest
+
+NAMESPACE = ["unshare", "--map-root-user", "--net", "--uts"]
+NETWORK = """
+hostname localhost
+ip link set lo up
+ip link add mgmt0 type veth peer name mgmt1
+ip address add 10.78.0.1/24 dev mgmt0
+ip link set mgmt0 up
+ip link set mgmt1 up
+ip route add default dev mgmt0
+exec "$@"
+"""
+SSH = """#!/bin/bash
+while [[ $1 == -* ]]; do shift; done
+export STANDIN_HOST=$1 TMPDIR={folder}/$1
+shift
+[[ -e $TMPDIR/off ]] && echo "no route to host $STANDIN_HOST" >&2 && exit 255
+mkdir -p "$TMPDIR"
+exec unshare --uts bash -c "hostname $STANDIN_HOST; $*"
+"""
+
+
+@pytest.fixture
+def job(run, repository, standin, program_on_standin, tmp_path):
+    if run([*NAMESPACE, "true"]).returncode != 0:
+        pytest.skip("this user cannot make a network namespace")
+    ssh = tmp_path / "reach"
+    ssh.write_text(SSH.format(folder=tmp_path))
+    ssh.chmod(0o755)
+
+    def start(script, *options, quirks="", before=""):
+        command = [repository / "jobs" / script, "--ssh", ssh, "--out", tmp_path / "my results", *options]
+        environment = program_on_standin(standin(quirks, ports=2), before)
+        result = run([*NAMESPACE, "bash", "-ec", NETWORK, "job", *command], env=environment, timeout=300)
+        print(result.stdout, result.stderr)
+        return result
+
+    return start
+
+
+def findings(folder):
+    verdict = json.loads((folder / "my results" / "verdict.json").read_text())
+    return sorted((*finding["subjects"], finding["symptom"]) for finding in verdict["findings"])
+
+
+def test_acceptance_names_a_cut_port_and_an_unreachable_host(job, tmp_path):
+    (tmp_path / "cn10").mkdir()
+    (tmp_path / "cn10" / "off").touch()
+    quirks = "* isolated; cn09/standin0 cut"
+    result = job("acceptance.sh", "--hosts", "cn[08-11]", "--load", "1s", "--", "--timeout", "500ms", quirks=quirks)
+    assert result.returncode == 1
+    assert findings(tmp_path) == [("cn09/standin0:1", "dead"), ("cn10", "dead")]
+    assert "no route to host cn10" in (tmp_path / "my results" / "report.html").read_text()
+    assert not list(tmp_path.glob("*/cross-rail*.h5"))
+
+
+def test_sweep_goes_on_when_a_host_dies_in_the_middle(job, tmp_path):
+    die_once_measuring = f"""
+    if [ "$STANDIN_HOST $1" = "c sweep" ]; then
+      (until [ -e "{tmp_path}/my results/sweep.h5" ]; do sleep 0.1; done; touch {tmp_path}/c/off; kill -9 $$) &
+    fi"""
+    result = job("mpirun.sh", "--hosts", "a,b,c,d", "--", "--duration", "200ms", before=die_once_measuring)
+    assert result.returncode == 1
+    assert findings(tmp_path) == [("c", "dead")]
+    assert (tmp_path / "my results" / "good-hosts.txt").read_text().strip() == "a,b,d"
+
+
+def test_a_stage_that_cannot_run_is_no_pass(job, tmp_path):
+    result = job("acceptance.sh", "--hosts", "a,b", "--cross", "no", before='case "$*" in *--soak*) exit 2;; esac')
+    assert result.returncode == 3
+    assert "could not run: load" in result.stdout
+    assert not (tmp_path / "my results" / "report.html").exists()
+
+
+def test_soak_refuses_the_folder_of_other_hosts(job):
+    assert job("soak.sh", "--hosts", "a,b", "--load", "500ms").returncode == 0
+    result = job("soak.sh", "--hosts", "a,b,c")
+    assert result.returncode == 2
+    assert "a run on other hosts" in result.stderr
+
+
+def test_host_file_as_an_editor_saves_it(job, tmp_path):
+    (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbfr[1-2]n[09-10] slots=8\r\n\r\n# spare\r\n  gpu1 # new\r\nr1n09")
+    job("screen.sh", "--hostfile", tmp_path / "hosts", before="exit 1")
+    assert (tmp_path / "my results" / "hosts.txt").read_text().split() == ["gpu1", "r1n09", "r1n10", "r2n09", "r2n10"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "name the hosts"),
+        (["--hosts", "a"], "two hosts or more"),
+        (["--hosts", "a[3-1]"], "rising range"),
+        (["--hosts", "a,b[1"], "cannot read the host list"),
+        (["--hosts", "a,-b"], "is not a host name"),
+        (["--hosts", "a,b", "--load", "soon"], "--load takes a time"),
+        (["--hosts", "a,b", "--size", "1M"], "go after --"),
+        (["--hosts", "a,b", "--spec", "absent.toml"], "cannot read absent.toml"),
+        (["--hosts", "a,b", "--management", "eth9"], "no management interface eth9"),
+        (["--hosts", "a,b", "--", "--size", "big"], "--size"),
+    ],
+)
+def test_bad_usage(job, options, message):
+    result = job("acceptance.sh", *options)
+    assert result.returncode == 2
+    assert message in result.stderr

@@ -1,0 +1,155 @@
+"""The batch jobs under a real Slurm of four nodes, which measure on the stand-in device."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+NAMESPACES = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child"]
+SEARCH_PATH = os.environ["PATH"] + ":/usr/sbin"
+
+
+def wait_for(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.2)
+    return value
+
+
+class Slurm:
+    def __init__(self, run, pid, folder):
+        self.run = run
+        self.folder = folder
+        kinds = {"net": "net", "uts": "uts", "mount": "mnt", "pid": "pid_for_children"}
+        self.enter = ["nsenter", *(f"--{flag}=/proc/{pid}/ns/{name}" for flag, name in kinds.items())]
+
+    def __call__(self, *command, env=None):
+        environment = {"SLURM_CONF": self.folder / "slurm.conf"} | (env or {})
+        return self.run([*self.enter, f"--wd={self.folder}", *command], env=environment)
+
+    def submit(self, *arguments, env):
+        submitted = self("sbatch", "--parsable", *arguments, env=env)
+        assert submitted.returncode == 0, submitted.stderr
+        return submitted.stdout.strip()
+
+    def field(self, job, name):
+        return re.search(rf"\b{name}=(\S*)", self("scontrol", "show", "job", job).stdout)[1]
+
+    def log(self, job):
+        path = Path(self.field(job, "StdOut"))
+        return path.read_text() if path.exists() else ""
+
+    def exit_status(self, job):
+        wait_for(lambda: self.field(job, "JobState") in ("COMPLETED", "FAILED"), f"job {job}", seconds=300)
+        print(self.log(job))
+        return int(self.field(job, "ExitCode").split(":")[0])
+
+
+@contextmanager
+def running_slurm(run, folder):
+    if not all(shutil.which(name, path=SEARCH_PATH) for name in ("slurmctld", "slurmd", "sbatch", "munged")):
+        pytest.skip("Slurm is not installed")
+    if run([*NAMESPACES, "true"]).returncode != 0:
+        pytest.skip("Slurm runs in namespaces of its own, which takes root")
+    log = folder / "daemons.log"
+    command = [*NAMESPACES, Path(__file__).with_name("start-slurm"), folder]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as cluster:
+        slurm = Slurm(run, cluster.pid, folder)
+
+        def is_ready():
+            assert cluster.poll() is None, log.read_text()
+            return "slurmd started" in log.read_text() and slurm("sinfo", "-ho", "%D %t").stdout == "4 idle\n"
+
+        try:
+            wait_for(is_ready, "Slurm to start")
+            yield slurm
+        finally:
+            cluster.kill()
+
+
+@pytest.fixture(scope="module")
+def slurm(run, tmp_path_factory):
+    with running_slurm(run, tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def submit(slurm, standin, program_on_standin, repository, tmp_path):
+    def start(script, *options, quirks="", before="", nodes=("-N", "4")):
+        environment = program_on_standin(standin(quirks, ports=2), before)
+        return slurm.submit(*nodes, repository / "jobs" / script, "--out", tmp_path, *options, env=environment)
+
+    return start
+
+
+def culprits(folder):
+    findings = json.loads((folder / "verdict.json").read_text())["findings"]
+    return sorted(subject for finding in findings for subject in finding["subjects"])
+
+
+def test_acceptance_passes_a_healthy_fabric(slurm, submit, tmp_path):
+    assert slurm.exit_status(submit("acceptance.sh", "--load", "1s")) == 0
+    assert sorted(path.stem for path in tmp_path.glob("*.h5")) == ["all-pairs", "bisection", "cross-rail", "load"]
+    assert (tmp_path / "good-hosts.txt").read_text().strip() == "n[1-4]"
+    assert "<html" in (tmp_path / "report.html").read_text()
+
+
+def test_screen_goes_on_without_a_hung_node_and_names_it(slurm, submit, tmp_path):
+    hang = '[ "$SLURMD_NODENAME" = n3 ] && exec sleep 60'
+    job = submit("screen.sh", "--host-timeout", "4", quirks="n2/standin1 cut", before=hang)
+    assert slurm.exit_status(job) == 1
+    assert culprits(tmp_path) == ["n2/standin1:1", "n3"]
+    assert slurm("bash", "-e", tmp_path / "drain.txt").returncode == 0
+    drained = slurm("sinfo", "-ht", "drain", "-o", "%N").stdout
+    slurm("scontrol", "update", "NodeName=n[2-3]", "State=RESUME")
+    assert drained == "n[2-3]\n"
+
+
+def test_signalled_job_is_requeued_on_its_nodes_and_completes(slurm, submit, fabscope, tmp_path):
+    job = submit("screen.sh", "--", "--duration", "500ms", "--no-retest", nodes=("-N", "3"))
+    wait_for(lambda: "ok" in fabscope("export", tmp_path / "sample.h5").stdout.split(","), "the first results")
+    assert slurm("scancel", "--batch", "--signal=USR1", job).returncode == 0
+    wait_for(lambda: slurm.field(job, "JobState") == "PENDING", "the requeue")
+    assert slurm.field(job, "ReqNodeList") == "n[1-3]"
+    before = fabscope("export", tmp_path / "sample.h5").stdout
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+
+    assert slurm.exit_status(job) == 0
+    assert slurm.field(job, "Restarts") == "1"
+
+    def readings(text):
+        rows = csv.DictReader(text.splitlines())
+        return Counter((row["src"], row["dst"], row["test"], row["round"], row["seconds"]) for row in rows)
+
+    kept, final = readings(before), readings(fabscope("export", tmp_path / "sample.h5").stdout)
+    assert kept and not kept - final
+    assert final - kept
+
+
+def test_slurmctld_loads_the_inferred_topology(run, fabscope, tmp_path):
+    latency = {True: 1.0, False: 1.6}
+    rows = [
+        f"n{one},n{other},{latency[(one <= 2) == (other <= 2)]}"
+        for one in range(1, 5)
+        for other in range(1, 5)
+        if one != other
+    ]
+    (tmp_path / "latency.csv").write_text("\n".join(["src,dst,latency_us", *rows]))
+    fabscope("import", tmp_path / "latency.csv", "-o", tmp_path / "run.h5").check_returncode()
+    (tmp_path / "topology.conf").write_text(fabscope("topology", tmp_path / "run.h5", "--format", "slurm").stdout)
+    with running_slurm(run, tmp_path) as slurm:
+        loaded = slurm("scontrol", "show", "topology").stdout
+    assert sorted(re.findall(r"Level=(\d).* Nodes=(\S+)", loaded)) == [
+        ("0", "n[1-2]"),
+        ("0", "n[3-4]"),
+        ("1", "n[1-4]"),
+    ]
