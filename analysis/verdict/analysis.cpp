@@ -40,6 +40,7 @@ bool judge_domain(std::optional<std::int32_t> rail, Inquiry& inquiry) {
   add_strays(domain, inquiry);
   judge_failures(domain, inquiry);
   for (const Series& series : readings->series) judge_speed(domain, series, inquiry);
+  judge_uplinks(domain, inquiry);
   return true;
 }
 
@@ -119,6 +120,7 @@ std::vector<std::string> source_notes(const Context& context) {
   };
   const std::vector<std::string> labels = labels_of(context.info);
   if (!labels.empty()) notes.push_back(fmt::format("This run is labelled: {}.", join(labels, ", ")));
+  append(context.spec.notes);
   append(context.info.checks.notes);
   append(context.options.screening.notes);
   if (context.map) {

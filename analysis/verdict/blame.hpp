@@ -19,7 +19,7 @@ enum class Extent : std::uint8_t {
   always,          // every pair through it
   some_pairs,      // many more of its pairs than of others'
   under_load,      // its loaded throughput is below that of its like
-  beside_others,   // a port, on average; it counts only if another port of its host does the same
+  beside_others,   // a port, in some rounds; it counts only if another port of its host does the same
   below_declared,  // its loaded throughput is below what the spec's oversubscription allows
   one_reading,     // nothing confirms it
 };

@@ -21,6 +21,7 @@ struct Concentration {
   std::array<std::size_t, 2> side_bad{};
   std::array<std::size_t, 2> side_cells{};
   double nats = 0;
+  bool fine_alone = false;
 
   [[nodiscard]] std::size_t cells() const { return side_cells[0] + side_cells[1]; }
   [[nodiscard]] Direction direction() const {
@@ -76,7 +77,7 @@ class ConcentrationJudge {
   }
 
  private:
-  [[nodiscard]] bool is_plausible(const Concentration& found) const {
+  [[nodiscard]] bool is_plausible(Concentration& found) const {
     const Part* part = found.holder.part;
     if (distinct_pairs(domain_.readings.pairs, found.bad) < (part == nullptr ? 2 : 3)) return false;
     if (part == nullptr && spares_own_leaf(found)) return false;
@@ -90,7 +91,12 @@ class ConcentrationJudge {
       ++(field_.alone_in_class(cell) > field_.cut ? confirmed : cleared);
     }
     if (confirmed >= 3) return true;
-    if (cleared > confirmed || field_.noisy) return false;
+    found.fine_alone = cleared > confirmed;
+    if (field_.noisy) return false;
+    // A starved host is slow only while its other ports are busy too.
+    if (found.fine_alone) return part == nullptr && field_.metric == Metric::bandwidth;
+    if (field_.retested > 0 && domain_.context.info.origin != Origin::imported && confirmed == 0)
+      return false;
     // Unconfirmed, it may be the contention that the one large leaf has by design.
     const auto like = [&](const Part* other) { return is_as_large(*other, *part); };
     return !group || std::ranges::count_if(parts_, like) >= 2;
@@ -136,7 +142,9 @@ Blame blame_of(const std::vector<Concentration>& ranked, const Trusted& trusted)
   const Concentration& leader = ranked.front();
   std::vector<float> levels;
   for (const Cell cell : leader.bad) levels.push_back(trusted[cell]);
-  Blame blame{.out_of = leader.cells(), .level = median_of(levels), .extent = Extent::some_pairs};
+  Blame blame{.out_of = leader.cells(),
+              .level = median_of(levels),
+              .extent = leader.fine_alone ? Extent::beside_others : Extent::some_pairs};
   for (const Concentration& found : ranked) {
     if (found.bad != leader.bad || found.nats < leader.nats - 3) continue;
     const Holder& holder = found.holder;

@@ -77,6 +77,13 @@ void judge_port(EndpointId id, const PortStory& story, bool is_blamed, Inquiry& 
   } else if (story.is_down && activity.last_ok_round <= story.first_round + 1) {
     add(Symptom::dead, fmt::format("The port went down in round {} and stayed down.", story.first_round));
   } else if (story.downs > 0 || story.came_up) {
+    // It may happen to be down when the run ends.
+    for (Cause& cause : inquiry.causes) {
+      if (cause.finding.symptom != Symptom::dead || cause.finding.subjects != std::vector{port.name()})
+        continue;
+      cause.finding.symptom = Symptom::flapping;
+      cause.finding.advice = advice_for(FindingKind::port, Symptom::flapping);
+    }
     add(Symptom::flapping,
         fmt::format("The port went down {} from round {} on, and came back.",
                     counted(std::max<std::size_t>(story.downs, 1), "time"), story.first_round));

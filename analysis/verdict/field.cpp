@@ -12,7 +12,8 @@ constexpr double noisy_bandwidth_effect = 0.4;
 constexpr double noisy_latency_effect = 1.1;
 constexpr double noisy_spread = 0.12;
 constexpr double least_latency_share = 0.15;
-constexpr double short_fibre_us = 0.25;
+constexpr double short_fibre_us = 0.22;
+constexpr double longest_hop_us = 0.31;  // a larger step between classes is mostly fibre itself
 constexpr double long_fibre_us = 0.45;
 constexpr double class_shortfall = 0.29;  // a quarter of the bandwidth
 
@@ -207,7 +208,7 @@ void set_bandwidth_effects(const Spec& spec, Field& field) {
 void set_latency_effects(const Domain& domain, Field& field) {
   const double step_us =
       domain.layout.levels() > 0 ? field.classes[1].reference - field.classes[0].reference : 0;
-  const double fibre_us = std::clamp(known(step_us) ? 1.3 * step_us : 0, short_fibre_us, long_fibre_us);
+  const double fibre_us = std::max(short_fibre_us, step_us <= longest_hop_us ? 1.12 * step_us : 0);
   field.port_effect = std::log1p(std::max(least_latency_share, fibre_us / field.reference));
   field.network_effect = std::log1p(std::max(least_latency_share, long_fibre_us / field.reference));
   if (const auto ratio = domain.context.spec.latency.max_ratio_to_peers) {

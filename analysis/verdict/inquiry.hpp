@@ -21,6 +21,7 @@ struct RailLevel {
   double nominal_gbps = 0;
   double noise = 0;
   bool noisy = false;
+  bool network_blamed = false;    // which lowers the loaded mean too
   bool swept_shows_best = false;  // some pairs had their links to themselves
   std::vector<Measurement> experiments;
   std::vector<Recheck> near_pairs;  // for the retest, should the rail be slow
@@ -55,6 +56,7 @@ void judge_failures(const Domain& domain, Inquiry& inquiry);
 void judge_speed(const Domain& domain, const Series& series, Inquiry& inquiry);
 void judge_limits(const Domain& domain, const Field& field, bool swept_shows_best, Inquiry& inquiry);
 void judge_incast(const Domain& domain, const Series& series, Inquiry& inquiry);
+void judge_uplinks(const Domain& domain, Inquiry& inquiry);
 void summarize_domain(const Domain& domain, Inquiry& inquiry);
 void summarize_pattern(const Domain& domain, const Series& series, Inquiry& inquiry);
 

@@ -10,7 +10,6 @@ namespace {
 
 constexpr double group_effect = 0.11;  // among six peers or more
 constexpr double few_peers_effect = 0.22;
-constexpr double host_effect = 0.13;
 constexpr double noisy_group_effect = 0.7;
 
 struct Mean {
@@ -130,29 +129,33 @@ bool blame_weakest_group(const Parts& groups, Field& field, std::vector<Blame>& 
   return true;
 }
 
-// Against the ports of its own leaf, which share its uplinks.
-void blame_weak_ports(const Domain& domain, Field& field, std::vector<Blame>& blames) {
+// Inside a leaf nothing collides, so a port with many slow readings there is held back by its own host, even
+// if that is only in the rounds in which the host's other ports are busy too.
+void blame_weak_ports(const Domain& domain, const Field& field, std::vector<Blame>& blames) {
+  const Histogram& all = field.classes[0].swept;
+  const double all_bad = all.total() - all.count_below(field.cut);
+  if (all_bad < 2 || (domain.layout.levels() == 0 && all_bad > 0.2 * all.total())) return;
   const PairTable& pairs = domain.readings.pairs;
-  const Throughput throughput(field);
-  std::vector<Flows> flows;
-  std::vector<std::vector<Member>> groups(1);
   for (Member member = 0; member < pairs.from_member.size(); ++member) {
-    flows.push_back({throughput.of(pairs.from_member[member]), throughput.of(pairs.to_member[member])});
-    groups[0].push_back(member);
-  }
-  if (domain.layout.levels() > 0) groups = domain.layout.groups(0);
-  for (const std::vector<Member>& group : groups) {
-    std::vector<Flows> peers;
-    for (std::size_t index = 0; index < group.size(); index += 1 + group.size() / 64)
-      peers.push_back(flows[group[index]]);
-    for (const Member member : group) {
-      if (!(std::fmax(flows[member].out.deficit(), flows[member].in.deficit()) > host_effect / 2)) continue;
-      const Gap gap = gap_to_peers(flows[member], peers, host_effect);
-      // One port that is weak one way is more likely at the end of a busy route.
-      if (gap.level <= 0 || gap.direction != Direction::both) continue;
-      const Cells cells = joined(pairs.from_member[member], pairs.to_member[member]);
-      blames.push_back({{{.members = {member}}}, cells, cells.size(), gap.level, Extent::beside_others});
+    Blame blame{.extent = Extent::beside_others};
+    std::array<std::size_t, 2> bad{};
+    std::vector<float> levels;
+    for (const Cell cell : joined(pairs.from_member[member], pairs.to_member[member])) {
+      if (domain.layout.class_of[cell] != 0 || !field.has_swept(cell)) continue;
+      ++blame.out_of;
+      if (field.swept[cell] <= field.cut) continue;
+      ++bad[pairs.src[cell] == member ? 0 : 1];
+      blame.cells.push_back(cell);
+      levels.push_back(field.swept[cell]);
     }
+    if (blame.cells.size() * 8 < blame.out_of || distinct_pairs(pairs, blame.cells) < 3) continue;
+    if (concentration_nats(blame.cells.size(), blame.out_of, std::max<double>(all_bad, blame.cells.size()),
+                           all.total()) < 9)
+      continue;
+    blame.culprits = {
+        {.members = {member}, .direction = direction_of(bad[0] * 4 >= bad[1], bad[1] * 4 >= bad[0])}};
+    blame.level = median_of(levels);
+    blames.push_back(std::move(blame));
   }
 }
 

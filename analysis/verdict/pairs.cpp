@@ -79,7 +79,9 @@ class PairJudge {
     for (std::size_t rank = 0; rank < open.size(); ++rank) {
       const BadPair& pair = open[rank];
       if (!is_twice(pair) && rank >= standing_out) continue;
-      if (pair.level < beyond_noise(field_, pair.cells, 1, false) || collided(pair, open)) continue;
+      if (pair.level < beyond_noise(field_, pair.cells, 1, false) || collided(pair, open) ||
+          is_like_cleared_pairs(pair))
+        continue;
       const auto as_bad = [&](const BadPair& other) {
         return !is_twice(other) && other.level >= 0.8 * pair.level;
       };
@@ -134,6 +136,16 @@ class PairJudge {
     const Cell back = pairs_.reverse(pair.cells.front());
     return field_.metric == Metric::latency && pair.cells.size() == 1 && back != no_cell &&
            field_.has_swept(back);
+  }
+
+  // Other pairs of one of its ends were as slow, and fine alone.
+  [[nodiscard]] bool is_like_cleared_pairs(const BadPair& pair) const {
+    const Cell own = pair.cells.front();
+    const auto was_cleared = [&](Cell cell) {
+      return field_.swept[cell] > field_.cut && field_.alone[cell] < field_.cut;
+    };
+    return std::ranges::any_of(pairs_.from_member[pairs_.src[own]], was_cleared) ||
+           std::ranges::any_of(pairs_.to_member[pairs_.dst[own]], was_cleared);
   }
 
   // Flows that share a link are slow in the same round.

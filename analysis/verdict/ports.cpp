@@ -76,8 +76,9 @@ class PortJudge {
     for (const int side : {0, 1}) {
       if (shares_it(sides[side])) cells = joined(cells, read_cells(member, side));
     }
-    const bool settled =
-        pass == PortPass::rest ? proof != Proof::doubtful : proof == Proof::always && has_near_reading(cells);
+    const bool settled = pass == PortPass::rest
+                             ? proof != Proof::doubtful
+                             : proof == Proof::always && (has_near_reading(cells) || was_set_aside(member));
     if (!settled || distinct_pairs(pairs_, cells) < 2) {
       if (pass == PortPass::rest) result.doubtful_ports.push_back(member);
       return false;
@@ -121,6 +122,14 @@ class PortJudge {
     return std::ranges::any_of(cells, [&](Cell cell) { return domain_.layout.class_of[cell] == 0; });
   }
 
+  // The scheduler gave up on it after a few partners, which may all lie beyond one cable by chance.
+  [[nodiscard]] bool was_set_aside(Member member) const {
+    const auto is_skipped = [&](Cell cell) { return domain_.readings.states[cell].skipped; };
+    const Cells& cells = cells_of(member, 0);
+    return field_.metric == Metric::pass_or_fail &&
+           static_cast<std::size_t>(std::ranges::count_if(cells, is_skipped)) * 2 > cells.size();
+  }
+
   [[nodiscard]] bool sweep_proves(Member member, int side, const Ceiling& ceiling) const {
     if (field_.metric == Metric::pass_or_fail) return true;
     const Peers& peers = peers_[side];
@@ -133,7 +142,7 @@ class PortJudge {
     }
     const std::size_t members = levels_[side].size();
     const bool met_all = ceiling.cells * 5 >= members * 4 && ceiling.expected_good >= 3;
-    if (met_all && peers.count >= 16 && excess > 8 * peers.spread) return true;
+    if (met_all && members >= 16 && peers.count >= 5 && excess > 8 * peers.spread) return true;
     const double threshold = ceiling.level - std::min(excess / 2, 4 * field_.noise + 0.02);
     return rarity_nats(field_, cells_of(member, side), threshold) >= std::log(2.0 * members) + 7;
   }

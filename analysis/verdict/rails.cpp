@@ -135,7 +135,11 @@ void compare_with_other_rails(const RailLevel& level, Inquiry& inquiry) {
   };
   const double like_swept = of_like_rails(inquiry, level, [](const RailLevel& one) { return one.swept; });
   const double least = least_rail_effect(inquiry.context, level, like_swept);
-  if (shortfall(level.swept, like_swept) >= least) {
+  const double like_mean =
+      of_like_rails(inquiry, level, [](const RailLevel& one) { return one.loaded_mean; });
+  // With two leaves, the median latency is that of the near pairs or of the far ones by chance.
+  const bool mean_agrees = !is_latency(level.test) || shortfall(level.loaded_mean, like_mean) >= 0.8 * least;
+  if (mean_agrees && shortfall(level.swept, like_swept) >= least) {
     recheck_rail(level, inquiry);
     const double own = known(best_of(level)) || level.noisy ? best_of(level) : level.swept;
     if (shortfall(own, like_swept) >= least) {
@@ -147,9 +151,8 @@ void compare_with_other_rails(const RailLevel& level, Inquiry& inquiry) {
           inquiry);
     }
   }
-  const double like_mean =
-      of_like_rails(inquiry, level, [](const RailLevel& one) { return one.loaded_mean; });
-  if (is_latency(level.test) || level.noisy || !(shortfall(level.loaded_mean, like_mean) >= rail_load_effect))
+  if (is_latency(level.test) || level.noisy || level.network_blamed ||
+      !(shortfall(level.loaded_mean, like_mean) >= rail_load_effect))
     return;
   add_rail_cause(level, shortfall(level.loaded_mean, like_mean),
                  fmt::format("under load its pairs average {} against {} on like rails.",

@@ -206,10 +206,10 @@ void recheck_failures(const Domain& domain, const Blame& blame, Suspects& suspec
   const Readings& readings = domain.readings;
   const std::size_t count = blame.culprit().kind == FindingKind::fabric ? 256 : pairs_for_a_cause;
   Cells cells = varied_sample(readings.pairs, blame.cells, count);
-  // Pairs that worked show whether the port has died since; those on its own leaf clear the uplinks.
+  // Pairs that worked, or were skipped, show how the port is now; those on its own leaf clear the uplinks.
   if (blame.culprit().kind == FindingKind::port) {
     Cells worked = readings.pairs.from_member[blame.culprit().members.front()];
-    std::erase_if(worked, [&](Cell cell) { return !readings.states[cell].ok; });
+    std::erase_if(worked, [&](Cell cell) { return readings.failures.contains(cell); });
     std::ranges::stable_sort(worked, {}, [&](Cell cell) { return domain.layout.class_of[cell]; });
     worked.resize(std::min<std::size_t>(worked.size(), 2));
     cells = joined(cells, worked);

@@ -139,6 +139,9 @@ void judge_speed(const Domain& domain, const Series& series, Inquiry& inquiry) {
   note_contention(domain, field, found, inquiry);
   note_latency_offsets(domain, field, inquiry);
   inquiry.rail_levels.push_back(level_of_rail(domain, field));
+  inquiry.rail_levels.back().network_blamed = std::ranges::any_of(found.blames, [](const Blame& blame) {
+    return blame.culprit().kind != FindingKind::port && blame.culprit().kind != FindingKind::pair;
+  });
   if (!inquiry.suspects) return;
   recheck_speed(domain, field, found, *inquiry.suspects);
   inquiry.rail_levels.back().near_pairs = near_pairs(domain, field);

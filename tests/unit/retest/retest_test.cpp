@@ -1,0 +1,136 @@
+#include "fabscope/retest/retest.hpp"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "unit/verdict/scripted_run.hpp"
+
+namespace fabscope::scripted {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Row = const Measurement&;
+
+std::vector<Round> sweep_and_retest(MemoryRun& run, const Script& script) {
+  sweep(run, script);
+  const std::unique_ptr<Planner> planner = make_retest_planner(run);
+  std::vector<Round> rounds;
+  while (std::optional<Round> round = planner->next()) {
+    round->index = 1000 + rounds.size();
+    RoundResult result{.links = std::vector<LinkResult>(round->links.size())};
+    for (const Step& step : round->steps) {
+      for (const Flow& flow : step.flows) {
+        const Measurement row = filled(blank_row(*round, step, flow), script);
+        row.outcome.ok() ? result.measurements.push_back(row)
+                         : void(result.links[flow.link].outcome = row.outcome);
+      }
+    }
+    planner->absorb(*round, result);
+    run.rows.insert(run.rows.end(), result.measurements.begin(), result.measurements.end());
+    rounds.push_back(std::move(*round));
+  }
+  return rounds;
+}
+
+bool is_alone(Row row) { return row.load == Load::quiet; }
+
+TEST(Retest, HealthyFabricNeedsNone) {
+  MemoryRun run = cluster(12, 2);
+  EXPECT_THAT(sweep_and_retest(run, healthy), IsEmpty());
+}
+
+// Software devices in an emulator on busy cores: readings swing severalfold.
+TEST(Retest, TinyNoisyRunsPass) {
+  for (std::uint64_t seed = 1; seed <= 90; ++seed) {
+    Random random(seed);
+    const double swing = 0.15 + 0.5 * random.uniform();
+    MemoryRun run = cluster(2 + seed % 3, 2, true);
+    sweep_and_retest(run, [&](Row row) {
+      const double slowdown = std::exp(swing * gaussian(random)) * (is_alone(row) ? 0.5 : 1);
+      return is_latency(row.test) ? 900 * slowdown : 0.1 / slowdown;
+    });
+    EXPECT_THAT(headlines(run), IsEmpty()) << "seed " << seed;
+  }
+}
+
+TEST(Retest, ShapedPortIsFoundAmongThreeHosts) {
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    Random random(seed);
+    MemoryRun run = cluster(3 + seed % 2, 2, true);
+    sweep_and_retest(run, [&](Row row) {
+      if (is_latency(row.test)) return 900 * std::exp(0.6 * gaussian(random));
+      return (row.dst == 3 ? 0.0095 : 0.038) *
+             std::exp(-std::abs((is_alone(row) ? 0.1 : 0.25) * gaussian(random)));
+    });
+    EXPECT_THAT(headlines(run), ElementsAre("port h1/d1:1: slow (rx)")) << "seed " << seed;
+  }
+}
+
+TEST(Retest, DeadPairsShareOneStep) {
+  MemoryRun run = cluster(24);
+  const std::vector<Round> rounds =
+      sweep_and_retest(run, bandwidth_times([](Row row) { return !touches(row, 3) && !touches(row, 9); }));
+  ASSERT_EQ(rounds.size(), 1U);
+  EXPECT_EQ(rounds[0].steps.size(), 1U);
+  const Analysis analysis = analyze_run(run);
+  EXPECT_THAT(headlines(analysis), ElementsAre("port h3/d0:1: dead", "port h9/d0:1: dead"));
+  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("failed in the retest"));
+}
+
+TEST(Retest, ContentionIsANoteAndEveryEndpointIsCovered) {
+  MemoryRun run = cluster(32);
+  const std::vector<Round> rounds = sweep_and_retest(run, [](Row row) {
+    const bool across = row.src / 8 != row.dst / 8;
+    return is_latency(row.test) ? healthy(row) + 0.3 * across
+                                : healthy(row) * (across && !is_alone(row) ? 0.5 : 1);
+  });
+  std::set<EndpointId> covered;
+  for (const Round& round : rounds) {
+    for (const Step& step : round.steps) {
+      std::set<EndpointId> leaves;
+      for (const Flow& flow : step.flows) {
+        const Measurement row = blank_row(round, step, flow);
+        covered.insert(row.src);
+        EXPECT_TRUE(leaves.insert(row.src / 8).second) << "two flows leave one leaf at once";
+      }
+    }
+  }
+  EXPECT_EQ(covered.size(), 32U);
+  const Analysis analysis = analyze_run(run);
+  EXPECT_THAT(headlines(analysis), IsEmpty());
+  EXPECT_LT(analysis.coverage.pairs_retested, 32U * 4);
+  EXPECT_THAT(analysis.assessment.notes, Contains(HasSubstr("ratio of 0.50")));
+}
+
+TEST(Retest, FlowLabelThatStaysBadIsAFinding) {
+  MemoryRun run = cluster(20);
+  for (Endpoint& port : run.run_info.endpoints) port.link_layer = LinkLayer::roce;
+  sweep_and_retest(run, bandwidth_times([](Row row) {
+                     return row.src == 2 && row.dst == 9 && row.flow_label == 7 ? 0.4 : 1;
+                   }));
+  const Analysis analysis = analyze_run(run);
+  ASSERT_THAT(headlines(analysis), ElementsAre("pair h2/d0:1, h9/d0:1: slow (tx)"));
+  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("flow label 0x7 stays bad"));
+}
+
+TEST(Retest, SlowFabricIsTriedInOtherWays) {
+  MemoryRun run = cluster(8, 2);
+  sweep_and_retest(run, bandwidth_times([](Row row) { return row.queue_pairs > 1 ? 1 : 0.7; }));
+  const Analysis needs_queues = analyze_run(run);
+  EXPECT_THAT(headlines(needs_queues), IsEmpty());
+  EXPECT_THAT(needs_queues.assessment.notes, Contains(HasSubstr("What helped: 4 queue pairs")));
+
+  run = cluster(8, 2);
+  sweep_and_retest(run, bandwidth_times([](Row row) { return row.load == Load::concurrent ? 0.7 : 1; }));
+  const Analysis starved = analyze_run(run);
+  ASSERT_THAT(headlines(starved), ElementsAre("fabric: slow (both)"));
+  EXPECT_THAT(starved.assessment.findings[0].evidence,
+              HasSubstr("What helped: one pair alone, this rail alone"));
+}
+
+}  // namespace
+}  // namespace fabscope::scripted
