@@ -7,6 +7,7 @@
 #include <fstream>
 #include <memory>
 
+#include "analysis_options.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/files.hpp"
@@ -22,6 +23,7 @@ constexpr auto enum_names(Disclosure /*unused*/) { return std::array{"nothing", 
 
 struct SimulateFlags {
   RunOptions run;
+  AnalysisFlags analysis;
   model::ModelSettings model;
   Disclosure disclosure = Disclosure::nothing;
   std::string topology_output;
@@ -152,6 +154,7 @@ std::shared_ptr<const Fabric> disclosed_fabric(const SimulateFlags& flags, const
 }
 
 ExitStatus simulate(SimulateFlags& flags, const Invocation& invocation) {
+  flags.run.campaign.analysis = load_analysis_options(flags.analysis);
   complete_run_options(flags.run, invocation);
   flags.model.seed = flags.run.settings.plan.seed;
   flags.model.site = flags.run.campaign.analysis.fabric;
@@ -188,6 +191,7 @@ Command simulate_command() {
        {shape_rows(flags->model), simulation_rows(*flags), physics_rows(flags->model.physics)}) {
     options.insert(options.end(), rows.begin(), rows.end());
   }
+  add_analysis_options(options, flags->analysis);
   return {.name = "simulate",
           .summary = "Run a sweep on a modelled fabric with chosen faults",
           .options = std::move(options),

@@ -117,8 +117,9 @@ void run_suite(const std::vector<std::string>& words) {
   std::map<std::uint32_t, int> fabrics_of_size;
   for (std::uint64_t seed = first_seed; seed < first_seed + fabrics; ++seed) {
     const Scenario scenario = draw_scenario(*suite, seed, is_limit ? 0 : hosts, hosts);
-    ++fabrics_of_size[scenario.model.shape.hosts];
-    if (scenario.model.shape.oversubscription > 1) ++oversubscribed;
+    const model::TreeShape& shape = scenario.model.shape;
+    ++fabrics_of_size[(shape.hosts + shape.hosts_per_leaf - 1) / shape.hosts_per_leaf * shape.hosts_per_leaf];
+    if (shape.oversubscription > 1) ++oversubscribed;
     const std::vector<std::string> lines = run_scenario(*suite, scenario, score);
     if (lines.empty()) {
       ++flawless;
@@ -130,7 +131,7 @@ void run_suite(const std::vector<std::string>& words) {
     if (lines.size() > most_lines) fmt::print("  and {} more\n", lines.size() - most_lines);
     std::fflush(stdout);
   }
-  fmt::print("\n{} of {} modelled fabrics are exactly right; {} are oversubscribed. Hosts:", flawless,
+  fmt::print("\n{} of {} modelled fabrics are exactly right; {} are oversubscribed. Host ports:", flawless,
              fabrics, oversubscribed);
   for (const auto& [size_of_fabric, count] : fabrics_of_size) fmt::print(" {} x {}", count, size_of_fabric);
   fmt::print("\n");

@@ -104,6 +104,15 @@ void add_fault(Scenario& scenario, FaultKind kind, double severity) {
   if (kind == FaultKind::port_corrupt) scenario.run.measure.verify = true;
 }
 
+// Not beside a fault of the switches: a part-filled leaf has cables that nothing needs.
+void empty_part_of_last_leaf(model::ModelSettings& settings, Random& random) {
+  const auto in_switches = [](const model::Fault& fault) {
+    return fault.kind >= FaultKind::cable_slow && fault.kind <= FaultKind::missing_uplinks;
+  };
+  if (settings.shape.hosts == 64 || std::ranges::any_of(settings.faults, in_switches)) return;
+  settings.shape.hosts -= 1 + random.below(settings.shape.hosts_per_leaf - 2);
+}
+
 }  // namespace
 
 Scenario draw_scenario(Suite suite, std::uint64_t seed, std::uint32_t hosts, std::uint32_t most_hosts) {
@@ -135,6 +144,7 @@ Scenario draw_scenario(Suite suite, std::uint64_t seed, std::uint32_t hosts, std
     const FaultKind kind = draw_common_fault(random, scenario.model);
     add_fault(scenario, kind, between(random, 20, 80));
   }
+  if (random.below(5) == 0) empty_part_of_last_leaf(scenario.model, random);
   return scenario;
 }
 
