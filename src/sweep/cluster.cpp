@@ -164,7 +164,7 @@ Outcome Cluster::start() {
 
 CheckSettings check_settings(const Settings& settings, const RailOptions& options) {
   return {settings.measure.transport, settings.address, locked_bytes_per_port(settings),
-          !options.devices.empty()};
+          !options.devices.empty() || !options.map.empty()};
 }
 
 }  // namespace fabscope::sweep

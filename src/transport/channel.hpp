@@ -42,6 +42,7 @@ struct TaskOrder {
   LinkWork work;
   // How many empty polls a task may make before it lets others run.
   std::uint32_t spins = 1;
+  bool emulated = false;  // rxe or siw
 };
 
 // One end of a link.

@@ -55,9 +55,11 @@ struct PortDriver::State {
     if (link.channel) retired.push_back(std::exchange(link.channel, nullptr));
   }
 
-  [[nodiscard]] bool yields() const {
-    return self.shares_cpu || self.software || self.link_layer == LinkLayer::tcp;
+  // On TCP, rxe and siw the kernel does the adapter's work, on the same CPUs.
+  [[nodiscard]] bool runs_in_kernel() const {
+    return self.link_layer == LinkLayer::tcp || (self.software && self.link_layer != LinkLayer::infiniband);
   }
+  [[nodiscard]] bool yields() const { return self.shares_cpu || runs_in_kernel(); }
 
   // Slow is not dead: beside the timeout, data gets the time it needs at a thousandth of the link's rate.
   [[nodiscard]] Ticks patience(const Task& task) const {
@@ -196,7 +198,8 @@ std::vector<FlowFigures> PortDriver::run_step(std::uint32_t step, const std::vec
     // A task that has the thread to itself stays in its loop, unless it also has a twin for the other
     // direction.
     const bool twins = share.outgoing && share.incoming && !is_latency(share.test);
-    for (std::unique_ptr<Task>& task : channel->tasks({step, share, alone && !twins ? 256U : 4U})) {
+    for (std::unique_ptr<Task>& task : channel->tasks(
+             {step, share, alone && !twins ? 256U : 4U, state.self.software && state.runs_in_kernel()})) {
       const Ticks patience = state.patience(*task);
       tasks.push_back({share.link, channel, std::move(task), share.background, patience});
     }

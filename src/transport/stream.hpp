@@ -40,6 +40,9 @@ class StreamTask final : public Task {
         size_bytes_(order.work.size_bytes),
         outgoing_(order.work.test != Test::read_bw),
         spins_(order.spins) {
+    // An emulated adapter stalls for whole time slices of the scheduler, which would be several percent of 16
+    // messages even on a slow link.
+    if (order.emulated) bounds_.least = std::min(4 * least_timed_messages, bounds_.most);
     resize_window(0);
   }
 

@@ -1,0 +1,54 @@
+#include <memory>
+
+#include "analysis_options.hpp"
+#include "fabscope/spec/spec.hpp"
+#include "run_options.hpp"
+#include "sweep_flags.hpp"
+
+namespace fabscope::cli {
+namespace {
+
+struct SweepFlags {
+  RunOptions run;
+  JobFlags job;
+  AnalysisFlags analysis;
+  bool timings = false;
+};
+
+// Flags outrank the spec.
+void apply_spec(const Spec& spec, const Invocation& invocation, AddressSettings& address) {
+  if (spec.service_level && !invocation.given.contains("sl")) address.service_level = *spec.service_level;
+  if (spec.traffic_class && !invocation.given.contains("tclass")) address.traffic_class = *spec.traffic_class;
+}
+
+SweepRequest prepare_sweep(SweepFlags& flags, const Invocation& invocation) {
+  RunOptions& options = flags.run;
+  options.campaign.analysis = load_analysis_options(flags.analysis);
+  if (const auto& spec = options.campaign.analysis.spec)
+    apply_spec(*spec, invocation, options.settings.address);
+  complete_run_options(options, invocation);
+  check_transport_flags(options.settings, invocation);
+  return {begin_run_info(options, invocation), invocation.given.contains("transport"),
+          flags.job.rail_options(), options.campaign, flags.timings};
+}
+
+}  // namespace
+
+Command sweep_command() {
+  const auto flags = std::make_shared<SweepFlags>();
+  std::vector<Option> options = run_option_rows(flags->run);
+  add_job_options(options, flags->job, flags->run.settings);
+  add_queue_options(options, flags->run.settings.measure);
+  add_analysis_options(options, flags->analysis);
+  options.push_back({"--timings", "",
+                     "Print where a round's time went, and the MPI messages for each rank and round",
+                     switch_to(flags->timings)});
+  const auto run = [flags](const Invocation& invocation) {
+    return run_sweep(flags->job.rank_timeout_seconds,
+                     [&] { return prepare_sweep(*flags, with_transport_named(invocation)); });
+  };
+  return {"sweep", "Measure every pair of ports, under mpirun or srun, and give the verdict",
+          std::move(options), run, speak_once};
+}
+
+}  // namespace fabscope::cli

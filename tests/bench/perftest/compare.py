@@ -1,0 +1,42 @@
+#!/usr/bin/python3
+"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling.
+
+It needs the build that tests/run.sh makes, valgrind, perftest, root for the lab, and an otherwise idle machine.
+"""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator
+
+import in_lab
+import instructions
+import local
+
+
+def print_table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
+    for row in itertools.chain([header, ("---",) * len(header)], rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
+
+
+def scaling_rows() -> Iterator[tuple[str, ...]]:
+    for ranks in (2, 8, 16, 32, 64):
+        figures = local.timings(local.sweep(ranks, "--timings -n 16 -s 8 --pattern sample --rounds 48"))
+        times = [f"{figures[part]:.2f}" for part in ("connect_ms", "exchange_ms", "barrier_ms", "merge_ms")]
+        yield str(ranks), *times, f"{figures['messages_mean']:.1f}", f"{figures['messages_max']:.1f}"
+
+
+def main() -> None:
+    parts = {"instructions": instructions.rows, "lab": in_lab.figure_rows, "rounds": in_lab.round_rows}
+    chosen = sys.argv[1:] or [*parts, "scaling"]
+    if unknown := set(chosen) - {*parts, "scaling"}:
+        sys.exit(f"unknown part: {', '.join(unknown)}\n{__doc__}")
+    if sides := [rows() for name, rows in parts.items() if name in chosen]:
+        print_table(("Measure", "fabscope", "perftest", "Ratio"), itertools.chain(*sides))
+    if "scaling" in chosen:
+        times = ("Connect, ms", "Exchange, ms", "Barriers, ms", "Merge, ms")
+        print_table(("Ranks", *times, "Messages a rank, mean", "Most"), scaling_rows())
+
+
+if __name__ == "__main__":
+    main()

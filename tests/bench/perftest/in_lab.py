@@ -1,0 +1,75 @@
+"""fabscope and perftest in turn on the lab's rxe devices."""
+
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+
+import local
+
+sys.path.insert(0, str(local.ROOT / "tests" / "lab"))
+from lab import Lab
+
+Row = tuple[str, str, str, str]
+TURNS = 7
+ONE_PAIR = ("--device", "rxe0", "--no-retest")
+
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+
+
+def compared(name: str, ours: list[float], theirs: list[float]) -> Row:
+    return name, spread(ours), spread(theirs), f"{statistics.median(ours) / statistics.median(theirs):.3f}"
+
+
+def into_node2(rows: list[dict[str, str]], test: str, column: str) -> float:
+    return next(float(row[column]) for row in rows if row["test"] == test and row["dst"].startswith("node2"))
+
+
+def perftest_mbits(lab: Lab, messages: int) -> float:
+    _, _, _, mebibytes, _ = lab.perftest("ib_write_bw", 2, 1, 0, "-n", messages)
+    return mebibytes * 2**20 * 8e-6
+
+
+def figure_rows() -> Iterator[Row]:
+    with Lab(local.PROGRAM, nodes=2) as lab:
+        turns = []
+        for _ in range(TURNS):
+            rows = lab.sweep(*ONE_PAIR, "-n", 1000).rows()
+            ours = 1e3 * into_node2(rows, "write_bw", "bandwidth_gbps"), into_node2(rows, "send_lat", "latency_us")
+            turns.append((*ours, perftest_mbits(lab, 1000), lab.perftest("ib_send_lat", 2, 1, 0, "-n", 1000)[4]))
+        our_mbits, our_us, their_mbits, their_us = map(list, zip(*turns, strict=True))
+        yield compared("`write_bw` unshaped (rxe), Mb/s", our_mbits, their_mbits)
+        yield compared("`send_lat` median (rxe), us", our_us, their_us)
+
+        lab.shape(node=2, rail=0, mbits=40)
+        our_mbits, their_mbits = [], []
+        for _ in range(3):
+            our_mbits.append(1e3 * into_node2(lab.sweep(*ONE_PAIR).rows(), "write_bw", "bandwidth_gbps"))
+            their_mbits.append(perftest_mbits(lab, 300))
+        yield compared("`write_bw` shaped to 40 Mbit/s (rxe), Mb/s", our_mbits, their_mbits)
+
+
+def perftest_round_seconds(lab: Lab, messages: int) -> float:
+    """One round's measurements, with all its pairs at once: latency, then bandwidth each way."""
+    start = time.monotonic()
+    for program, reverse in (("ib_send_lat", False), ("ib_write_bw", False), ("ib_write_bw", True)):
+        processes = []
+        for rail in lab.rails:
+            for pair in ((1, 2), (3, 4)):
+                client, server = reversed(pair) if reverse else pair
+                processes += lab.start_perftest(program, server, client, rail, "-n", messages)
+        for process in processes:
+            lab.checked(process)
+    return time.monotonic() - start
+
+
+def round_rows() -> Iterator[Row]:
+    messages = 16
+    with Lab(local.PROGRAM, nodes=4) as lab:
+        ours, theirs = [], []
+        for _ in range(3):
+            ours.append(local.timings(lab.sweep("--no-retest", "--timings", "-n", messages).stderr)["round_ms"])
+            theirs.append(1e3 * perftest_round_seconds(lab, messages))
+        yield compared(f"One round, 4 nodes by 2 rails, {messages} messages (rxe), ms", ours, theirs)

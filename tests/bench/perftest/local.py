@@ -1,0 +1,54 @@
+"""Runs fabscope and perftest on the stand-in device, on this machine."""
+
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+PROGRAM = Path(os.environ.get("FABSCOPE", ROOT / "build" / "fabscope")).resolve()
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1"]
+MPIRUN += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", "--mca", "osc", "^ucx"]
+
+# perftest listens on every address, so both ends run in a network namespace that has only loopback.
+PERFTEST_PAIR = """
+ip link set lo up
+STANDIN_HOST=server "$@" >/dev/null &
+until ss -Hltn | grep -q .; do kill -0 $! || exit; sleep 0.05; done
+STANDIN_HOST=client $CLIENT_WRAPPER "$@" 127.0.0.1 && wait $!
+"""
+
+
+def on_standin(words: list[str], folder: str, quirks: str, ports: int, **variables: str) -> str:
+    fabric = {"STANDIN_DIR": folder, "STANDIN_QUIRKS": quirks, "STANDIN_PORTS": str(ports)}
+    result = subprocess.run(
+        words, env=os.environ | fabric | variables, capture_output=True, text=True, timeout=900, check=False
+    )
+    # Status 1 is a verdict on the stand-in's uneven speed.
+    if result.returncode not in (0, 1):
+        raise RuntimeError(f"{' '.join(words)} ended with {result.returncode}\n{result.stdout}{result.stderr}")
+    return result.stderr
+
+
+def preload() -> list[str]:
+    return ["env", f"LD_PRELOAD={PROGRAM.parent / 'libstandin.so'}"]
+
+
+def sweep(ranks: int, args: str, quirks: str = "", ports: int = 1, wrapper: str = "") -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        words = [*MPIRUN, "-n", str(ranks), *preload(), *wrapper.split(), str(PROGRAM), "sweep", "--no-retest"]
+        return on_standin([*words, "-o", f"{folder}/run.h5", *args.split()], folder, quirks, ports)
+
+
+def perftest(command: str, quirks: str, client_wrapper: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        words = ["unshare", "--map-root-user", "--net", *preload(), "bash", "-c", PERFTEST_PAIR, "pair"]
+        on_standin([*words, *command.split()], folder, quirks, 1, CLIENT_WRAPPER=client_wrapper)
+
+
+def timings(stderr: str) -> dict[str, float]:
+    """The figures that `sweep --timings` prints."""
+    line = next(line for line in stderr.splitlines() if line.startswith("Timings:"))
+    return {name: float(value) for name, value in re.findall(r"(\w+)=([\d.]+)", line)}

@@ -1,0 +1,210 @@
+"""Drives the emulated cluster of rdma-lab: commands on its nodes and its switch, and MPI jobs across it."""
+
+import csv
+import io
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+SCRIPT = Path(__file__).resolve().parent / "rdma-lab"
+
+# MPI stays on the management network. Naming each component spares the emulated nodes loading all the others.
+MCA = {
+    "pml": "ob1",
+    "btl": "self,vader,tcp",
+    "osc": "pt2pt",
+    "coll": "basic,libnbc,self",
+    "plm": "rsh",
+    "btl_tcp_if_include": "eth0",
+    "oob_tcp_if_include": "eth0",
+    "mpi_yield_when_idle": "1",
+    "orte_execute_quiet": "1",
+}
+
+
+@dataclass
+class Run:
+    """A finished job and its result file."""
+
+    status: int
+    stdout: str
+    stderr: str
+    path: Path
+    program: Path
+
+    def __repr__(self):
+        return f"status {self.status}\n{self.stdout}\n{self.stderr}"
+
+    def offline(self, command, *args):
+        words = [self.program, command, self.path, *args]
+        return subprocess.run(words, capture_output=True, text=True, timeout=60, check=False).stdout
+
+    def rows(self, phase="sweep", test=None):
+        rows = csv.DictReader(io.StringIO(self.offline("export")))
+        return [row for row in rows if row["phase"] == phase and test in (None, row["test"])]
+
+    def analysis(self):
+        return json.loads(self.offline("analyze", "--json"))
+
+
+class Lab:
+    def __init__(self, program, nodes=3, rails=2):
+        self.program = Path(program)
+        self.nodes = range(1, nodes + 1)
+        self.rails = range(rails)
+        self.environment = os.environ | {"FABSCOPE_LAB": f"fabscope-lab-{os.getpid()}"}
+        self.folder = None
+        self.runs = 0
+
+    @staticmethod
+    def why_not():
+        """Why the lab cannot run here, or None."""
+        result = subprocess.run([SCRIPT, "prepare"], capture_output=True, text=True, timeout=1200, check=False)
+        return (result.stderr.strip() or "rdma-lab prepare failed") if result.returncode else None
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="fabscope-lab-"))
+        self.folder.chmod(0o777)
+        try:
+            shutil.copy(self.program, self.folder / "fabscope")
+            self.script("up", len(self.nodes), len(self.rails), "rxe", self.folder, timeout=300)
+            self.everywhere(self.install_command())
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.script("down")
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def install_command(self):
+        # A node's own memory is much faster than the shared folder.
+        return f"cp {shlex.quote(str(self.folder))}/fabscope /run/fabscope"
+
+    def start(self, *words):
+        return subprocess.Popen(
+            [SCRIPT, *map(str, words)],
+            env=self.environment,
+            cwd=self.folder,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    @staticmethod
+    def finish(process, timeout=120):
+        try:
+            return process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            raise
+
+    def checked(self, process, timeout=120):
+        stdout, stderr = self.finish(process, timeout)
+        if process.returncode:
+            raise RuntimeError(f"{process.args} ended with {process.returncode}\n{stdout}{stderr}")
+        return stdout
+
+    def script(self, *words, timeout=120):
+        return self.checked(self.start(*words), timeout)
+
+    def on(self, node, command):
+        return self.script("on", node, command)
+
+    def everywhere(self, command):
+        """Runs the command on all nodes at once, with $N as the node's number."""
+        for process in [self.start("on", node, f"set -e; N={node}; {command}") for node in self.nodes]:
+            self.checked(process)
+
+    def wire(self, command):
+        return self.script("wire", "sh", "-ec", command)
+
+    def shape(self, node, rail, mbits):
+        """Holds the link into a port to a rate."""
+        self.wire(f"tc qdisc replace dev n{node}e{rail + 1} root tbf rate {mbits}mbit burst 32kb limit 16mb")
+
+    def power_on(self, node):
+        self.script("power_on", node, timeout=300)
+        self.on(node, self.install_command())
+
+    def reset(self, driver="rxe"):
+        """Brings every cable, address and device back to how it booted."""
+        ports = [(f"n{node}e{rail + 1}", f"br{rail + 1}") for node in self.nodes for rail in self.rails]
+        self.wire(
+            "; ".join(
+                f"tc qdisc del dev {port} root 2>/dev/null || :; ip addr flush dev {port}; "
+                f"ip link set {port} master {bridge} mtu 4200 up"
+                for port, bridge in ports
+            )
+        )
+        steps = []
+        for rail in self.rails:
+            name = f"eth{rail + 1}"
+            steps += [f"addr flush dev {name}", f"link set {name} up", f"neigh flush dev {name}"]
+            steps += [f"addr add 10.77.{rail + 1}.$N/24 dev {name}"]
+        batch = " ".join(f'"{step}"' for step in steps)
+        self.everywhere(
+            'for device in /sys/class/infiniband/*; do rdma link del "${device##*/}"; done; '
+            'for vlan in /sys/class/net/*.*; do [ ! -e "$vlan" ] || ip link del "${vlan##*/}"; done; '
+            f"printf '%s\\n' {batch} | ip -batch -; "
+            + "; ".join(f"rdma link add {driver}{rail} type {driver} netdev eth{rail + 1}" for rail in self.rails)
+        )
+
+    def mpirun(self, ranks_per_node=1, wrapper=""):
+        """The launcher's words. `wrapper` is shell code that each rank runs first, with the command in "$@"."""
+        hosts = ",".join(f"node{node}:{ranks_per_node}" for node in self.nodes)
+        words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-H", hosts]
+        words += ["-x", "HWLOC_PLUGINS_PATH=/none"]
+        for name, value in MCA.items():
+            words += ["--mca", name, value]
+        if wrapper:
+            words += ["bash", "-c", f'{wrapper}; exec "$@"', "-"]
+        return "HWLOC_PLUGINS_PATH=/none " + shlex.join(words)
+
+    def begin(self, command, *args, **launch):
+        return self.start("on", 1, f"{self.mpirun(**launch)} /run/fabscope {command} {shlex.join(map(str, args))}")
+
+    def new_path(self):
+        self.runs += 1
+        return self.folder / f"run{self.runs}.h5"
+
+    def end(self, process, path, timeout=180):
+        stdout, stderr = self.finish(process, timeout)
+        return Run(process.returncode, stdout, stderr, path, self.program)
+
+    def sweep(self, *args, path=None, **launch):
+        path = path or self.new_path()
+        return self.end(self.begin("sweep", "-o", path, *args, **launch), path)
+
+    def sweep_until_measuring(self, *args, **launch):
+        """Starts a sweep and returns its process and path once a first row is stored."""
+        path = self.new_path()
+        process = self.begin("sweep", "-o", path, *args, **launch)
+        deadline = time.monotonic() + 120
+        while not Run(0, "", "", path, self.program).rows():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"the sweep stored no row: {self.end(process, path, 5)}")
+            time.sleep(0.2)
+        return process, path
+
+    def start_perftest(self, program, server, client, rail, *args):
+        """Starts one of perftest's programs between two ports; returns the server's and the client's process."""
+        words = f"timeout 120 {program} -d rxe{rail} -x 1 -p {18515 + rail} -F {shlex.join(map(str, args))}"
+        # The client tries again until the server listens.
+        calls = f"for _ in {{1..100}}; do {words} node{server} 2>/dev/null && exit; sleep 0.05; done; exit 1"
+        return self.start("on", server, words), self.start("on", client, calls)
+
+    def perftest(self, *args):
+        """The numbers of perftest's result line."""
+        serving, calling = self.start_perftest(*args)
+        output = self.checked(calling)
+        self.checked(serving)
+        return [float(word) for word in output.strip().splitlines()[-2].split()]

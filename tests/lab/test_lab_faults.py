@@ -1,0 +1,144 @@
+"""Broken fabrics on real RDMA: each run ends, names the cause, and measures all that the fault leaves."""
+
+import json
+import time
+
+import pytest
+
+VICTIM = "node2/rxe0:1"
+# Rounds long enough for a fault to arrive in the middle of the sweep.
+SLOW_ROUNDS = ("--test", "write_bw", "--duration", "1s")
+
+
+def touches(row, name):
+    return any(row[end].startswith(name) for end in ("src", "dst"))
+
+
+def measured_pairs(run, apart_from=None):
+    rows = [row for row in run.rows() if row["status"] == "ok" and row["test"] == "write_bw"]
+    return {(row["src"], row["dst"]) for row in rows if not (apart_from and touches(row, apart_from))}
+
+
+def only_finding(run):
+    findings = run.analysis()["findings"]
+    assert len(findings) == 1, run
+    assert run.status == 1, run
+    return findings[0]
+
+
+def assert_only_the_victim_suffers(run, symptoms):
+    finding = only_finding(run)
+    assert (finding["kind"], finding["subjects"]) == ("port", [VICTIM]), run
+    assert finding["symptom"] in symptoms, run
+    assert all(row["status"] == "ok" for row in run.rows() if not touches(row, VICTIM))
+    assert len(measured_pairs(run, apart_from=VICTIM)) == 8
+    return finding
+
+
+def test_a_cable_cut_before_the_run(lab):
+    lab.wire("ip link set n2e1 nomaster")
+    run = lab.sweep()
+    assert_only_the_victim_suffers(run, {"dead"})
+    assert len(measured_pairs(run)) == 8
+
+
+def test_a_cable_cut_in_the_run(lab):
+    process, path = lab.sweep_until_measuring(*SLOW_ROUNDS)
+    lab.wire("ip link set n2e1 nomaster")
+    assert_only_the_victim_suffers(lab.end(process, path), {"dead", "flapping"})
+
+
+def test_a_port_that_goes_down_and_comes_back(lab):
+    process, path = lab.sweep_until_measuring(*SLOW_ROUNDS)
+    lab.on(2, "ip link set eth1 down; sleep 2.5; ip link set eth1 up")
+    run = lab.end(process, path)
+    assert_only_the_victim_suffers(run, {"flapping"})
+    assert len(measured_pairs(run)) == 12
+
+
+def test_a_switch_port_with_a_small_mtu(lab):
+    lab.wire("ip link set n2e1 mtu 1500")
+    run = lab.sweep()
+    assert "MTU" in assert_only_the_victim_suffers(run, {"config"})["evidence"]
+    assert "mtu_mismatch" in {row["status"] for row in run.rows()}
+    doctor = lab.end(lab.begin("doctor", "--json"), None)
+    assert [finding["subjects"] for finding in json.loads(doctor.stdout)["findings"]] == [[VICTIM]], doctor
+
+
+def test_two_percent_loss(lab):
+    lab.on(2, "tc qdisc add dev eth1 root netem loss 2%")
+    try:
+        run = lab.sweep()
+    finally:
+        lab.on(2, "tc qdisc del dev eth1 root")
+    assert_only_the_victim_suffers(run, {"errors", "slow"})
+    assert len(measured_pairs(run)) == 12
+
+
+def test_an_ordinary_user_who_may_lock_64_kib(lab):
+    # The limit binds a process that lacks this capability, whatever its user id. Open MPI needs all ranks to be one user.
+    run = lab.sweep(
+        wrapper='[[ $HOSTNAME != node2 ]] || { ulimit -l 64; set -- setpriv --bounding-set=-all --inh-caps=-all "$@"; }'
+    )
+    finding = only_finding(run)
+    assert (finding["kind"], finding["subjects"], finding["symptom"]) == ("host", ["node2"], "config"), run
+    assert "LimitMEMLOCK" in finding["advice"]
+    assert len(measured_pairs(run)) == 4
+    alone = lab.on(2, "ulimit -l 64; setpriv --reuid 65534 --regid 65534 --clear-groups /run/fabscope doctor; true")
+    assert "LimitMEMLOCK" in alone
+
+
+def test_a_rail_without_addresses_under_cm(lab):
+    lab.everywhere("ip -4 addr flush dev eth2")
+    run = lab.sweep("--transport", "cm")
+    finding = only_finding(run)
+    assert sorted(finding["subjects"]) == [f"node{node}/rxe1:1" for node in lab.nodes], run
+    assert "IP address" in finding["evidence"]
+    assert len(measured_pairs(run)) == 6
+
+
+def test_two_rails_on_one_subnet_under_cm(lab):
+    lab.wire("for N in 1 2 3; do ip link set n${N}e2 master br1; done")
+    lab.everywhere("ip -4 addr flush dev eth2; ip addr add 10.77.1.10$N/24 dev eth2")
+    run = lab.sweep("--transport", "cm", "--timeout", "1s")
+    assert run.status == 1, run
+    assert all("arp_ignore" in finding["advice"] for finding in run.analysis()["findings"]), run
+
+
+def test_one_slow_port_among_shaped_ones(lab):
+    for node in lab.nodes:
+        for rail in lab.rails:
+            lab.shape(node, rail, 10 if (node, rail) == (2, 0) else 40)
+    assert assert_only_the_victim_suffers(lab.sweep(), {"slow"})["direction"] == "rx"
+
+
+def resume_and_check(lab, path):
+    run = lab.sweep("--resume", path=path)
+    assert len(measured_pairs(run)) == 12, run
+
+
+@pytest.mark.parametrize("node", [2, 1], ids=["measuring rank", "writer"])
+def test_a_stopped_rank(lab, node):
+    process, path = lab.sweep_until_measuring(*SLOW_ROUNDS, "--rank-timeout", "5s", wrapper="echo $$ >/run/rank.pid")
+    time.sleep(0.5)
+    lab.on(node, "kill -STOP $(</run/rank.pid)")
+    run = lab.end(process, path, timeout=60)
+    assert run.status == 3, run
+    assert f"rank {node - 1} on node{node}" in run.stdout + run.stderr
+    assert 0 < len(measured_pairs(run)) < 12
+    assert run.analysis()["verdict"] == "incomplete"
+    resume_and_check(lab, path)
+
+
+def test_a_node_that_loses_power(lab):
+    process, path = lab.sweep_until_measuring(*SLOW_ROUNDS, "--rank-timeout", "5s")
+    lab.script("power_off", 3)
+    try:
+        run = lab.end(process, path, timeout=90)
+    finally:
+        lab.power_on(3)
+        lab.on(1, "rm -f /run/ssh-node3")
+    assert run.status != 0, run
+    assert "rank 2 on node3" in run.stdout + run.stderr
+    assert run.analysis()["verdict"] == "incomplete"
+    resume_and_check(lab, path)

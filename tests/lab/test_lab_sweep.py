@@ -1,0 +1,114 @@
+"""Healthy fabrics on the kernel's real RoCE and iWARP stacks."""
+
+import itertools
+
+import h5py
+import pytest
+
+SIX_TESTS = ["send_lat", "write_lat", "read_lat", "send_bw", "write_bw", "read_bw"]
+
+
+def all_pairs(driver="rxe", device_of=lambda node, rail: rail):
+    return {
+        (f"node{src}/{driver}{device_of(src, rail)}:1", f"node{dst}/{driver}{device_of(dst, rail)}:1")
+        for src, dst in itertools.permutations([1, 2, 3], 2)
+        for rail in (0, 1)
+    }
+
+
+def sweep_six_tests(lab, *args, pairs=None, **launch):
+    run = lab.sweep("--test", ",".join(SIX_TESTS), *args, **launch)
+    rows = run.rows()
+    cells = sorted((row["src"], row["dst"], row["test"], row["status"]) for row in rows)
+    assert cells == sorted((*pair, test, "ok") for pair in pairs or all_pairs() for test in SIX_TESTS), run
+    assert all(float(row["latency_us"] or row["bandwidth_gbps"]) > 0 for row in rows)
+    assert run.status == 0, run
+    assert "software devices" in run.stdout
+    return run
+
+
+def gids_of(run):
+    with h5py.File(run.path) as file:
+        return sorted(file["endpoints/gid"].asstr()[:])
+
+
+def test_verbs_on_rxe(lab):
+    sweep_six_tests(lab, "--verify")
+
+
+def test_cm_on_rxe(lab):
+    sweep_six_tests(lab, "--transport", "cm")
+
+
+def test_siw_chooses_cm_by_itself(lab):
+    lab.reset("siw")
+    sweep_six_tests(lab, "--verify", pairs=all_pairs("siw"))
+
+
+def test_a_rank_for_each_port(lab):
+    run = sweep_six_tests(lab, ranks_per_node=2)
+    with h5py.File(run.path) as file:
+        assert sorted(file["endpoints/rank"][:]) == list(range(6))
+
+
+def test_devices_made_in_the_opposite_order(lab):
+    lab.on(
+        2,
+        "rdma link del rxe0; rdma link del rxe1; "
+        "rdma link add rxe0 type rxe netdev eth2; rdma link add rxe1 type rxe netdev eth1",
+    )
+    sweep_six_tests(lab, pairs=all_pairs(device_of=lambda node, rail: 1 - rail if node == 2 else rail))
+
+
+def test_a_vlan_whose_gid_index_differs_by_node(lab):
+    # Only the VLAN is shared. Node N first gets N addresses that reach nobody, which moves its index.
+    lab.everywhere(
+        "for R in 1 2; do ip -4 addr flush dev eth$R; "
+        "for K in $(seq $N); do ip addr add 172.2$R.$N$K.1/24 dev eth$R; done; "
+        "ip link add link eth$R name eth$R.3 up type vlan id 3; ip addr add 10.3.$R.$N/24 dev eth$R.3; done"
+    )
+    find = "grep -l ffff:0a03 /sys/class/infiniband/rxe0/ports/1/gids/? 2>/dev/null; true"
+    assert len({lab.on(node, find) for node in lab.nodes}) == 3
+    sweep_six_tests(lab)
+
+
+def test_routed_with_a_subnet_for_each_port(lab):
+    lab.wire(
+        "echo 1 >/proc/sys/net/ipv4/ip_forward; for N in 1 2 3; do for R in 1 2; do "
+        "ip link set n${N}e$R nomaster; ip addr add 10.8$R.$N.0/31 dev n${N}e$R; done; done"
+    )
+    lab.everywhere(
+        "for R in 1 2; do ip -4 addr flush dev eth$R; ip addr add 10.8$R.$N.1/31 dev eth$R; "
+        "ip route add 10.8$R.0.0/16 via 10.8$R.$N.0; done"
+    )
+    run = sweep_six_tests(lab)
+    assert gids_of(run) == [f"10.8{rail}.{node}.1" for rail in (1, 2) for node in (1, 2, 3)]
+
+
+def test_a_shaped_port_reads_its_rate_as_in_perftest(lab):
+    lab.shape(node=2, rail=0, mbits=40)
+    run = lab.sweep("--no-retest")
+    mbits = {(row["src"], row["dst"]): 1e3 * float(row["bandwidth_gbps"]) for row in run.rows(test="write_bw")}
+    shaped = {pair: rate for pair, rate in mbits.items() if 37 <= rate <= 41}
+    assert set(shaped) == {(f"node{src}/rxe0:1", "node2/rxe0:1") for src in (1, 3)}, mbits
+    assert len(mbits) == 12
+    _, _, _, mebibytes, _ = lab.perftest("ib_write_bw", 2, 1, 0, "-n", 150)
+    for rate in shaped.values():
+        assert rate == pytest.approx(mebibytes * 2**20 * 8e-6, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("args", "unsupported"),
+    [
+        (["--test", "atomic_lat,atomic_bw,send_bw,read_bw", "-b", "-q", 2], set()),
+        (["-c", "uc", "--test", "send_lat,write_lat,write_bw,read_bw", "-s", "2K", "--verify"], {"read_bw"}),
+        (["-c", "ud", "--test", "send_lat,send_bw,write_bw", "-s", "2K", "--verify"], {"write_bw"}),
+    ],
+    ids=["atomics", "uc", "ud"],
+)
+def test_other_measurements(lab, args, unsupported):
+    run = lab.sweep("--no-retest", *args)
+    statuses = {(row["test"], row["status"]) for row in run.rows()}
+    tests = args[args.index("--test") + 1].split(",")
+    assert statuses == {(test, "unsupported" if test in unsupported else "ok") for test in tests}, run
+    assert len(run.rows()) == 12 * len(tests)

@@ -1,0 +1,133 @@
+"""The InfiniBand branches, on the stand-in device with 8 ports a host."""
+
+import json
+
+import h5py
+import pytest
+
+EIGHT_TESTS = "send_lat,write_lat,read_lat,atomic_lat,send_bw,write_bw,read_bw,atomic_bw"
+# The stand-in is as fast as the CPUs that its threads share, so these tests are about statuses, not speed.
+QUICK = ("--iters", 40, "--no-retest")
+
+
+@pytest.fixture
+def sweep(mpirun, standin, output):
+    def run(*args, quirks="", hosts=3, ranks_per_host=1, ports=8):
+        fabric = standin(quirks, ports=ports, ranks_per_host=ranks_per_host)
+        return mpirun(hosts * ranks_per_host, "sweep", "-o", output, *args, env=fabric)
+
+    return run
+
+
+def statuses(rows):
+    return {row["status"] for row in rows}
+
+
+@pytest.mark.parametrize(
+    "quirks",
+    [
+        "",
+        "* pkey=0x8012 pkey_index=3; node02 pkey_index=5",
+        "node02 grh",
+        "node01 initiator_depth=16 responder_depth=128; node03 responder_depth=1",
+        "node01 inline_bytes=0; node02 inline_bytes=48",
+        "* iwarp_sink unordered",
+        "node02 reversed mtu=1024",
+    ],
+)
+def test_strict_devices(sweep, rows, quirks):
+    result = sweep("--test", EIGHT_TESTS, "--size", "2,8K", "--verify", *QUICK, quirks=quirks)
+    assert len(rows()) == 6 * 8 * (6 * 2 + 2), result
+    assert statuses(rows()) == {"ok"}
+    assert "software devices" in result.stdout
+
+
+@pytest.mark.parametrize("ranks_per_host", [3, 8, 9])
+def test_any_rank_layout(sweep, rows, output, ranks_per_host):
+    result = sweep(*QUICK, hosts=2, ranks_per_host=ranks_per_host)
+    assert len(rows()) == 2 * 8 * 2, result
+    assert statuses(rows()) == {"ok"}
+    with h5py.File(output) as file:
+        assert len(set(file["endpoints/rank"])) == 2 * min(ranks_per_host, 8)
+
+
+def test_cross_rails(sweep, rows):
+    sweep("--rails", "cross", "--test", "write_bw", *QUICK, ports=3)
+    assert len({(row["src"], row["dst"]) for row in rows() if row["status"] == "ok"}) == 6 * 3 * 3
+
+
+def test_what_the_devices_allow_is_recorded(sweep, output):
+    sweep(*QUICK, quirks="node01 inline_bytes=48 width=16", hosts=2, ports=1)
+    with h5py.File(output) as file:
+        assert list(file["endpoints/inline_bytes"]) == [48, 220]
+        assert list(file["endpoints/rate_gbps"]) == [200, 400]
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["-t", 1],
+        ["-t", 5, "--post-list", 2, "-q", 3, "-b"],
+        ["--post-list", 1, "--cq-mod", 100, "-I", 0, "--no-relaxed-ordering"],
+        ["--post-list", 7, "--cq-mod", 50, "--atomic", "compare_swap"],
+    ],
+)
+def test_queue_settings_move_exactly_the_messages_asked_for(sweep, output, args):
+    result = sweep("--test", EIGHT_TESTS, "-s", 64, "-n", 1234, "--no-retest", *args, hosts=2, ports=1)
+    with h5py.File(output) as file:
+        for test in EIGHT_TESTS.split(","):
+            column = "samples" if test.endswith("lat") else "messages"
+            assert list(file[f"measurements/{test}/{column}"]) == [1234, 1234], result
+
+
+@pytest.mark.parametrize(("connection", "test"), [("ud", "send_bw"), ("uc", "write_bw")])
+def test_the_receiver_counts_losses(sweep, rows, connection, test):
+    args = ("-c", connection, "--test", test, "-s", "1K", "-n", 400, "--no-retest")
+    sweep(*args, quirks="node02 lose_every=10", hosts=2, ports=1)
+    lost = {row["dst"].split("/")[0]: int(row["lost_messages"]) for row in rows()}
+    assert lost["node01"] == 0
+    assert lost["node02"] >= 40
+
+
+def test_unreliable_latency_survives_a_lost_message(sweep, rows):
+    args = ("-c", "uc", "--test", "send_lat,write_lat", "--timeout", "400ms", *QUICK)
+    sweep(*args, quirks="node02 lose_every=30", hosts=2, ports=1)
+    assert [row["status"] for row in rows()] == ["ok"] * 4
+
+
+def test_what_a_device_lacks_is_unsupported(sweep, rows):
+    sweep("--test", "atomic_lat,send_lat", *QUICK, quirks="node02 no_atomics", ports=1)
+    lacking = [row for row in rows() if row["status"] != "ok"]
+    assert len(lacking) == 4
+    assert all(row["status"] == "unsupported" and "atomic" in row["cause"] for row in lacking)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "symptoms"),
+    [
+        ("cut", {"retry_exceeded", "timeout"}, {"dead"}),
+        ("down", {"port_down"}, {"dead"}),
+        ("no_sm", {"port_down"}, {"dead"}),
+        ("absent", {"port_down"}, {"dead"}),
+        ("down_after=4", {"port_down"}, {"dead", "flapping"}),
+        ("path_mtu=1024", {"mtu_mismatch"}, {"config"}),
+        ("corrupt", {"corrupt"}, {"corrupt"}),
+    ],
+)
+def test_a_faulty_port_costs_only_its_own_pairs(sweep, rows, analysis, fault, status, symptoms):
+    result = sweep("--verify", "--timeout", "500ms", *QUICK, quirks=f"node02/standin5 {fault}", hosts=5)
+    assert result.returncode == 1, result
+    victim = "node02/standin5:1"
+    assert statuses(row for row in rows() if victim not in (row["src"], row["dst"])) == {"ok"}
+    assert statuses(rows()) & status
+    (finding,) = [finding for finding in analysis()["findings"] if finding["symptom"] not in ("slow", "latency")]
+    assert finding["subjects"] == [victim]
+    assert finding["symptom"] in symptoms
+
+
+def test_the_doctor_probes_under_mpi(mpirun, standin):
+    healthy = mpirun(4, "doctor", "--json", env=standin())
+    assert (healthy.returncode, json.loads(healthy.stdout)["findings"]) == (0, [])
+    broken = mpirun(4, "doctor", "--json", env=standin("node03/standin1 path_mtu=1024"))
+    assert broken.returncode == 1
+    assert [finding["subjects"] for finding in json.loads(broken.stdout)["findings"]] == [["node03/standin1:1"]]
