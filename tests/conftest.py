@@ -125,10 +125,15 @@ def standin(fabscope_path, tmp_path_factory):
 
 
 @pytest.fixture
-def program_on_standin(fabscope_path, tmp_path_factory):
-    """Gives the variables that make a job script run fabscope, and nothing else, on a stand-in fabric."""
+def program_on_standin(fabscope_path, standin, tmp_path_factory):
+    """Gives the variables that make a job script run fabscope, and nothing else, on a stand-in fabric.
 
-    def environment(fabric, shell_code_before=""):
+    Its ports are held to one rate, since the scheduler would otherwise decide which of them look slow. Latency
+    cannot be steadied so: measure with `--test write_bw`.
+    """
+
+    def environment(quirks="", shell_code_before=""):
+        fabric = standin(f"* mbps=100; {quirks}", ports=2)
         wrapper = tmp_path_factory.mktemp("wrapper") / "fabscope"
         command = shlex.join(["env", *(f"{name}={value}" for name, value in fabric.items()), str(fabscope_path)])
         wrapper.write_text(f'#!/bin/sh\n{shell_code_before}\nexec {command} "$@"\n')

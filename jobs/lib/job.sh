@@ -54,7 +54,8 @@ stop_if_signalled() {
     say "time is running out; requeueing, to go on where this stopped"
     # Requeueing ends this script, and only then can the job be tied to the nodes that it began on.
     trap '' TERM
-    scontrol requeue "$SLURM_JOB_ID" && scontrol update JobId="$SLURM_JOB_ID" ReqNodeList="$SLURM_JOB_NODELIST"
+    scontrol requeue "$SLURM_JOB_ID" && scontrol update JobId="$SLURM_JOB_ID" ReqNodeList="$SLURM_JOB_NODELIST" &&
+      exit 3
   fi
   say "stopped by SIG$signal; --out $out goes on from here"
   exit 3

@@ -12,7 +12,7 @@ cd "$work"
 # build_and_install SOURCE OPTIONS...: unoptimized, since the question is whether it builds.
 build_and_install() {
   "${as_user[@]}" "${CMAKE:-cmake}" -S "$@" -B build --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
-    -DCMAKE_INSTALL_PREFIX="$PWD/installed"
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_INSTALL_PREFIX="$PWD/installed"
   "${as_user[@]}" "${CMAKE:-cmake}" --build build --parallel "$(nproc)" --target install >/dev/null
   rm -rf build "$1"
 }

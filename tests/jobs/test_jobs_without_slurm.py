@@ -4,17 +4,7 @@ import json
 
 import pytest
 
-NAMESPACE = ["unshare", "--map-root-user", "--net", "--uts"]
-NETWORK = """
-hostname localhost
-ip link set lo up
-ip link add mgmt0 type veth peer name mgmt1
-ip address add 10.78.0.1/24 dev mgmt0
-ip link set mgmt0 up
-ip link set mgmt1 up
-ip route add default dev mgmt0
-exec "$@"
-"""
+NAMESPACE = ["unshare", "--map-root-user", "--net", "--uts", "--mount"]
 SSH = """#!/bin/bash
 while [[ $1 == -* ]]; do shift; done
 export STANDIN_HOST=$1 TMPDIR={folder}/$1
@@ -26,7 +16,7 @@ exec unshare --uts bash -c "hostname $STANDIN_HOST; $*"
 
 
 @pytest.fixture
-def job(run, repository, standin, program_on_standin, tmp_path):
+def job(run, repository, program_on_standin, tmp_path):
     if run([*NAMESPACE, "true"]).returncode != 0:
         pytest.skip("this user cannot make a network namespace")
     ssh = tmp_path / "reach"
@@ -35,8 +25,9 @@ def job(run, repository, standin, program_on_standin, tmp_path):
 
     def start(script, *options, quirks="", before=""):
         command = [repository / "jobs" / script, "--ssh", ssh, "--out", tmp_path / "my results", *options]
-        environment = program_on_standin(standin(quirks, ports=2), before)
-        result = run([*NAMESPACE, "bash", "-ec", NETWORK, "job", *command], env=environment, timeout=300)
+        command += ["--test", "write_bw"] if "--" in options else ["--", "--test", "write_bw"]
+        environment = program_on_standin(quirks, before)
+        result = run([*NAMESPACE, repository / "tests/jobs/private-network", tmp_path, *command], env=environment, timeout=300)
         print(result.stdout, result.stderr)
         return result
 

@@ -83,9 +83,10 @@ def slurm(run, tmp_path_factory):
 
 
 @pytest.fixture
-def submit(slurm, standin, program_on_standin, repository, tmp_path):
+def submit(slurm, program_on_standin, repository, tmp_path):
     def start(script, *options, quirks="", before="", nodes=("-N", "4")):
-        environment = program_on_standin(standin(quirks, ports=2), before)
+        environment = program_on_standin(quirks, before)
+        options += ("--test", "write_bw") if "--" in options else ("--", "--test", "write_bw")
         return slurm.submit(*nodes, repository / "jobs" / script, "--out", tmp_path, *options, env=environment)
 
     return start
@@ -115,7 +116,7 @@ def test_screen_goes_on_without_a_hung_node_and_names_it(slurm, submit, tmp_path
 
 
 def test_signalled_job_is_requeued_on_its_nodes_and_completes(slurm, submit, fabscope, tmp_path):
-    job = submit("screen.sh", "--", "--duration", "500ms", "--no-retest", nodes=("-N", "3"))
+    job = submit("screen.sh", "--", "--rails", "cross", "--duration", "300ms", nodes=("-N", "3"))
     wait_for(lambda: "ok" in fabscope("export", tmp_path / "sample.h5").stdout.split(","), "the first results")
     assert slurm("scancel", "--batch", "--signal=USR1", job).returncode == 0
     wait_for(lambda: slurm.field(job, "JobState") == "PENDING", "the requeue")
