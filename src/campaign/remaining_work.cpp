@@ -8,7 +8,17 @@ namespace fabscope {
 namespace {
 
 struct EarlierPairs {
+  explicit EarlierPairs(std::size_t endpoints)
+      : done(endpoints), redone(endpoints), suspect(endpoints), suspect_endpoints(endpoints) {}
+
+  [[nodiscard]] bool wanted(EndpointId src, EndpointId dst) const {
+    if (redone.contains(src, dst)) return false;
+    return !done.contains(src, dst) || suspect_endpoints[src] || suspect_endpoints[dst] ||
+           suspect.contains(src, dst);
+  }
+
   PairSet done;
+  PairSet redone;  // by a --retest that did not finish
   PairSet suspect;
   std::vector<bool> suspect_endpoints;
 };
@@ -17,24 +27,47 @@ struct EarlierPairs {
 std::vector<std::uint32_t> first_valid_rounds(const RunSource& earlier, const MergedRun& merged) {
   std::vector<std::uint32_t> rounds(merged.run.endpoints.size());
   for (const Event& event : earlier.events()) {
-    if (event.kind == EventKind::replaced && event.endpoint < rounds.size()) rounds[event.endpoint] = event.round;
+    if (event.kind == EventKind::replaced && event.endpoint < rounds.size())
+      rounds[event.endpoint] = event.round;
   }
   for (const Event& event : merged.replaced) rounds[event.endpoint] = UINT32_MAX;
   return rounds;
 }
 
-// A pair is done when it has a row in every test. Raises `last_round` to that of the last row.
-PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, std::uint32_t& last_round) {
+// The first round of the last --retest, if the run has stayed unfinished since.
+std::optional<std::uint32_t> unfinished_retest(const RunSource& earlier) {
+  std::optional<std::uint32_t> round;
+  if (earlier.end().state == RunState::complete) return round;
+  for (const Event& event : earlier.events()) {
+    if (event.kind == EventKind::resumed && event.detail == "retest") round = event.round;
+  }
+  return round;
+}
+
+struct CountsAsDone {
+  std::uint32_t since_round = 0;
+  bool failures = true;
+};
+
+// The pairs whose last row counts, in every test. Raises `last_round` to that of the last row.
+PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, CountsAsDone counts,
+                   std::uint32_t& last_round) {
   const std::vector<std::uint32_t> first_valid = first_valid_rounds(earlier, merged);
-  const std::vector<Test>& planned = merged.run.settings.plan.tests;
   std::optional<PairSet> done;
-  for (const Test test : planned) {
+  for (const Test test : merged.run.settings.plan.tests) {
     PairSet here(first_valid.size());
     earlier.scan({.test = test}, [&](std::span<const Measurement> rows) {
       for (const Measurement& row : rows) {
         last_round = std::max(last_round, row.round);
-        const bool valid = row.phase == Phase::sweep && row.round >= std::max(first_valid[row.src], first_valid[row.dst]);
-        if (valid && (!done || done->contains(row.src, row.dst))) here.insert(row.src, row.dst);
+        const std::uint32_t since =
+            std::max({counts.since_round, first_valid[row.src], first_valid[row.dst]});
+        if (row.phase != Phase::sweep || row.round < since || (done && !done->contains(row.src, row.dst)))
+          continue;
+        if (counts.failures || row.outcome.ok() || row.outcome.status == Status::unsupported) {
+          here.insert(row.src, row.dst);
+        } else {
+          here.erase(row.src, row.dst);
+        }
       }
     });
     done = std::move(here);
@@ -62,25 +95,28 @@ double seconds_measured(const RunSource& earlier, std::uint32_t& last_round) {
 
 }  // namespace
 
-RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged, const CampaignOptions& options) {
+RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged,
+                             const CampaignOptions& options) {
   const std::size_t endpoints = merged.run.endpoints.size();
+  const std::optional<std::uint32_t> retest_round =
+      options.resume ? unfinished_retest(earlier) : std::nullopt;
+  const bool retesting = !options.resume || retest_round.has_value();
   std::uint32_t last_round = 0;
-  auto pairs = std::make_shared<EarlierPairs>(
-      EarlierPairs{done_pairs(earlier, merged, last_round), PairSet(endpoints), std::vector<bool>(endpoints)});
-  RemainingWork work;
-  work.plan.soaked_seconds = seconds_measured(earlier, last_round);
-  work.first_round = last_round + 1;
-  if (earlier.end().state == RunState::complete) work.plan.soaked_seconds = merged.run.settings.plan.soak_seconds;
-
-  if (!options.retest_path.empty()) {
+  const auto pairs = std::make_shared<EarlierPairs>(endpoints);
+  pairs->done = done_pairs(earlier, merged, {.failures = !retesting}, last_round);
+  if (retest_round) pairs->redone = done_pairs(earlier, merged, {.since_round = *retest_round}, last_round);
+  if (retesting) {
     const Analysis analysis = analyze_run(earlier, options.analysis);
     for (const EndpointId id : analysis.suspect_endpoints) pairs->suspect_endpoints[id] = true;
     for (const OrderedPair& pair : analysis.suspect_pairs) pairs->suspect.insert(pair.src, pair.dst);
   }
-  work.plan.wanted = [pairs](EndpointId src, EndpointId dst) {
-    return !pairs->done.contains(src, dst) || pairs->suspect_endpoints[src] || pairs->suspect_endpoints[dst] ||
-           pairs->suspect.contains(src, dst);
-  };
+
+  RemainingWork work;
+  work.plan.wanted = [pairs](EndpointId src, EndpointId dst) { return pairs->wanted(src, dst); };
+  work.plan.soaked_seconds = seconds_measured(earlier, last_round);
+  if (earlier.end().state == RunState::complete)
+    work.plan.soaked_seconds = merged.run.settings.plan.soak_seconds;
+  work.first_round = last_round + 1;
   return work;
 }
 

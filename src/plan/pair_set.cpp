@@ -19,6 +19,12 @@ void PairSet::insert(EndpointId src, EndpointId dst) {
   for (const EndpointId id : std::exchange(row.listed, {})) set_bit(id);
 }
 
+void PairSet::erase(EndpointId src, EndpointId dst) {
+  Row& row = rows_[src];
+  std::erase(row.listed, dst);
+  if (!row.bits.empty()) row.bits[dst / 64] &= ~(std::uint64_t{1} << (dst % 64));
+}
+
 bool PairSet::contains(EndpointId src, EndpointId dst) const {
   const Row& row = rows_[src];
   if (row.bits.empty()) return std::binary_search(row.listed.begin(), row.listed.end(), dst);

@@ -14,6 +14,7 @@ class PairSet {
   explicit PairSet(std::size_t endpoints = 0) : rows_(endpoints) {}
 
   void insert(EndpointId src, EndpointId dst);
+  void erase(EndpointId src, EndpointId dst);
   [[nodiscard]] bool contains(EndpointId src, EndpointId dst) const;
   // Removes the pairs from `src` and returns their destinations, in order.
   std::vector<EndpointId> take(EndpointId src);

@@ -106,9 +106,11 @@ TEST_F(Resume, TakesTheFilesSettingsAndRefusesOthersByName) {
   EXPECT_EQ(settings_to_use(wanted, {}, options).measure.timeout_seconds, 5);
   wanted.plan.sizes_bytes = {4096};
   wanted.address.service_level = 3;
-  const std::map<std::string, std::string> given{{"size", "4096"}, {"timeout", "2s"}, {"sl", "3"}, {"device", "mlx5_0"}};
+  const std::map<std::string, std::string> given{
+      {"size", "4096"}, {"timeout", "2s"}, {"sl", "3"}, {"device", "mlx5_0"}};
   EXPECT_THAT([&] { settings_to_use(wanted, given, options); },
-              ThrowsMessage<InputError>(AllOf(HasSubstr("--timeout (then 5s, now 2s)"), HasSubstr("--sl (then not given, now 3)"),
+              ThrowsMessage<InputError>(AllOf(HasSubstr("--timeout (then 5s, now 2s)"),
+                                              HasSubstr("--sl (then not given, now 3)"),
                                               HasSubstr("--device"), Not(HasSubstr("--size")))));
 }
 
@@ -126,7 +128,8 @@ TEST_F(Resume, RetestMeasuresOnlyTheSuspectsAndARepairedFabricPasses) {
   options.retest_path = options.output_path;
   options.output_path = path("half.h5");
   const Job half = run_job(run, slow_port);
-  EXPECT_THAT(half.results, AllOf(HasSubstr("Verdict: fail, 1 finding"), HasSubstr("port cn3/mlx5_1:1: slow")));
+  EXPECT_THAT(half.results,
+              AllOf(HasSubstr("Verdict: fail, 1 finding"), HasSubstr("port cn3/mlx5_1:1: slow")));
   EXPECT_EQ(pairs_by_rows(), (Counts{{1, 220}, {2, 44}}));
   EXPECT_TRUE(open_run(options.retest_path)->events().size() < stored()->events().size());
 
@@ -134,6 +137,24 @@ TEST_F(Resume, RetestMeasuresOnlyTheSuspectsAndARepairedFabricPasses) {
   const Job whole = run_job(run);
   EXPECT_EQ(whole.status, ExitStatus::passed) << whole.results;
   EXPECT_EQ(pairs_by_rows(), (Counts{{1, 220}, {2, 22}, {3, 22}}));
+}
+
+TEST_F(Resume, RetestKeepsAPortThatIsStillDeadAndResumesWhenStopped) {
+  const RunInfo run = cluster(12, 1);
+  const auto cut = [](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
+    runner.probe = ScriptedRunner::cut({4});
+  };
+  EXPECT_EQ(run_job(run, cut).status, ExitStatus::failed);
+  options.retest_path = options.output_path;
+  EXPECT_THAT(run_job(run, cut).results,
+              AllOf(HasSubstr("fail, 1 finding"), HasSubstr("port cn4/mlx5_0:1: dead")));
+
+  options.time_limit_seconds = 0.14;
+  EXPECT_NE(run_job(run).status, ExitStatus::passed);
+  options = {.output_path = options.output_path, .resume = true};
+  const Job job = run_job(run);
+  EXPECT_EQ(job.status, ExitStatus::passed) << job.results;
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 110}, {3, 22}}));
 }
 
 }  // namespace

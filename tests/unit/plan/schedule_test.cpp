@@ -348,6 +348,9 @@ TEST(PairSet, AgreesWithAnOrderedSetWhetherSparseOrDense) {
       const auto dst = static_cast<EndpointId>(random.below(300));
       pairs.insert(src, dst);
       expected[src].insert(dst);
+      if (count % 3 != 2) continue;
+      pairs.erase(src, *expected[src].begin());
+      expected[src].erase(expected[src].begin());
     }
     for (EndpointId dst = 0; dst < 300; ++dst)
       ASSERT_EQ(pairs.contains(src, dst), expected[src].contains(dst));
