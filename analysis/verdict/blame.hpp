@@ -36,8 +36,9 @@ struct Blame {
 
 struct Localization {
   std::vector<Blame> blames;
-  std::vector<Member> doubtful_ports;  // they look bad, with too little evidence
-  Cells unsettled;                     // bad in the sweep, with no cause and no retest
+  std::vector<Member> doubtful_ports;             // they look bad, with too little evidence
+  std::array<std::vector<float>, 2> port_levels;  // tx and rx, by member
+  Cells unsettled;                                // bad in the sweep, with no cause and no retest
 };
 
 Localization localize(const Domain& domain, Field& field);

@@ -97,6 +97,7 @@ class ConcentrationJudge {
     if (found.fine_alone) return part == nullptr && field_.metric == Metric::bandwidth;
     if (field_.retested > 0 && domain_.context.info.origin != Origin::imported && confirmed == 0)
       return false;
+    if (part != nullptr && look_like_collisions(domain_, field_, found.bad)) return false;
     // Unconfirmed, it may be the contention that the one large leaf has by design.
     const auto like = [&](const Part* other) { return is_as_large(*other, *part); };
     return !group || std::ranges::count_if(parts_, like) >= 2;
@@ -129,9 +130,17 @@ class ConcentrationJudge {
   std::size_t bad_ = 0;
 };
 
-std::vector<Holder> holders_of(const PairTable& pairs, const Parts& parts) {
+std::vector<Holder> holders_of(const PairTable& pairs, const Field& field, const Parts& parts,
+                               const Trusted& trusted) {
+  std::vector<std::uint32_t> bad(pairs.from_member.size());
+  for (Cell cell = 0; cell < trusted.size(); ++cell) {
+    if (!(trusted[cell] > field.cut)) continue;
+    ++bad[pairs.src[cell]];
+    ++bad[pairs.dst[cell]];
+  }
   std::vector<Holder> holders;
   for (Member member = 0; member < pairs.from_member.size(); ++member) {
+    if (bad[member] < (field.metric == Metric::pass_or_fail || bad.size() < 256 ? 2 : 8)) continue;
     holders.push_back({nullptr, member, {&pairs.from_member[member], &pairs.to_member[member]}});
   }
   for (const Part* part : parts) holders.push_back({part, 0, {part->sides.data(), &part->sides[1]}});
@@ -162,7 +171,7 @@ std::vector<Blame> blame_some_pairs(const Domain& domain, const Field& field, co
                                     Trusted& trusted, Cells& explained) {
   Trusted left = trusted;
   ConcentrationJudge judge(domain, field, parts, left);
-  std::vector<Holder> holders = holders_of(domain.readings.pairs, parts);
+  std::vector<Holder> holders = holders_of(domain.readings.pairs, field, parts, trusted);
   const std::size_t limit = field.metric == Metric::pass_or_fail ? max_concentrations : 8;
   std::vector<Blame> blames;
   while (judge.bad_cells() >= 2 && blames.size() < limit) {

@@ -1,6 +1,8 @@
 #include "evidence.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 namespace fabscope::verdict {
 namespace {
@@ -96,6 +98,39 @@ double beyond_noise(const Field& field, const Cells& own, std::size_t readings, 
   if (alone) noise = std::max(noise, field.repeat_noise);
   if (field.noisy) return (3.5 + 20 / freedom) * std::max(noise, 0.06);
   return (4 + 10 / freedom) * std::max(noise, 0.005) / std::sqrt(std::clamp<double>(readings, 1, 9));
+}
+
+bool is_whole_fraction(double level) {
+  const double flows = std::round(std::exp(level));
+  return flows >= 2 && flows <= 4 && std::abs(level - std::log(flows)) < 0.06;
+}
+
+bool look_like_collisions(const Domain& domain, const Field& field, const Cells& cells) {
+  if (field.metric != Metric::bandwidth || field.series->swept_alone || domain.layout.levels() == 0)
+    return false;
+  std::vector<float> levels;
+  for (const Cell cell : cells) {
+    if (known(field.swept[cell])) levels.push_back(field.swept[cell]);
+  }
+  if (levels.empty() || !is_whole_fraction(median_of(levels))) return false;
+  // Our own rounds are known to collide, and a retest can settle it.
+  if (domain.context.info.origin != Origin::imported) return true;
+  const std::vector<Swept>& swept = field.series->cells;
+  if (swept.front().round == swept.back().round) return false;
+  const auto way_of = [&](Cell cell, bool out) {
+    const PairTable& pairs = domain.readings.pairs;
+    return std::tuple(swept[cell].round, out,
+                      domain.layout.group_of[0][out ? pairs.src[cell] : pairs.dst[cell]]);
+  };
+  std::map<std::tuple<std::uint32_t, bool, std::uint32_t>, std::size_t> slow_flows;
+  for (Cell cell = 0; cell < swept.size(); ++cell) {
+    if (!(field.swept[cell] > field.cut)) continue;
+    for (const bool out : {true, false}) ++slow_flows[way_of(cell, out)];
+  }
+  const auto has_rival = [&](Cell cell) {
+    return slow_flows[way_of(cell, true)] > 1 || slow_flows[way_of(cell, false)] > 1;
+  };
+  return std::ranges::count_if(cells, has_rival) >= 0.97 * cells.size();
 }
 
 std::size_t distinct_pairs(const PairTable& pairs, const Cells& cells) {

@@ -26,6 +26,12 @@ double rarity_nats(const Field& field, const Cells& cells, double threshold, boo
 // The least difference that is beyond the noise seen outside `own`, for a level from so many readings.
 double beyond_noise(const Field& field, const Cells& own, std::size_t readings, bool alone);
 
+// A half, a third or a quarter: what flows get that share a link.
+bool is_whole_fraction(double level);
+// Flows that collide get a whole fraction, and so does another flow of the same round from or to the same
+// leaf.
+bool look_like_collisions(const Domain& domain, const Field& field, const Cells& cells);
+
 // Both directions of a pair count once.
 std::size_t distinct_pairs(const PairTable& pairs, const Cells& cells);
 

@@ -21,7 +21,7 @@ struct RailLevel {
   double nominal_gbps = 0;
   double noise = 0;
   bool noisy = false;
-  bool network_blamed = false;    // which lowers the loaded mean too
+
   bool swept_shows_best = false;  // some pairs had their links to themselves
   std::vector<Measurement> experiments;
   std::vector<Recheck> near_pairs;  // for the retest, should the rail be slow

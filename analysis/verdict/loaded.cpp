@@ -8,8 +8,9 @@
 namespace fabscope::verdict {
 namespace {
 
-constexpr double group_effect = 0.11;  // among six peers or more
-constexpr double few_peers_effect = 0.22;
+constexpr double group_effect = 0.08;
+// With fewer than six peers, and again where another tool chose the rounds, like groups differ more.
+constexpr double doubt_factor = 1.5;
 constexpr double noisy_group_effect = 0.7;
 
 struct Mean {
@@ -83,7 +84,7 @@ Gap gap_to_peers(const Flows& own, const std::vector<Flows>& peers, double effec
     const Mean mean = own.towards(direction);
     if (deficits.size() < 2 || mean.count < 8) continue;
     const double centre = median_of(deficits);
-    const double least = std::max(effect, deficits.size() < 6 ? few_peers_effect : 0);
+    const double least = deficits.size() < 6 ? doubt_factor * effect : effect;
     excess[direction] = mean.deficit() - centre;
     proven = proven || excess[direction] >= std::max(direction == Direction::both ? least : 2.5 * least,
                                                      5 * std::max(spread_of(deficits, centre), mean.error()));
@@ -105,20 +106,28 @@ Blame blame_sides(Field& field, Culprit culprit, const Cells& out, const Cells& 
   return {{std::move(culprit)}, std::move(cells), count, level, extent};
 }
 
-bool blame_weakest_group(const Parts& groups, Field& field, std::vector<Blame>& blames) {
+bool blame_weakest_group(const Domain& domain, const Parts& groups, Field& field,
+                         std::vector<Blame>& blames) {
   const Throughput throughput(field);
   std::vector<Flows> flows;
   for (const Part* group : groups)
     flows.push_back({throughput.of(group->sides[0]), throughput.of(group->sides[1])});
-  const double effect = field.noisy ? noisy_group_effect : group_effect;
+  const double effect =
+      field.noisy ? noisy_group_effect
+                  : group_effect * (domain.context.info.origin == Origin::imported ? doubt_factor : 1);
   const Part* weakest = nullptr;
   Gap widest;
   for (std::size_t own = 0; own < groups.size(); ++own) {
     std::vector<Flows> peers;
+    std::vector<float> sizes;
     for (std::size_t other = 0; other < groups.size() && peers.size() < 128; ++other) {
-      if (is_as_large(*groups[other], *groups[own])) peers.push_back(flows[other]);
+      if (!is_as_large(*groups[other], *groups[own])) continue;
+      peers.push_back(flows[other]);
+      sizes.push_back(groups[other]->members.size());
     }
-    const Gap gap = gap_to_peers(flows[own], peers, effect);
+    // A few more hosts on the same uplinks get that much less each.
+    const double crowding = std::fmax(0, std::log(groups[own]->members.size() / median_of(sizes)));
+    const Gap gap = gap_to_peers(flows[own], peers, effect + crowding);
     if (gap.level <= widest.level) continue;
     widest = gap;
     weakest = groups[own];
@@ -136,7 +145,15 @@ void blame_weak_ports(const Domain& domain, const Field& field, std::vector<Blam
   const double all_bad = all.total() - all.count_below(field.cut);
   if (all_bad < 2 || (domain.layout.levels() == 0 && all_bad > 0.2 * all.total())) return;
   const PairTable& pairs = domain.readings.pairs;
+  std::vector<std::uint32_t> slow_readings(pairs.from_member.size());
+  for (Cell cell = 0; cell < pairs.size(); ++cell) {
+    if (domain.layout.class_of[cell] != 0 || !(field.swept[cell] > field.cut) || field.live[cell] == 0)
+      continue;
+    ++slow_readings[pairs.src[cell]];
+    ++slow_readings[pairs.dst[cell]];
+  }
   for (Member member = 0; member < pairs.from_member.size(); ++member) {
+    if (slow_readings[member] < 3) continue;
     Blame blame{.extent = Extent::beside_others};
     std::array<std::size_t, 2> bad{};
     std::vector<float> levels;
@@ -209,7 +226,7 @@ void blame_loaded_throughput(const Domain& domain, Field& field, std::vector<Bla
   for (const Part& part : domain.layout.parts) {
     if (part.kind == FindingKind::group) groups.push_back(&part);
   }
-  while (!groups.empty() && blame_weakest_group(groups, field, blames)) {
+  while (!groups.empty() && blame_weakest_group(domain, groups, field, blames)) {
   }
   if (domain.context.spec.oversubscription) blame_oversubscription(domain, field, groups, blames);
   if (!field.noisy) blame_weak_ports(domain, field, blames);

@@ -35,7 +35,7 @@ void add_evidence(Finding& finding, const std::string& evidence) {
 
 void absorb(Cause& kept, Cause other) {
   if (precedence(other) < precedence(kept)) std::swap(kept, other);
-  if (precedence(other) == precedence(kept)) {
+  if (other.finding.symptom == kept.finding.symptom && other.is_side_effect == kept.is_side_effect) {
     const bool reversed =
         kept.finding.subjects != other.finding.subjects && kept.finding.direction == Direction::tx;
     if (kept.finding.direction == Direction::none) {

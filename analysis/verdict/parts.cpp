@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <numeric>
+#include <map>
 
 #include "blame.hpp"
 #include "evidence.hpp"
@@ -59,6 +59,7 @@ class PartJudge {
         has_alibi(field_, cells, raw, effect)) {
       return;
     }
+    if (alone.empty() && result.part->kind == FindingKind::link && is_always_shared(cells, level)) return;
     result.sides[side] = true;
     result.level = std::max(result.level, effect);
     result.trusted += count;
@@ -66,6 +67,16 @@ class PartJudge {
       result.live += field_.live[cell];
       if (trusted_[cell] > effect / 2) result.bad.push_back(cell);
     }
+  }
+
+  // Routes and rounds may put k flows on a healthy link every time, and each then gets a kth of it.
+  [[nodiscard]] bool is_always_shared(const Cells& cells, double level) const {
+    if (field_.metric != Metric::bandwidth || field_.series->swept_alone) return false;
+    std::map<std::uint32_t, std::size_t> in_round;
+    for (const Cell cell : cells) ++in_round[field_.series->cells[cell].round];
+    const auto is_alone = [](const auto& round) { return round.second == 1; };
+    return in_round.size() > 1 && is_whole_fraction(level) && std::ranges::none_of(in_round, is_alone) &&
+           domain_.context.info.origin != Origin::imported;
   }
 
   const Domain& domain_;

@@ -35,11 +35,13 @@ struct SideVerdict {
 
 class PortJudge {
  public:
-  PortJudge(const Domain& domain, Field& field)
-      : domain_(domain), pairs_(domain.readings.pairs), field_(field) {
+  PortJudge(const Domain& domain, Field& field, std::array<std::vector<float>, 2>& levels)
+      : domain_(domain), pairs_(domain.readings.pairs), field_(field), levels_(levels) {
     for (const int side : {0, 1}) {
-      for (Member member = 0; member < pairs_.from_member.size(); ++member) {
-        levels_[side].push_back(ceiling_of(field, cells_of(member, side)).level);
+      // A few rows' worth is cheap to take again once other causes are out of the way.
+      if (field.swept.size() < 100000) levels_[side].clear();
+      for (Member member = levels_[side].size(); member < pairs_.from_member.size(); ++member) {
+        levels_[side].push_back(ceiling_of(field, thinned(cells_of(member, side))).level);
       }
       if (field.metric != Metric::pass_or_fail) peers_[side] = peers_of(levels_[side], field.port_effect);
     }
@@ -96,6 +98,17 @@ class PortJudge {
  private:
   [[nodiscard]] const Cells& cells_of(Member member, int side) const {
     return side == 0 ? pairs_.from_member[member] : pairs_.to_member[member];
+  }
+
+  // Where most readings are good, a hundred or two give a port's level well enough for a first look.
+  [[nodiscard]] Cells thinned(const Cells& cells) const {
+    const auto is_mostly_good = [](const ClassLevel& level) { return level.full_share > 0.5; };
+    if (field_.metric == Metric::pass_or_fail || !std::ranges::all_of(field_.classes, is_mostly_good))
+      return cells;
+    Cells some;
+    for (std::size_t index = 0; index < cells.size(); index += cells.size() / 160 | 1)
+      some.push_back(cells[index]);
+    return some;
   }
 
   [[nodiscard]] Cells read_cells(Member member, int side) const {
@@ -182,14 +195,14 @@ class PortJudge {
   const Domain& domain_;
   const PairTable& pairs_;
   Field& field_;
-  std::array<std::vector<float>, 2> levels_;  // tx and rx, by member
+  std::array<std::vector<float>, 2>& levels_;  // tx and rx, by member
   std::array<Peers, 2> peers_;
 };
 
 }  // namespace
 
 void blame_ports(const Domain& domain, Field& field, PortPass pass, Localization& result) {
-  PortJudge judge(domain, field);
+  PortJudge judge(domain, field, result.port_levels);
   std::vector<Member> open = judge.worth_a_look();
   for (std::size_t before = open.size() + 1; open.size() < before;) {
     before = open.size();

@@ -151,8 +151,7 @@ void compare_with_other_rails(const RailLevel& level, Inquiry& inquiry) {
           inquiry);
     }
   }
-  if (is_latency(level.test) || level.noisy || level.network_blamed ||
-      !(shortfall(level.loaded_mean, like_mean) >= rail_load_effect))
+  if (is_latency(level.test) || level.noisy || !(shortfall(level.loaded_mean, like_mean) >= rail_load_effect))
     return;
   add_rail_cause(level, shortfall(level.loaded_mean, like_mean),
                  fmt::format("under load its pairs average {} against {} on like rails.",

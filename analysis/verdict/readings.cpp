@@ -1,6 +1,7 @@
 #include "readings.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace fabscope::verdict {
 namespace {
@@ -14,15 +15,11 @@ class TestScan {
  public:
   TestScan(const Context& context, Readings& readings, std::vector<Activity>& activity, Test test)
       : context_(context), readings_(readings), activity_(activity), series_{.test = test} {
-    series_.cells.reserve(readings.pairs.size());
+    resize(readings.pairs.size());
   }
 
   void add(const Measurement& row, Cell cell) {
-    if (cell >= states_.size()) {
-      states_.resize(cell + 1);
-      epochs_.resize(cell + 1);
-      series_.cells.resize(cell + 1);
-    }
+    if (cell >= states_.size()) resize(std::bit_ceil(cell + std::size_t{1}));
     if (row.phase == Phase::sweep) forget_earlier_jobs(row, cell);
     const Status status = row.outcome.status;
     if (status == Status::skipped || status == Status::unsupported) {
@@ -37,6 +34,7 @@ class TestScan {
   }
 
   void finish() {
+    resize(readings_.pairs.size());
     drop_stale_retests();
     readings_.states.resize(readings_.pairs.size());
     for (Cell cell = 0; cell < states_.size(); ++cell) {
@@ -60,6 +58,12 @@ class TestScan {
   }
 
  private:
+  void resize(std::size_t cells) {
+    states_.resize(cells);
+    epochs_.resize(cells);
+    series_.cells.resize(cells);
+  }
+
   void forget_earlier_jobs(const Measurement& row, Cell cell) {
     const std::uint16_t epoch = context_.history.epoch(row.round);
     if (epoch <= epochs_[cell]) return;
@@ -209,6 +213,7 @@ class TestScan {
 };
 
 void settle(Readings& readings) {
+  readings.pairs.list_by_member();
   for (Series& series : readings.series) series.cells.resize(readings.pairs.size());
   readings.states.resize(readings.pairs.size());
   for (auto& [cell, failure] : readings.failures) {
@@ -224,7 +229,10 @@ void settle(Readings& readings) {
 }  // namespace
 
 PairTable::PairTable(std::size_t members) : from_member(members), to_member(members), members_(members) {
-  if (members <= max_dense_members) dense_.assign(members * members, no_cell);
+  if (members > max_dense_members) return;
+  dense_.assign(members * members, no_cell);
+  src.reserve(dense_.size());
+  dst.reserve(dense_.size());
 }
 
 Cell PairTable::add(Member from, Member to) {
@@ -234,9 +242,16 @@ Cell PairTable::add(Member from, Member to) {
   cell = size();
   src.push_back(from);
   dst.push_back(to);
-  from_member[from].push_back(cell);
-  to_member[to].push_back(cell);
   return cell;
+}
+
+void PairTable::list_by_member() {
+  for (const auto& [ends, lists] : {std::pair{&src, &from_member}, std::pair{&dst, &to_member}}) {
+    std::vector<std::uint32_t> counts(members_);
+    for (const Member member : *ends) ++counts[member];
+    for (Member member = 0; member < members_; ++member) (*lists)[member].reserve(counts[member]);
+    for (Cell cell = 0; cell < size(); ++cell) (*lists)[(*ends)[cell]].push_back(cell);
+  }
 }
 
 Cell PairTable::find(Member from, Member to) const {

@@ -23,6 +23,8 @@ class PairTable {
   explicit PairTable(std::size_t members);
 
   Cell add(Member from, Member to);
+  // Fills from_member and to_member, once all pairs are added.
+  void list_by_member();
   [[nodiscard]] Cell find(Member from, Member to) const;
   [[nodiscard]] Cell reverse(Cell cell) const { return find(dst[cell], src[cell]); }
   [[nodiscard]] std::size_t size() const { return src.size(); }

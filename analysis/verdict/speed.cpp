@@ -83,11 +83,13 @@ void note_contention(const Domain& domain, const Field& field, const Localizatio
   }
 }
 
-void note_latency_offsets(const Domain& domain, const Field& field, Inquiry& inquiry) {
+void note_latency_offsets(const Domain& domain, const Field& field, const Localization& found,
+                          Inquiry& inquiry) {
   if (field.metric != Metric::latency || field.noisy) return;
   std::vector<float> offsets_us;
-  for (const Cells& cells : domain.readings.pairs.from_member) {
-    offsets_us.push_back(field.reference * std::expm1(ceiling_of(field, cells).level));
+  for (const float level : found.port_levels[0]) offsets_us.push_back(field.reference * std::expm1(level));
+  for (const Blame& blame : found.blames) {
+    for (const Member member : blame.culprit().members) offsets_us[member] = no_value;
   }
   std::vector<float> measured = offsets_us;
   std::erase_if(measured, [](float offset) { return !known(offset); });
@@ -137,11 +139,13 @@ void judge_speed(const Domain& domain, const Series& series, Inquiry& inquiry) {
     inquiry.checked_limits.insert("oversubscription");
   judge_limits(domain, field, shows_best(domain, series), inquiry);
   note_contention(domain, field, found, inquiry);
-  note_latency_offsets(domain, field, inquiry);
+  note_latency_offsets(domain, field, found, inquiry);
   inquiry.rail_levels.push_back(level_of_rail(domain, field));
-  inquiry.rail_levels.back().network_blamed = std::ranges::any_of(found.blames, [](const Blame& blame) {
+  const bool network_blamed = std::ranges::any_of(found.blames, [](const Blame& blame) {
     return blame.culprit().kind != FindingKind::port && blame.culprit().kind != FindingKind::pair;
   });
+  // Without the pairs that cross the blamed part, the mean is no longer like other rails'.
+  if (network_blamed && field.metric == Metric::bandwidth) inquiry.rail_levels.back().loaded_mean = no_value;
   if (!inquiry.suspects) return;
   recheck_speed(domain, field, found, *inquiry.suspects);
   inquiry.rail_levels.back().near_pairs = near_pairs(domain, field);

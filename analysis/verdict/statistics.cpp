@@ -63,9 +63,11 @@ void Sample::add(float value) {
     kept_.push_back(value);
     return;
   }
-  const auto slot =
-      static_cast<std::uint64_t>(static_cast<double>(mix_bits(count_) >> 11) * 0x1p-53 * count_);
-  if (slot < sample_capacity) kept_[slot] = value;
+  if (count_ < next_kept_) return;
+  // Each value is kept with the chance capacity / count, by gaps of that mean length.
+  const std::uint64_t bits = mix_bits(count_);
+  kept_[bits % sample_capacity] = value;
+  next_kept_ = count_ + 1 + (bits >> 32) % (2 * count_ / sample_capacity - 1);
 }
 
 double Sample::quantile(double fraction) const {

@@ -34,6 +34,7 @@ class Sample {
  private:
   std::vector<float> kept_;
   std::uint64_t count_ = 0;
+  std::uint64_t next_kept_ = 0;
   float min_ = no_value;
   float max_ = no_value;
 };

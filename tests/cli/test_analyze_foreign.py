@@ -148,7 +148,9 @@ def test_lone_pair(findings_of):
 
 
 def test_host_and_rail(findings_of):
-    found = findings_of(rails=3, cap=lambda src, dst, rail: (0.75 if rail == 2 else 1) * (0.6 if 4 in (src, dst) else 1))
+    found = findings_of(
+        rails=3, cap=lambda src, dst, rail: (0.75 if rail == 2 else 1) * (0.6 if 4 in (src, dst) else 1)
+    )
     assert found == [("host", "slow", "both", ["n004"]), ("rail", "slow", "both", [name(h, 2) for h in range(HOSTS)])]
 
 

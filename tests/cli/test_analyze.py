@@ -1,0 +1,83 @@
+"""The analyze command on simulated runs: its formats, several files, and the site's own files."""
+
+import json
+import shlex
+from xml.etree import ElementTree
+
+import pytest
+
+SLOW_PORT = "port-slow-rx@cn0005/mlx5_1:1=0.4"
+
+
+@pytest.fixture(scope="module")
+def runs(fabscope, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("analyze")
+    for name, flags in {
+        "healthy": [],
+        "broken": ["--fault", SLOW_PORT, "--fault", "host-dead@cn0009"],
+        "bisection": ["--fault", SLOW_PORT, "--pattern", "bisection"],
+    }.items():
+        shape = ["--hosts", "24", "--hosts-per-leaf", "8", "--adapters", "2", "--oversubscription", "2"]
+        assert fabscope("simulate", *shape, *flags, "-o", folder / f"{name}.h5").returncode == (name != "healthy")
+    return folder
+
+
+def test_drain_and_good_hosts(fabscope, runs):
+    drain = fabscope("analyze", runs / "broken.h5", "--format", "drain")
+    assert drain.returncode == 1
+    assert [shlex.split(line) for line in drain.stdout.splitlines()] == [
+        ["scontrol", "update", "NodeName=cn0005", "State=DRAIN", "Reason=fabscope: port mlx5_1:1 slow"],
+        ["scontrol", "update", "NodeName=cn0009", "State=DRAIN", "Reason=fabscope: host dead"],
+    ]
+    assert (
+        fabscope("analyze", runs / "broken.h5", "--format", "good-hosts").stdout
+        == "cn[0001-0004,0006-0008,0010-0024]\n"
+    )
+    assert fabscope("analyze", runs / "healthy.h5", "--format", "drain").stdout == ""
+
+
+def test_several_files_name_each_cause_once(fabscope, runs):
+    done = fabscope("analyze", *(runs / f"{name}.h5" for name in ("healthy", "broken", "bisection")), "--json")
+    assert done.returncode == 1
+    assert [found["subjects"] for found in json.loads(done.stdout)["findings"]] == [["cn0009"], ["cn0005/mlx5_1:1"]]
+
+
+def test_junit_is_xml_and_never_replaces_another_file(fabscope, runs, tmp_path):
+    fabscope("analyze", runs / "broken.h5", "--junit", tmp_path / "verdict.xml")
+    assert len(ElementTree.parse(tmp_path / "verdict.xml").findall(".//failure")) == 2
+    slip = fabscope("analyze", runs / "broken.h5", "--junit", runs / "healthy.h5")
+    assert (slip.returncode, "not XML" in slip.stderr) == (2, True)
+    assert fabscope("analyze", runs / "healthy.h5").returncode == 0
+
+
+def test_excluded_hosts_fail_a_healthy_run(fabscope, runs, tmp_path):
+    (tmp_path / "out").write_text("")
+    assert fabscope("analyze", runs / "healthy.h5", "--excluded", tmp_path / "out").returncode == 0
+    (tmp_path / "out").write_text("cn0025\tunreachable: no answer\r\ncn0026\tlocked memory\n")
+    done = fabscope("analyze", runs / "healthy.h5", "--excluded", tmp_path / "out", "--json")
+    found = [(one["kind"], one["symptom"], one["subjects"]) for one in json.loads(done.stdout)["findings"]]
+    assert found == [("host", "dead", ["cn0025"]), ("host", "config", ["cn0026"])]
+
+
+@pytest.mark.parametrize("flags", [["--spec", ""], ["--routes", "x"], ["--json", "--format", "drain"]])
+def test_bad_usage(fabscope, runs, flags):
+    done = fabscope("analyze", runs / "healthy.h5", *flags)
+    assert (done.returncode, done.stdout, flags[0] in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("cable-slow=0.5", "link"), ("cable-dead", "link"), ("miscabled", "miscabled"), ("missing-uplinks=0.5", "group")],
+)
+def test_network_faults_with_topology_and_routes(fabscope, tmp_path, fault, kind):
+    files = {name: tmp_path / name for name in ("topology", "routes", "truth")}
+    saves = [word for name, path in files.items() for word in (f"--save-{name}", path)]
+    fabscope("simulate", "--hosts", "48", "--hosts-per-leaf", "8", "--fault", fault, *saves, "-o", tmp_path / "run.h5")
+    done = fabscope(
+        "analyze", tmp_path / "run.h5", "--topology", files["topology"], "--routes", files["routes"], "--json"
+    )
+    verdict = json.loads(done.stdout)
+    (found,) = verdict["findings"]
+    assert found["kind"] == kind and found["subjects"]
+    assert all(subject in files["truth"].read_text() for subject in found["subjects"])
+    assert any("switch-to-switch links" in note for note in verdict["notes"])
