@@ -37,7 +37,7 @@ Split best_split(const LatencyGraph& graph, bool nested) {
   std::vector<StepGuess> guesses{{0}, {8 * flat.spread_us, true}};
   if (cheap) guesses.push_back({flat.depth_us / 2});
   const auto rank = [](const Split& split) {
-    return std::tuple(split.evidence.support != Support::chance, split.evidence.surplus_nats);
+    return std::tuple(split.evidence.support, split.evidence.surplus_nats);
   };
   for (const StepGuess guess : guesses) {
     Split other = try_split(graph, flat, guess, nested);
@@ -72,7 +72,12 @@ bool loose_nodes_share_a_switch(const LatencyGraph& graph, const Split& split) {
 void gather_scraps(const LatencyGraph& graph, Split& split) {
   const std::size_t typical =
       split.groups.empty() ? 0 : (graph.size() - split.loose.size()) / split.groups.size();
-  const std::size_t largest_scrap = std::min(split.loose.size() / 2, typical / 3);
+  std::size_t largest_scrap = std::min(split.loose.size() / 2, typical / 3);
+  // Among mostly loose nodes, a group of two is one low reading.
+  const auto is_larger = [](const std::vector<Node>& group) { return group.size() > 2; };
+  if (2 * split.loose.size() > graph.size() && std::ranges::any_of(split.groups, is_larger)) {
+    largest_scrap = std::max<std::size_t>(largest_scrap, 2);
+  }
   std::erase_if(split.groups, [&](const std::vector<Node>& group) {
     if (group.size() <= largest_scrap) split.loose.insert(split.loose.end(), group.begin(), group.end());
     return group.size() <= largest_scrap;

@@ -1,6 +1,6 @@
 #include "fabscope/topology/hierarchy.hpp"
 
-#include <numeric>
+#include <optional>
 
 #include "finest_groups.hpp"
 
@@ -23,9 +23,11 @@ std::vector<Groups> find_tiers(const LatencyGraph& endpoints) {
     measured.push_back(endpoint);
     members.push_back({endpoint});
   }
-  LatencyGraph graph = std::move(endpoints.inside({measured}).front());
+  std::optional<LatencyGraph> reduced;
+  if (measured.size() < endpoints.size()) reduced = std::move(endpoints.inside({measured}).front());
   std::vector<Groups> tiers;
   while (true) {
+    const LatencyGraph& graph = reduced ? *reduced : endpoints;
     const Groups groups = topology::finest_groups(graph);
     if (groups.size() < 2 || groups.size() == graph.size()) return tiers;
     Groups tier(groups.size());
@@ -36,7 +38,7 @@ std::vector<Groups> find_tiers(const LatencyGraph& endpoints) {
     }
     members = tier;
     tiers.push_back(std::move(tier));
-    graph = graph.between(groups);
+    reduced = graph.between(groups);
   }
 }
 
@@ -104,7 +106,7 @@ class Thinned {
   std::vector<float>& values() { return kept_; }
 
  private:
-  static constexpr std::size_t capacity = 30000;
+  static constexpr std::size_t capacity = 15000;
   std::vector<float> kept_;
   std::uint32_t seen_ = 0;
   std::uint32_t stride_ = 1;
@@ -138,7 +140,7 @@ void fit_offsets(const LatencyGraph& graph, Hierarchy& hierarchy) {
     measure_classes(graph, hierarchy);
   };
   adopt_offsets();
-  const int passes = graph.size() < 256 ? 8 : 2;
+  const int passes = graph.size() < 256 ? 6 : graph.size() < 512 ? 2 : 1;
   for (int pass = 0; pass < passes; ++pass) {
     const double noise_us = std::ranges::max(hierarchy.classes, {}, &HopClass::noise_us).noise_us;
     const double limit_us = std::max<double>(2 * noise_us, topology::least_noise_share * flat.typical_us);

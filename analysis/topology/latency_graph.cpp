@@ -44,7 +44,7 @@ std::vector<LatencySample> merge_repeats(std::size_t node_count, std::span<const
 
 // A start for polishing that outliers cannot move, from a bounded number of each node's edges.
 void move_offsets_to_medians(const LatencyGraph& graph, std::vector<float>& offsets) {
-  constexpr std::size_t enough = 48;
+  constexpr std::size_t enough = 32;
   std::vector<float> residuals;
   for (Node node = 0; node < graph.size(); ++node) {
     const std::span<const Edge> row = graph.row(node);

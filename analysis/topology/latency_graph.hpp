@@ -40,7 +40,7 @@ class LatencyGraph {
   // Calls visit(node, edge) for every edge or, in a large graph, for enough of them to take quantiles from.
   template <class Visit>
   void sample_edges(Visit&& visit) const {
-    constexpr std::size_t enough = 20000;
+    constexpr std::size_t enough = 8000;
     const std::size_t stride = (edges_.size() / enough) | 1U;
     std::size_t at = 0;
     for (Node node = 0; node < size(); ++node) {
