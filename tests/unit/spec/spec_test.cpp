@@ -94,7 +94,8 @@ TEST(Spec, TheShippedSpecsHoldWithTheirOptionalKeysToo) {
     for (const std::string key :
          {"hosts", "ports_per_host", "oversubscription", "routing", "service_level", "max_ratio_to_median"}) {
       const std::string setting = key + " =";
-      bytes = replaced(bytes, "# " + setting, setting);
+      const std::string comment = "# " + setting;
+      bytes = replaced(bytes, comment, setting);
     }
     EXPECT_EQ(parse_spec(text(bytes)).hosts.size(), 128U);
   }
