@@ -180,7 +180,9 @@ Html section_with_hint(std::string_view id, std::string_view title, std::string_
 
 Html load_table(const ReportedRun& run) {
   std::vector<std::vector<Html>> rows;
-  for (const LoadComparison& pairs : run.analysis.loaded_against_quiet) {
+  std::vector<LoadComparison> by_test = run.analysis.loaded_against_quiet;
+  std::ranges::stable_sort(by_test, {}, &LoadComparison::test);
+  for (const LoadComparison& pairs : by_test) {
     const double larger = std::max(pairs.loaded, pairs.quiet);
     if (!(pairs.loaded > 0 && pairs.quiet > 0)) continue;
     rows.push_back({name_of(pairs.test), pairs.rail,

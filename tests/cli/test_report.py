@@ -144,8 +144,8 @@ def test_findings_search_zoom_and_dragging_lead_to_the_cells(show, runs):
 
 
 def test_scaling_down_hides_neither_one_failed_nor_one_slow_cell(fabscope, show, tmp_path):
-    hosts = 700  # more than a map has pixels
-    odd = {(301, 302): ",timeout", (555, 556): "20,ok"}
+    hosts = 701  # more than a map has pixels; the last row must not be left a sliver
+    odd = {(700, 701): ",timeout", (555, 556): "20,ok"}
     lines = [
         f"n{src}/a:1,n{dst % hosts}/a:1,{odd.get((src, dst), '100,ok')}\nn{src}/b:1,n{dst % hosts}/b:1,100,ok"
         for src in range(hosts)

@@ -38,23 +38,21 @@ class Layer {
     }
   }
 
-  // The range of a row's cells from `firstColumn` up to `endColumn`.
-  cellsOf(row, firstColumn, endColumn) {
-    return [firstColumn, endColumn].map((column) => {
-      let low = this.rowStarts[row - this.firstRow] ?? 0;
-      let high = row < this.firstRow ? low : this.rowStarts[row - this.firstRow + 1] ?? low;
-      while (low < high) {
-        const middle = (low + high) >>> 1;
-        if (this.columns[middle] < column) low = middle + 1;
-        else high = middle;
-      }
-      return low;
-    });
+  // The index of a row's first cell at or after `column`.
+  cellFrom(row, column) {
+    let low = this.rowStarts[row - this.firstRow];
+    let high = this.rowStarts[row - this.firstRow + 1];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.columns[middle] < column) low = middle + 1;
+      else high = middle;
+    }
+    return low;
   }
 
   codeAt(row, column) {
-    const [first, end] = this.cellsOf(row, column, column + 1);
-    return first < end ? this.codes[first] : null;
+    const cell = this.cellFrom(row, column);
+    return cell < this.rowStarts[row - this.firstRow + 1] && this.columns[cell] === column ? this.codes[cell] : null;
   }
 
   valueOf(code) {
@@ -81,15 +79,13 @@ function badnessOf(value, scale) {
   return Math.max(-1e6, Math.min(1e30, (value - scale.best) / (scale.worst - scale.best)));
 }
 
-// Divides a view of the matrix into dots of `span` cells a side, and finds the worst cell of each. A failure
-// comes first, then a value that is clearly off, then a gap in what should have been measured, then the rest.
+// Divides a view of the matrix evenly into dots, so that none is a sliver, and finds the worst cell of each. A
+// failure comes first, then a value that is clearly off, then a gap in what should have been measured.
 class Dots {
   constructor(view, mostAcross) {
     this.view = view;
-    this.rowSpan = Math.ceil(view.rows / mostAcross);
-    this.columnSpan = Math.ceil(view.columns / mostAcross);
-    this.down = Math.ceil(view.rows / this.rowSpan);
-    this.across = Math.ceil(view.columns / this.columnSpan);
+    this.down = Math.min(view.rows, mostAcross);
+    this.across = Math.min(view.columns, mostAcross);
     const count = this.down * this.across;
     this.badness = new Float32Array(count).fill(UNMEASURED);
     this.worstRow = new Int32Array(count).fill(-1);
@@ -101,15 +97,16 @@ class Dots {
   // `wanted(row, column)`, if given, picks the cells that count.
   add(layer, series, wanted) {
     if (!layer) return this;
-    const { view, badness, cells, columnSpan } = this;
+    const { view, badness, cells } = this;
+    const acrossOf = Uint16Array.from({ length: view.columns }, (_, offset) => this.dotOf(view.row, view.column + offset));
     const { columns, codes } = layer;
     const table = layer.badnessTable(series);
     for (let row = view.row; row < view.row + view.rows; row++) {
-      const firstDot = Math.floor((row - view.row) / this.rowSpan) * this.across;
-      const [first, end] = layer.cellsOf(row, view.column, view.column + view.columns);
-      for (let cell = first; cell < end; cell++) {
+      const firstDot = this.dotOf(row, view.column);
+      const end = layer.cellFrom(row, view.column + view.columns);
+      for (let cell = layer.cellFrom(row, view.column); cell < end; cell++) {
         if (wanted && !wanted(row, columns[cell])) continue;
-        const dot = firstDot + (((columns[cell] - view.column) / columnSpan) | 0);
+        const dot = firstDot + acrossOf[columns[cell] - view.column];
         const bad = table[codes[cell]];
         cells[dot]++;
         if (bad === SKIPPED) this.skipped[dot] = 1;
@@ -125,10 +122,21 @@ class Dots {
   // The cells of a dot, as a view.
   area(dot) {
     const { view } = this;
-    const row = view.row + Math.floor(dot / this.across) * this.rowSpan;
-    const column = view.column + (dot % this.across) * this.columnSpan;
-    const rows = Math.min(this.rowSpan, view.row + view.rows - row);
-    return { row, column, rows, columns: Math.min(this.columnSpan, view.column + view.columns - column) };
+    const edge = (index, cells, dots) => Math.ceil((index * cells) / dots);
+    const [down, across] = [Math.floor(dot / this.across), dot % this.across];
+    const [top, left] = [edge(down, view.rows, this.down), edge(across, view.columns, this.across)];
+    return {
+      row: view.row + top,
+      column: view.column + left,
+      rows: edge(down + 1, view.rows, this.down) - top,
+      columns: edge(across + 1, view.columns, this.across) - left,
+    };
+  }
+
+  dotOf(row, column) {
+    const { view } = this;
+    return Math.floor(((row - view.row) * this.down) / view.rows) * this.across +
+      Math.floor(((column - view.column) * this.across) / view.columns);
   }
 
   // A host is not measured against itself.

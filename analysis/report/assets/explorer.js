@@ -7,6 +7,8 @@ const MARGIN_SHARE = 0.14;
 const state = { rail: data.rails[0], view: null, focus: null };
 // Latency and bandwidth, side by side: { series, canvas, figure, plot }.
 const panels = [];
+// Named on the axes while nothing is picked, without those of whole groups and rails.
+const portsAtFault = new Set(data.findings.flatMap(({ endpoints, pairs }) => (pairs.length || endpoints.length > 16 ? [] : endpoints)));
 
 function wholeView(rail) {
   return { row: rail.firstRow, rows: rail.rows, column: rail.firstColumn, columns: rail.columns };
@@ -45,7 +47,7 @@ async function drawPanels() {
     const plot = new Plot(panel.canvas, MARGIN_SHARE, view);
     plot.draw(map, { focus, preferQuiet: element("quiet").checked });
     plot.drawLeafLines();
-    plot.drawLabels(focus?.endpoints);
+    plot.drawLabels(focus?.endpoints ?? portsAtFault);
     Object.assign(panel, { map, plot });
     captionPanel(panel, rail);
   }
@@ -225,6 +227,9 @@ function addPanel(choices) {
 
 function addRailButton(rail) {
   const button = Object.assign(document.createElement("button"), { type: "button", textContent: `Rail ${rail.rail}` });
+  const touches = ({ endpoints, pairs }) => [...endpoints, ...pairs.map(([row]) => row)].some((at) => onRail(rail, at));
+  const count = data.findings.filter(touches).length;
+  if (count) button.appendChild(document.createElement("em")).textContent = `${count} finding${count > 1 ? "s" : ""}`;
   const pictures = button.appendChild(document.createElement("span"));
   if (data.rails.length > 1) pictures.append(...panels.map(() => document.createElement("canvas")));
   button.addEventListener("click", () => showRail(rail));

@@ -139,15 +139,15 @@ class Plot {
       const taken = [];
       const stride = 2 ** Math.max(0, Math.ceil(Math.log2((count * LABEL_PIXELS * ratio) / this.size)));
       const all = Array.from({ length: count }, (_, index) => first + index);
-      const chosen = all.filter((position) => picked?.has(position));
+      const chosen = [...picked].filter((position) => position >= first && position < first + count);
       const hostsDiffer = new Set(all.map((position) => data.hosts[position])).size === count;
       for (const position of [...chosen, ...all.filter((_, index) => index % stride === 0)]) {
-        const middle = pixel(position + 0.5);
+        const middle = Math.min(pixel(position + 0.5), context.canvas.width - (LABEL_PIXELS / 2) * ratio);
         if (taken.some((other) => Math.abs(other - middle) < (LABEL_PIXELS - 2) * ratio)) continue;
         taken.push(middle);
         context.save();
-        context.font = `${picked?.has(position) ? "bold " : ""}${10.5 * ratio}px sans-serif`;
-        context.fillStyle = picked?.has(position) ? "#b23a08" : "#566272";
+        context.font = `${picked.has(position) ? "bold " : ""}${10.5 * ratio}px sans-serif`;
+        context.fillStyle = picked.has(position) ? "#b23a08" : "#566272";
         Object.assign(context, { textBaseline: "middle", textAlign: across ? "left" : "right" });
         context.translate(...(across ? [middle, margin - 4 * ratio] : [margin - 4 * ratio, middle]));
         context.rotate(across ? -Math.PI / 2 : 0);
@@ -168,9 +168,8 @@ class Plot {
 
   // The pair that the dot at a place stands for.
   pairAt(place) {
-    const { dots, view } = this;
-    const dot = Math.floor((place.row - view.row) / dots.rowSpan) * dots.across +
-      Math.floor((place.column - view.column) / dots.columnSpan);
+    const { dots } = this;
+    const dot = dots.dotOf(Math.floor(place.row), Math.floor(place.column));
     const source = this.focusDots?.cells[dot] ? this.focusDots : dots;
     if (source.worstRow[dot] < 0) return { row: Math.floor(place.row), column: Math.floor(place.column), among: 0 };
     return { row: source.worstRow[dot], column: source.worstColumn[dot], among: source.cells[dot] };
