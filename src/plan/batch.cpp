@@ -18,15 +18,31 @@ std::vector<Batch> grouped(const Batch& pairs, GroupOf group_of) {
   return groups;
 }
 
-std::vector<Batch> without_shared_links(const Batch& pairs, const RouteLookup& route) {
+// The rails of two hosts stay in one round unless they collide with each other: a host that cannot feed all
+// its ports shows only while they are busy together.
+std::vector<Batch> without_shared_links(const Batch& pairs, const Seating& seating,
+                                        const RouteLookup& route) {
+  const auto hosts_of = [&seating](const Pair& pair) {
+    return unordered_key(seating.seat_of(pair.first), seating.seat_of(pair.second));
+  };
   FirstFit fit;
+  std::vector<std::size_t> groups;  // by pair
+  std::vector<std::uint32_t> together;
   std::vector<std::uint32_t> links;
-  return grouped(pairs, [&](const Pair& pair) {
+  for (std::size_t at = 0; at < pairs.size(); ++at) {
     links.clear();
-    route(pair.first, pair.second, links);
-    if (pair.both_ways) route(pair.second, pair.first, links);
-    return fit.place(links);
-  });
+    route(pairs[at].first, pairs[at].second, links);
+    if (pairs[at].both_ways) route(pairs[at].second, pairs[at].first, links);
+    if (at > 0 &&
+        (hosts_of(pairs[at]) != hosts_of(pairs[at - 1]) ||
+         std::find_first_of(links.begin(), links.end(), together.begin(), together.end()) != links.end())) {
+      groups.resize(at, fit.place(together));
+      together.clear();
+    }
+    together.insert(together.end(), links.begin(), links.end());
+  }
+  groups.resize(pairs.size(), fit.place(together));
+  return grouped(pairs, [next = groups.begin()](const Pair& /*unused*/) mutable { return *next++; });
 }
 
 }  // namespace
@@ -82,7 +98,7 @@ std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const 
 
   std::vector<Batch> routed;
   for (const Batch& part : parts) {
-    for (Batch& piece : without_shared_links(part, route)) routed.push_back(std::move(piece));
+    for (Batch& piece : without_shared_links(part, seating, route)) routed.push_back(std::move(piece));
   }
   return routed;
 }

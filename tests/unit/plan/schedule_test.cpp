@@ -318,6 +318,19 @@ TEST(Routes, FlowsOfARoundShareNoLink) {
   EXPECT_LT(runner.rounds, 2U * 96);
 }
 
+TEST(Routes, RailsOfAHostStayTogetherUnlessTheyCollide) {
+  // Only rail 0 has a link that all share.
+  const RouteLookup one_rail = [](EndpointId src, EndpointId /*unused*/, std::vector<std::uint32_t>& links) {
+    if (src % 2 == 0) links.push_back(0);
+  };
+  for (const Round& round : rounds_of(cluster(6, 2), {.route = one_rail})) {
+    ASSERT_EQ(round.links.size(), 2U);
+    EXPECT_EQ(round.links[0].first / 2, round.links[1].first / 2);
+  }
+  const RouteLookup both_rails = [](auto, auto, std::vector<std::uint32_t>& links) { links.push_back(0); };
+  EXPECT_EQ(rounds_of(cluster(6, 2), {.route = both_rails}).size(), 30U);
+}
+
 TEST(Soak, RepeatsThePatternWithNewFlowLabelsUntilItsTimeIsUp) {
   RunInfo run = cluster(4, 1);
   run.settings.plan.soak_seconds = 10;
