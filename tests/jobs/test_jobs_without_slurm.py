@@ -27,7 +27,9 @@ def job(run, repository, program_on_standin, tmp_path):
         command = [repository / "jobs" / script, "--ssh", ssh, "--out", tmp_path / "my results", *options]
         command += ["--test", "write_bw"] if "--" in options else ["--", "--test", "write_bw"]
         environment = program_on_standin(quirks, before)
-        result = run([*NAMESPACE, repository / "tests/jobs/private-network", tmp_path, *command], env=environment, timeout=300)
+        result = run(
+            [*NAMESPACE, repository / "tests/jobs/private-network", tmp_path, *command], env=environment, timeout=300
+        )
         print(result.stdout, result.stderr)
         return result
 

@@ -169,6 +169,11 @@ class Lab:
             words += ["bash", "-c", f'{wrapper}; exec "$@"', "-"]
         return "HWLOC_PLUGINS_PATH=/none " + shlex.join(words)
 
+    @staticmethod
+    def exports():
+        """The launcher's settings as variables, for scripts that start it themselves."""
+        return " ".join(["HWLOC_PLUGINS_PATH=/none", *(f"OMPI_MCA_{name}={value}" for name, value in MCA.items())])
+
     def begin(self, command, *args, **launch):
         return self.start("on", 1, f"{self.mpirun(**launch)} /run/fabscope {command} {shlex.join(map(str, args))}")
 

@@ -76,7 +76,7 @@ def test_two_percent_loss(lab):
 
 
 def test_an_ordinary_user_who_may_lock_64_kib(lab):
-    # The limit binds a process that lacks this capability, whatever its user id. Open MPI needs all ranks to be one user.
+    # Open MPI needs all ranks to be one user, so one rank drops the capabilities that free root of the limit.
     run = lab.sweep(
         wrapper='[[ $HOSTNAME != node2 ]] || { ulimit -l 64; set -- setpriv --bounding-set=-all --inh-caps=-all "$@"; }'
     )

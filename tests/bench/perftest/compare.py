@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling.
+"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling cut.
 
 It needs the build that tests/run.sh makes, valgrind, perftest, root for the lab, and an otherwise idle machine.
 """
@@ -28,14 +28,17 @@ def scaling_rows() -> Iterator[tuple[str, ...]]:
 
 def main() -> None:
     parts = {"instructions": instructions.rows, "lab": in_lab.figure_rows, "rounds": in_lab.round_rows}
-    chosen = sys.argv[1:] or [*parts, "scaling"]
-    if unknown := set(chosen) - {*parts, "scaling"}:
+    chosen = sys.argv[1:] or [*parts, "scaling", "cut"]
+    if unknown := set(chosen) - {*parts, "scaling", "cut"}:
         sys.exit(f"unknown part: {', '.join(unknown)}\n{__doc__}")
     if sides := [rows() for name, rows in parts.items() if name in chosen]:
         print_table(("Measure", "fabscope", "perftest", "Ratio"), itertools.chain(*sides))
     if "scaling" in chosen:
         times = ("Connect, ms", "Exchange, ms", "Barriers, ms", "Merge, ms")
         print_table(("Ranks", *times, "Messages a rank, mean", "Most"), scaling_rows())
+    if "cut" in chosen:
+        healthy, cut = in_lab.cut_cable_seconds()
+        print(f"A sweep of 3 nodes by 2 rails (rxe) takes {healthy:.1f} s, and {cut:.1f} s with one cable cut.")
 
 
 if __name__ == "__main__":

@@ -73,3 +73,17 @@ def round_rows() -> Iterator[Row]:
             ours.append(local.timings(lab.sweep("--no-retest", "--timings", "-n", messages).stderr)["round_ms"])
             theirs.append(1e3 * perftest_round_seconds(lab, messages))
         yield compared(f"One round, 4 nodes by 2 rails, {messages} messages (rxe), ms", ours, theirs)
+
+
+def cut_cable_seconds() -> tuple[float, float]:
+    """The median time of a whole job on a healthy lab, and with one cable cut."""
+
+    def job_seconds(lab: Lab) -> float:
+        start = time.monotonic()
+        lab.sweep()
+        return time.monotonic() - start
+
+    with Lab(local.PROGRAM) as lab:
+        healthy = statistics.median(job_seconds(lab) for _ in range(3))
+        lab.wire("ip link set n2e1 nomaster")
+        return healthy, statistics.median(job_seconds(lab) for _ in range(3))
