@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cause.hpp"
+#include "fabscope/core/check_words.hpp"
 
 // Names each cause once, however many tests, counters and checks saw it.
 namespace fabscope::verdict {
@@ -143,6 +144,27 @@ void add_check(Cause& cause, const Finding& check) {
                              : fmt::format("{} Also: {}", cause.finding.advice, check.advice);
 }
 
+// Pairs that ARP or routing sends to the wrong adapter fail at random, and no cable is to blame.
+void drop_misdirected_failures(const Context& context, const SubjectIndex& index,
+                               const std::vector<Finding>& checks, Causes& causes) {
+  std::set<EndpointId> misdirected;
+  for (const Finding& check : checks) {
+    if (check.evidence.find(misdirected_traffic_words) == std::string::npos) continue;
+    for (const EndpointId id : index.endpoints(check.subjects)) {
+      if (context.endpoint(id).state == PortState::active) misdirected.insert(id);
+    }
+  }
+  const auto is_misdirected = [&](EndpointId id) { return misdirected.contains(id); };
+  std::erase_if(causes, [&](const Cause& cause) {
+    const FindingScope& scope = cause.scope;
+    if (cause.finding.symptom != Symptom::dead && cause.finding.symptom != Symptom::flapping) return false;
+    if (!scope.endpoints.empty()) return std::ranges::all_of(scope.endpoints, is_misdirected);
+    return !scope.pairs.empty() && std::ranges::all_of(scope.pairs, [&](const OrderedPair& pair) {
+      return is_misdirected(pair.src) || is_misdirected(pair.dst);
+    });
+  });
+}
+
 }  // namespace
 
 void merge_same_subjects(Causes& causes) {
@@ -173,6 +195,7 @@ void merge_same_subjects(Causes& causes) {
 
 void merge_checks(const Context& context, const std::vector<Finding>& checks, Causes& causes) {
   const SubjectIndex index(context);
+  drop_misdirected_failures(context, index, checks, causes);
   for (Finding check : checks) {
     const auto is_known = [&](const std::vector<std::string>& subjects) {
       const std::vector<EndpointId> ids = index.endpoints(subjects);

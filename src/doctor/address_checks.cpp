@@ -6,6 +6,7 @@
 
 #include "checks.hpp"
 #include "collectors.hpp"
+#include "fabscope/core/check_words.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/path.hpp"
@@ -239,15 +240,15 @@ class AddressChecker {
         port.link_layer == LinkLayer::infiniband || (own != nullptr && own->strict_reverse_path);
     book_.add(
         port,
-        {.seen = fmt::format(
-             "{} are on one subnet, {}, and {}, so IP and rdma_cm traffic can land on the wrong adapter.",
-             join(names, " and "), subnet.text(),
-             arp_flux ? "ARP answers for any of them on each (arp_ignore is off)"
-                      : "routing sends this port's traffic out of " + route->detour),
+        {.seen = fmt::format("{} are on one subnet, {}, and {}, so {}.", join(names, " and "), subnet.text(),
+                             arp_flux ? "ARP answers for any of them on each (arp_ignore is off)"
+                                      : "routing sends this port's traffic out of " + route->detour,
+                             misdirected_traffic_words),
          .advice = "Give each rail its own subnet; or `sysctl -w net.ipv4.conf.all.arp_ignore=2 "
                    "net.ipv4.conf.all.arp_announce=2 net.ipv4.conf.all.rp_filter=2` and a routing table "
                    "for each port (`ip rule add from ADDRESS table N`).",
-         .harmful = exam_.uses_cm(port) && (arp_flux || drops)});
+         .harmful =
+             exam_.uses_cm(port) ? arp_flux || drops : arp_flux && port.link_layer == LinkLayer::roce});
   }
 
   void report_cm_failure(const Endpoint& port, const CmFailure& failure) {

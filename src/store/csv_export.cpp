@@ -56,11 +56,12 @@ class CsvLines {
       add_number(us);
     }
     add_number(latency.samples, latency.samples > 0);
-    const bool timed = !std::isnan(transfer.seconds);
+    // An import that gave only a rate has no messages, and its bytes and seconds are only a ratio.
+    const bool timed = transfer.messages > 0;
     add_number(transfer.bytes, timed);
     add_number(transfer.messages, timed);
     add_number(transfer.lost_messages, timed || transfer.lost_messages > 0);
-    add_number(transfer.seconds);
+    add_number(timed ? transfer.seconds : no_value);
     add_number(static_cast<float>(transfer.messages_per_second()), transfer.messages > 0);
   }
 

@@ -46,6 +46,8 @@ void allow_more_open_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+}  // namespace
+
 struct Transmission {
   MPI_Request request = MPI_REQUEST_NULL;
   Message message;
@@ -56,8 +58,6 @@ struct Transmission {
     return done != 0;
   }
 };
-
-}  // namespace
 
 struct Messenger::Traffic {
   std::list<Transmission> outgoing;

@@ -102,7 +102,7 @@ def test_two_rails_on_one_subnet_under_cm(lab):
     lab.everywhere("ip -4 addr flush dev eth2; ip addr add 10.77.1.10$N/24 dev eth2")
     run = lab.sweep("--transport", "cm", "--timeout", "1s")
     assert run.status == 1, run
-    assert all("arp_ignore" in finding["advice"] for finding in run.analysis()["findings"]), run
+    assert all(one["symptom"] == "config" and "arp_ignore" in one["advice"] for one in run.analysis()["findings"]), run
 
 
 def test_one_slow_port_among_shaped_ones(lab):

@@ -212,14 +212,15 @@ TEST(Addresses, AMissingOneFailsOnlyRdmaCm) {
   expect_only(roce.assess(), "port cn2/mlx5_0:1: config", "no usable GID");
 }
 
-TEST(Addresses, TwoRailsOnOneSubnetFailOnlyRdmaCmWithoutTheRightSettings) {
+TEST(Addresses, TwoRailsOnOneSubnetFailWithoutTheRightSettings) {
   Site site(2, 2, [](int host, int slot) {
     Endpoint port = bare_roce_port(host, slot);
     add_address(port, fmt::format("10.1.{}.{}/16", slot, host));
     return port;
   });
   site.add_interfaces(0);
-  expect_note(site.assess(), "eth1 and eth2 are on one subnet, 10.1.0.0/16");
+  expect_only(site.assess(), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config",
+              "eth1 and eth2 are on one subnet, 10.1.0.0/16");
   expect_only(site.assess(under_cm), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config", "arp_ignore=2");
   for (InterfaceFacts& interface : site.facts[0].interfaces) interface.answers_arp_for_others = false;
   EXPECT_THAT(site.assess(under_cm).findings, IsEmpty());

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "fabscope/core/check_words.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "fabscope/verdict/formats.hpp"
 #include "scripted_run.hpp"
@@ -123,6 +124,15 @@ TEST(Checks, OneCauseIsNamedOnce) {
   const Analysis analysis = analyze_run(run);
   EXPECT_THAT(headlines(analysis), ElementsAre("port h2/d0:1: dead", "port h4/d0:1: config"));
   EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("no link"));
+}
+
+TEST(Checks, TrafficSentToTheWrongAdapterBlamesNoCable) {
+  MemoryRun run = swept(6, 1, dead(2));
+  run.run_info.checks.findings = {
+      {.symptom = Symptom::config, .subjects = {"h2/d0:1"}, .evidence = misdirected_traffic_words}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h2/d0:1: config"));
+  run.run_info.checks.findings[0].subjects = {"h4/d0:1"};
+  EXPECT_THAT(headlines(run), ElementsAre("port h2/d0:1: dead", "port h4/d0:1: config"));
 }
 
 TEST(Speed, NarrowSlotIsGivenAsTheReason) {
