@@ -13,14 +13,11 @@ History::History(const RunSource& run) : first_round_(run.info().endpoints.size(
     if (event.kind == EventKind::soak_pass) soak_rounds_.push_back(event.round);
     if (event.kind == EventKind::resumed) {
       if (event.detail == "retest") retest_rounds_.push_back(event.round);
-      for (Silence& silence : silences_) silence.end_round = std::min(silence.end_round, event.round);
+      silent_.clear();
     }
     if (event.endpoint >= first_round_.size()) continue;
     if (event.kind == EventKind::replaced) first_round_[event.endpoint] = event.round;
-    // Two rounds may have been under way when it fell silent.
-    if (event.kind == EventKind::rank_silent) {
-      silences_.push_back({event.endpoint, std::max(event.round, 1U) - 1, UINT32_MAX});
-    }
+    if (event.kind == EventKind::rank_silent) silent_.insert(event.endpoint);
   }
   std::ranges::sort(retest_rounds_);
   std::ranges::sort(soak_rounds_);
@@ -29,12 +26,6 @@ History::History(const RunSource& run) : first_round_(run.info().endpoints.size(
 std::uint16_t History::epoch(std::uint32_t round) const {
   if (retest_rounds_.empty()) return 0;
   return std::ranges::upper_bound(retest_rounds_, round) - retest_rounds_.begin();
-}
-
-bool History::silent_in(EndpointId endpoint, std::uint32_t round) const {
-  return std::ranges::any_of(silences_, [&](const Silence& silence) {
-    return silence.endpoint == endpoint && silence.first_round <= round && round < silence.end_round;
-  });
 }
 
 Context::Context(const RunSource& source, const AnalysisOptions& given)

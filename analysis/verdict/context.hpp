@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,20 +25,15 @@ class History {
   [[nodiscard]] bool replaced_since(EndpointId endpoint, std::uint32_t round) const {
     return round < first_round_[endpoint];
   }
-  // Its rank had stopped answering, so a failure says nothing about the fabric.
-  [[nodiscard]] bool silent_in(EndpointId endpoint, std::uint32_t round) const;
+  // Its rank stopped answering in the last job. Its rows still count: every rank answered a stored round.
+  [[nodiscard]] bool is_silent(EndpointId endpoint) const { return silent_.contains(endpoint); }
   [[nodiscard]] const std::vector<std::uint32_t>& soak_rounds() const { return soak_rounds_; }
 
  private:
-  struct Silence {
-    EndpointId endpoint;
-    std::uint32_t first_round;
-    std::uint32_t end_round;
-  };
   std::vector<std::uint32_t> retest_rounds_;
   std::vector<std::uint32_t> soak_rounds_;
   std::vector<std::uint32_t> first_round_;
-  std::vector<Silence> silences_;
+  std::set<EndpointId> silent_;
 };
 
 // What the rows show of one endpoint.

@@ -18,7 +18,6 @@ struct PortStory {
   bool is_down = false;
   bool was_set_aside = false;
   bool came_back = false;
-  bool silent = false;
   std::uint32_t first_round = UINT32_MAX;
   std::string aside_because;
   std::string device_error;
@@ -48,9 +47,6 @@ struct PortStory {
         break;
       case EventKind::device_error:
         device_error = event.detail.empty() ? "a fatal error" : event.detail;
-        break;
-      case EventKind::rank_silent:
-        silent = true;
         break;
       default:
         break;
@@ -87,7 +83,7 @@ void judge_port(EndpointId id, const PortStory& story, bool is_blamed, Inquiry& 
     add(Symptom::flapping,
         fmt::format("The port went down {} from round {} on, and came back.",
                     counted(std::max<std::size_t>(story.downs, 1), "time"), story.first_round));
-  } else if (story.was_set_aside && !story.silent && !is_blamed && !activity.failures_explained) {
+  } else if (story.was_set_aside && !is_blamed && !activity.failures_explained) {
     const bool back = story.came_back || activity.last_ok_round > story.first_round + 1;
     add(back ? Symptom::flapping : Symptom::dead,
         fmt::format("It was set aside in round {} ({}){}.", story.first_round, story.aside_because,
@@ -119,7 +115,7 @@ void judge_events(Inquiry& inquiry) {
     stories[event.endpoint].add(event);
     if (event.kind == EventKind::address_changed) readdressed.insert(host);
     if (event.kind != EventKind::rank_silent) continue;
-    (context.history.silent_in(event.endpoint, UINT32_MAX - 1) ? silent : silent_earlier).insert(host);
+    (context.history.is_silent(event.endpoint) ? silent : silent_earlier).insert(host);
   }
   std::vector<bool> blamed(stories.size());
   for (const Cause& cause : inquiry.causes) {

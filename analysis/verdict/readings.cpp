@@ -91,8 +91,6 @@ class TestScan {
   }
 
   void add_failure(const Measurement& row, Cell cell) {
-    const History& history = context_.history;
-    if (history.silent_in(row.src, row.round) || history.silent_in(row.dst, row.round)) return;
     // Queues or buffers that only an experiment asked for are no fault of the fabric.
     if (row.phase == Phase::retest && row.outcome.status == Status::no_resources && states_[cell].ok) return;
     Failure& failure = failures_.try_emplace(cell, Failure{row.outcome, row.test, row.round}).first->second;

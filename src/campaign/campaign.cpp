@@ -21,7 +21,8 @@ namespace {
 WriteMode write_mode_of(const CampaignOptions& options) {
   const std::string earlier = earlier_run_path(options);
   std::error_code absent;
-  if (!earlier.empty() && std::filesystem::equivalent(earlier, options.output_path, absent)) return WriteMode::resume;
+  if (!earlier.empty() && std::filesystem::equivalent(earlier, options.output_path, absent))
+    return WriteMode::resume;
   return options.force ? WriteMode::overwrite : WriteMode::create;
 }
 
@@ -32,7 +33,8 @@ RouteLookup route_lookup(const RunInfo& run, const AnalysisOptions& options) {
   const auto map = std::make_shared<const FabricMap>(*options.fabric, run.endpoints);
   return [map](EndpointId src, EndpointId dst, std::vector<std::uint32_t>& links) {
     Path path;
-    if (map->trace(src, dst, path) && path.size > 2) links.insert(links.end(), path.begin() + 1, path.end() - 1);
+    if (map->trace(src, dst, path) && path.size > 2)
+      links.insert(links.end(), path.begin() + 1, path.end() - 1);
   };
 }
 
@@ -75,7 +77,9 @@ std::string earlier_run_path(const CampaignOptions& options) {
                                                                                 : options.retest_path;
 }
 
-void check_output(const CampaignOptions& options) { RunWriter::check_path(options.output_path, write_mode_of(options)); }
+void check_output(const CampaignOptions& options) {
+  RunWriter::check_path(options.output_path, write_mode_of(options));
+}
 
 struct Campaign::State {
   CampaignOptions options;
@@ -106,23 +110,36 @@ struct Campaign::State {
     measuring.store(opening_events());
     measuring.run(*make_sweep_planner(merged.run, runner, work.plan), Phase::sweep);
 
-    const bool nothing_new = options.resume && earlier_was_complete && measuring.next_round() == work.first_round;
+    const bool nothing_new =
+        options.resume && earlier_was_complete && measuring.next_round() == work.first_round;
     if (!options.retest_suspects || nothing_new || !measuring.stop_reason().empty()) return;
     measuring.guarded([this] { writer->checkpoint(); });
     if (!measuring.write_error().empty()) return;
-    const std::unique_ptr<Planner> retest = make_retest_planner(*open_run(options.output_path), options.analysis);
+    const std::unique_ptr<Planner> retest =
+        make_retest_planner(*open_run(options.output_path), options.analysis);
     measuring.run(*retest, Phase::retest);
   }
 
   [[nodiscard]] std::string how_to_go_on() const {
-    return fmt::format("The results so far are in {}; the same command with --resume measures the rest.", options.output_path);
+    return fmt::format("The results so far are in {}; the same command with --resume measures the rest.",
+                       options.output_path);
+  }
+
+  [[nodiscard]] bool has_failed_already() const {
+    try {
+      return analyze_run(*open_run(options.output_path), options.analysis).assessment.verdict ==
+             Verdict::fail;
+    } catch (const InputError&) {
+      return false;
+    }
   }
 
   [[nodiscard]] ExitStatus print_verdict(std::FILE* results) const {
     const std::unique_ptr<RunSource> stored = open_run(options.output_path);
     const Analysis analysis = analyze_run(*stored, options.analysis);
-    const std::string text = fmt::format("{}\n{}\nResults: {}\n", summary_text(stored->info(), analysis),
-                                         assessment_text(analysis.assessment), printable(options.output_path));
+    const std::string text =
+        fmt::format("{}\n{}\nResults: {}\n", summary_text(stored->info(), analysis),
+                    assessment_text(analysis.assessment), printable(options.output_path));
     std::fputs(text.c_str(), results);
     std::fflush(results);
     return exit_status_of(analysis.assessment.verdict);
@@ -155,7 +172,8 @@ void Campaign::open() {
   State& state = *state_;
   if (state.writer) return;
   state.writer = std::make_unique<RunWriter>(state.options.output_path, info(), state.mode);
-  if (state.continues && state.mode != WriteMode::resume) copy_results(*open_run(state.options.retest_path), *state.writer);
+  if (state.continues && state.mode != WriteMode::resume)
+    copy_results(*open_run(state.options.retest_path), *state.writer);
 }
 
 ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
@@ -164,11 +182,16 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   State& state = *state_;
   const CampaignOptions& options = state.options;
   Progress progress(hooks.progress);
-  if (options.resume && !state.continues) progress.say(fmt::format("{} does not exist yet: starting a new run.", options.output_path));
-  progress.say(fmt::format("{} {}", !state.continues ? "Measuring" : options.resume ? "Resuming" : "Retesting", plan_headline(info())));
+  if (options.resume && !state.continues)
+    progress.say(fmt::format("{} does not exist yet: starting a new run.", options.output_path));
+  progress.say(fmt::format("{} {}",
+                           !state.continues ? "Measuring"
+                           : options.resume ? "Resuming"
+                                            : "Retesting",
+                           plan_headline(info())));
 
-  Measuring measuring(info(), runner, *state.writer, progress, {hooks.stop_reason, options.time_limit_seconds},
-                      state.work.first_round);
+  Measuring measuring(info(), runner, *state.writer, progress,
+                      {hooks.stop_reason, options.time_limit_seconds}, state.work.first_round);
   RunEnd end{.state = RunState::complete};
   bool hurry = false;
   try {
@@ -177,7 +200,9 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   } catch (const RunInterrupted& interruption) {
     end = {RunState::stopped, interruption.what()};
     hurry = interruption.time_left == RunInterrupted::TimeLeft::one_second;
-    measuring.store(interruption.events);
+    std::vector<Event> events = interruption.events;
+    for (Event& event : events) event.round = measuring.next_round();
+    measuring.store(std::move(events));
   }
   progress.erase_bar();
   if (hurry) measuring.guarded([&] { state.writer->close_quickly(end); });
@@ -186,10 +211,12 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   state.writer.reset();
 
   if (!measuring.write_error().empty()) {
-    progress.say(fmt::format("Stopped, since the results cannot be written: {}. {}", measuring.write_error(), state.how_to_go_on()));
-    return ExitStatus::incomplete;
+    progress.say(fmt::format("Stopped, since the results cannot be written: {}. {}", measuring.write_error(),
+                             state.how_to_go_on()));
+    return !hurry && state.has_failed_already() ? state.print_verdict(hooks.results) : ExitStatus::incomplete;
   }
-  if (end.state == RunState::stopped) progress.say(fmt::format("Stopped: {}. {}", end.reason, state.how_to_go_on()));
+  if (end.state == RunState::stopped)
+    progress.say(fmt::format("Stopped: {}. {}", end.reason, state.how_to_go_on()));
   return hurry ? ExitStatus::incomplete : state.print_verdict(hooks.results);
 }
 

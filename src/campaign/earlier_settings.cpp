@@ -84,6 +84,11 @@ void compare_measuring(Contradictions& list, const MeasureSettings& wanted, cons
 
 }  // namespace
 
+Flags earlier_flags(const CampaignOptions& options) {
+  const std::string path = earlier_run_path(options);
+  return path.empty() ? Flags{} : open_run(path)->info().requested;
+}
+
 Settings settings_to_use(const Settings& wanted, const Flags& given, const CampaignOptions& options) {
   const std::string path = earlier_run_path(options);
   if (path.empty()) return wanted;

@@ -75,6 +75,7 @@ void Measuring::store_counters() {
 }
 
 void Measuring::store_round(RoundResult& result) {
+  // rdma_cm derives a label of its own from the two port numbers.
   const bool labels_used = run_.settings.measure.transport == Transport::verbs;
   for (Measurement& row : result.measurements) {
     if (!labels_used || run_.endpoints[row.src].link_layer != LinkLayer::roce) row.flow_label = 0;

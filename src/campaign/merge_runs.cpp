@@ -59,7 +59,7 @@ class EndpointMatcher {
 
   void vote_on_rails() {
     for (EndpointId id = 0; id < found_.size(); ++id) {
-      if (ids_[id] != no_endpoint && found_[id].rail != no_rail)
+      if (ids_[id] != no_endpoint && found_[id].rail != no_rail && earlier_[ids_[id]].rail != no_rail)
         ++votes_[found_[id].rail][earlier_[ids_[id]].rail];
     }
   }
@@ -73,7 +73,6 @@ class EndpointMatcher {
 
 // Why the earlier rows no longer describe this port, or "".
 std::string why_renewed(const Endpoint& before, const Endpoint& now, bool retesting) {
-  if (before.rail == no_rail) return "";
   if (before.state == PortState::missing) return "the port was missing and is back";
   // A software device can get a new GUID with each boot, which is no reason for --resume to start over.
   if (before.guid == 0 || now.guid == 0 || before.guid == now.guid || (now.software && !retesting)) return "";
@@ -111,22 +110,28 @@ MergedRun merge_runs(const RunInfo& earlier, const RunInfo& found, bool retestin
   }
 
   std::vector<Endpoint>& endpoints = merged.run.endpoints;
+  // A rail that was cabled since comes after the earlier ones.
+  std::int32_t last_rail = std::ranges::max(earlier.endpoints, {}, &Endpoint::rail).rail;
+  std::map<std::int32_t, std::int32_t> stored_rail{{no_rail, no_rail}};
+  for (const Endpoint& port : found.endpoints) {
+    const auto [entry, is_new] = stored_rail.try_emplace(port.rail, matcher.earlier_rail(port.rail));
+    if (is_new && entry->second == no_rail) entry->second = ++last_rail;
+  }
   for (std::size_t at = 0; at < found.endpoints.size(); ++at) {
     Endpoint port = found.endpoints[at];
     EndpointId& id = merged.ids_of_found[at];
+    port.rail = stored_rail.at(port.rail);
     if (id == no_endpoint) {
-      port.rail = matcher.earlier_rail(port.rail);
-      if (port.rail == no_rail && port.excluded_because.empty())
-        port.excluded_because = "on no rail of the earlier run";
       id = static_cast<EndpointId>(endpoints.size());
       endpoints.push_back(std::move(port));
-    } else if (port.state != PortState::missing) {
+    } else if (earlier.endpoints[id].rail == no_rail) {
+      endpoints[id] = std::move(port);
+    } else if (port.state != PortState::missing && port.rail != no_rail) {
       const Endpoint& before = earlier.endpoints[id];
       if (std::string why = why_renewed(before, port, retesting); !why.empty()) {
         merged.replaced.push_back({.kind = EventKind::replaced, .endpoint = id, .detail = std::move(why)});
       }
       port.rail = before.rail;
-      port.excluded_because = before.excluded_because;
       endpoints[id] = std::move(port);
     }
   }

@@ -55,8 +55,12 @@ ExitStatus run(const std::vector<std::string>& words) {
   const std::string name = words.size() > 1 ? words[1] : "";
   const auto chosen = std::ranges::find(commands, name, &Command::name);
   const bool known = chosen != commands.end();
+  // A mistyped command may have been meant for every rank.
+  const auto speaker =
+      known ? chosen
+            : std::ranges::find_if(commands, [](const Command& command) { return bool(command.once); });
   const auto say = [&](ExitStatus status, const std::function<void()>& speak) {
-    known && chosen->once ? chosen->once(speak) : speak();
+    speaker != commands.end() && speaker->once ? speaker->once(speak) : speak();
     return status;
   };
 

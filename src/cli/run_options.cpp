@@ -116,7 +116,7 @@ std::vector<Option> run_option_rows(RunOptions& options) {
        [&plan](const std::string& value) { plan.tests = parse_test_list(value); }},
       {"-s,--size", "BYTES",
        "A message size, a list, or a range that doubles, like 2:8M (default: 2 for latency, 64K for "
-       "bandwidth)",
+       "bandwidth; 2,1K on UD)",
        [&plan](const std::string& value) { plan.sizes_bytes = parse_message_sizes(value); }},
       {"-n,--iters", "N", "Messages or latency samples in each measurement",
        run_integer_in(measure.iterations, 1, 100'000'000)},
@@ -164,6 +164,9 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
   if (only_sends && !invocation.given.contains("test") && settings.plan.tests == PlanSettings{}.tests) {
     settings.plan.tests = {Test::send_lat, Test::send_bw};
   }
+  // A datagram is one packet, and every RoCE port carries 1,024 bytes.
+  if (settings.measure.connection == Connection::ud && settings.plan.sizes_bytes.empty())
+    settings.plan.sizes_bytes = {2, 1024};
   check_plan_flags(settings);
 }
 

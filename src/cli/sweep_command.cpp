@@ -16,18 +16,23 @@ struct SweepFlags {
 };
 
 // Flags outrank the spec.
-void apply_spec(const Spec& spec, const Invocation& invocation, AddressSettings& address) {
-  if (spec.service_level && !invocation.given.contains("sl")) address.service_level = *spec.service_level;
+void apply_spec(const Spec& spec, const Invocation& invocation, Settings& settings) {
+  AddressSettings& address = settings.address;
+  if (spec.service_level && !invocation.given.contains("sl") && settings.measure.transport != Transport::tcp)
+    address.service_level = *spec.service_level;
   if (spec.traffic_class && !invocation.given.contains("tclass")) address.traffic_class = *spec.traffic_class;
 }
 
 SweepRequest prepare_sweep(SweepFlags& flags, const Invocation& invocation) {
   RunOptions& options = flags.run;
   options.campaign.analysis = load_analysis_options(flags.analysis);
-  if (const auto& spec = options.campaign.analysis.spec)
-    apply_spec(*spec, invocation, options.settings.address);
+  if (const auto& spec = options.campaign.analysis.spec) apply_spec(*spec, invocation, options.settings);
   complete_run_options(options, invocation);
   check_transport_flags(options.settings, invocation);
+  for (const auto& [flag, value] : earlier_flags(options.campaign)) {
+    if (flag == "device") flags.job.devices = value;
+    if (flag == "rail-map") flags.job.rail_map = value;
+  }
   return {begin_run_info(options, invocation), invocation.given.contains("transport"),
           flags.job.rail_options(), options.campaign, flags.timings};
 }

@@ -26,6 +26,34 @@ void choose_transport(Settings& settings, bool chosen, const std::vector<Endpoin
   settings.measure.transport = Transport::cm;
 }
 
+// Otherwise one machine's ports would be measured under the other's name, and the rest not at all.
+void require_distinct_names(const std::vector<Introduction>& ranks) {
+  std::map<std::string, std::size_t> first_rank_of;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const std::size_t first = first_rank_of.try_emplace(ranks[rank].host, rank).first->second;
+    if (ranks[first].machine == ranks[rank].machine) continue;
+    throw InputError(
+        fmt::format("ranks {} and {} are on two machines that are both called '{}': give each its own "
+                    "host name (up to the first dot), or set FABSCOPE_HOST on each",
+                    first, rank, ranks[rank].host));
+  }
+}
+
+// Only raw verbs set these; a run must not record what it did not apply.
+void require_settings_that_apply(const Settings& settings) {
+  if (settings.measure.transport == Transport::verbs) return;
+  const std::string_view transport = name_of(settings.measure.transport);
+  if (settings.address.mtu_bytes != 0)
+    throw InputError(
+        fmt::format("--mtu does not apply to transport {}, which takes the interface's MTU", transport));
+  if (settings.address.service_level != 0) {
+    throw InputError(
+        fmt::format("--sl, or a spec's service_level, does not apply to transport {}; "
+                    "there --tclass chooses the priority",
+                    transport));
+  }
+}
+
 }  // namespace
 
 Replies Cluster::ask(Order order) {
@@ -56,6 +84,7 @@ void Cluster::survey(Settings& settings, bool transport_chosen, const RailOption
                      const std::string& sysfs_root) {
   for (const wire::Bytes& reply : ask({OrderKind::introduce}))
     ranks_.push_back(wire::decode<Introduction>(reply));
+  require_distinct_names(ranks_);
   const std::string first_host = ranks_.front().host;
   loopback_ = ranks_.size() > 1 &&
               std::ranges::all_of(ranks_, [&](const Introduction& rank) { return rank.host == first_host; });
@@ -89,6 +118,7 @@ void Cluster::survey(Settings& settings, bool transport_chosen, const RailOption
   }
   rails_ = find_rails(std::move(ports), names, options);
   choose_transport(settings, transport_chosen, rails_.endpoints);
+  require_settings_that_apply(settings);
   if (sysfs_root.empty()) place(layouts);
 }
 

@@ -85,20 +85,21 @@ void Crew::await(bool Member::*flag, Timed timed) {
     return std::ranges::none_of(members_, [&](const auto& member) { return (*member).*flag; });
   };
   const auto nap = std::chrono::microseconds(timed == Timed::yes ? 100'000 : team_.gentle() ? 10'000 : 500);
-  std::vector<std::pair<std::uint64_t, Stopwatch>> pulses(size());
+  std::vector<std::pair<std::uint64_t, double>> pulses(size(), {0, team_.awake_seconds()});
   try {
     for (bool reported = false;; team_.pump()) {
       std::unique_lock lock(mutex_);
       if (job_done_.wait_for(lock, nap, all_done)) return;
       for (std::size_t index = 0; index < size(); ++index) {
         const Member& member = *members_[index];
-        auto& [pulse, unchanged] = pulses[index];
+        auto& [pulse, changed_seconds] = pulses[index];
         if (std::exchange(pulse, member.signals.pulse) != member.signals.pulse || !member.busy)
-          unchanged.lap();
-        if (unchanged.seconds() < 2 * team_.rank_timeout_seconds() || std::exchange(reported, true)) continue;
-        team_.raise(AlarmKind::stuck, team_.rank(),
-                    "was stuck in the driver of " + member.port.name() + " for " +
-                        format_seconds(unchanged.seconds()));
+          changed_seconds = team_.awake_seconds();
+        const double stuck_seconds = team_.awake_seconds() - changed_seconds;
+        if (stuck_seconds < 2 * team_.rank_timeout_seconds() || std::exchange(reported, true)) continue;
+        team_.raise(
+            AlarmKind::stuck, team_.rank(),
+            "was stuck in the driver of " + member.port.name() + " for " + format_seconds(stuck_seconds));
       }
     }
   } catch (...) {

@@ -27,7 +27,9 @@ class Desk {
   }
   Replies await() {
     std::unique_lock lock(mutex_);
+    awaiting_ = true;
     changed_.wait(lock, [this] { return alarm_ || !replies_.empty(); });
+    awaiting_ = false;
     if (replies_.empty()) throw JobBroken(*alarm_);
     Replies replies = std::move(replies_.front());
     replies_.pop_front();
@@ -40,6 +42,7 @@ class Desk {
   [[nodiscard]] bool stop_requested() const { return stop_; }
 
   // For the main thread.
+  [[nodiscard]] bool awaits_replies() const { return awaiting_; }
   std::optional<Order> take_order() {
     const std::scoped_lock lock(mutex_);
     if (orders_.empty()) return std::nullopt;
@@ -73,6 +76,7 @@ class Desk {
   std::deque<Replies> replies_;
   std::optional<Alarm> alarm_;
   std::atomic<bool> stop_{false};
+  std::atomic<bool> awaiting_{false};
 };
 
 }  // namespace fabscope::sweep

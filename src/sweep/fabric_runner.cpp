@@ -11,8 +11,8 @@
 
 namespace fabscope::sweep {
 
-FabricRunner::FabricRunner(Cluster& cluster, Transport transport, std::vector<EndpointId> stored_ids)
-    : cluster_(cluster), transport_(transport), stored_ids_(std::move(stored_ids)) {
+FabricRunner::FabricRunner(Cluster& cluster, std::vector<EndpointId> stored_ids)
+    : cluster_(cluster), stored_ids_(std::move(stored_ids)) {
   if (stored_ids_.empty()) {
     stored_ids_.resize(cluster.endpoints().size());
     std::iota(stored_ids_.begin(), stored_ids_.end(), 0);
@@ -44,7 +44,6 @@ Replies FabricRunner::await() {
   } catch (RunInterrupted& interruption) {
     for (Event& event : interruption.events) {
       event.endpoint = stored_ids_[event.endpoint];
-      event.round = outstanding_.empty() ? 0 : outstanding_.front().index;
       event.seconds = elapsed_seconds();
     }
     throw;
@@ -63,10 +62,6 @@ RoundResult FabricRunner::collect() {
     event.endpoint = stored_ids_[event.endpoint];
     event.round = result.index;
     event.seconds = elapsed_seconds();
-  }
-  // rdma_cm derives a label of its own from the two port numbers.
-  if (transport_ != Transport::verbs) {
-    for (Measurement& row : result.measurements) row.flow_label = 0;
   }
   if (!messages_before_.empty() && !reports.front().step_seconds.empty())
     note_cost(reports, merging.seconds());

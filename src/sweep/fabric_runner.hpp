@@ -14,7 +14,7 @@ namespace fabscope::sweep {
 class FabricRunner final : public RoundRunner {
  public:
   // `stored_ids` gives each of the cluster's endpoints the id that rounds use; empty if they are the same.
-  FabricRunner(Cluster& cluster, Transport transport, std::vector<EndpointId> stored_ids = {});
+  explicit FabricRunner(Cluster& cluster, std::vector<EndpointId> stored_ids = {});
 
   void submit(const Round& round) override;
   RoundResult collect() override;
@@ -43,7 +43,6 @@ class FabricRunner final : public RoundRunner {
   void note_cost(const std::vector<RankReport>& reports, double merging_seconds);
 
   Cluster& cluster_;
-  Transport transport_;
   std::vector<EndpointId> stored_ids_;
   std::vector<EndpointId> found_ids_;
   std::deque<Round> outstanding_;

@@ -40,7 +40,10 @@ ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(D
   Desk desk;
   Team team(messenger, desk, rank_timeout_seconds);
   std::thread director;
-  if (messenger.rank() == 0) director = std::thread([&] { direct_to_the_end(desk, direct); });
+  if (messenger.rank() == 0) {
+    director = std::thread([&] { direct_to_the_end(desk, direct); });
+    team.watch_director(director);
+  }
   int status = 0;
   try {
     status = serve_orders(team, messenger.library_version());

@@ -19,6 +19,23 @@
 namespace fabscope::sweep {
 namespace {
 
+std::optional<long> number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? std::nullopt : std::optional(std::strtol(text, nullptr, 10));
+}
+
+std::optional<long> launcher_rank() {
+  for (const char* variable : {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID"}) {
+    if (const std::optional<long> rank = number_in(variable)) return rank;
+  }
+  return std::nullopt;
+}
+
+// Later ranks wait a little longer, so that the first to complain ends the job before the others do.
+std::chrono::seconds staggered(std::chrono::seconds limit) {
+  return limit + std::chrono::seconds(std::clamp(launcher_rank().value_or(0), 0L, 30L));
+}
+
 // Starting and ending MPI have no nonblocking form, so a thread bounds them.
 class Watchdog {
  public:
@@ -93,15 +110,14 @@ struct Messenger::Traffic {
   }
 };
 
-bool under_launcher() {
-  const std::array names{"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID"};
-  return std::ranges::any_of(names, [](const char* name) { return std::getenv(name) != nullptr; });
-}
+bool under_launcher() { return launcher_rank().has_value(); }
+
+bool is_later_task_without_mpi() { return !under_launcher() && number_in("SLURM_PROCID").value_or(0) > 0; }
 
 Messenger::Messenger() : traffic_(std::make_unique<Traffic>()) {
   allow_more_open_files();
   if (!under_launcher()) return;
-  const Watchdog watchdog(std::chrono::minutes(10), static_cast<int>(ExitStatus::incomplete),
+  const Watchdog watchdog(staggered(std::chrono::minutes(10)), static_cast<int>(ExitStatus::incomplete),
                           "fabscope: MPI did not start within 10 minutes: a host is stuck or unreachable\n");
   int granted = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
@@ -144,7 +160,7 @@ std::optional<Message> Messenger::receive() {
 
 void Messenger::finish(int status) {
   if (!started_) return;
-  const Watchdog watchdog(std::chrono::minutes(1), status,
+  const Watchdog watchdog(staggered(std::chrono::minutes(1)), status,
                           "fabscope: MPI did not end within a minute; leaving it\n");
   MPI_Request everyone = MPI_REQUEST_NULL;
   MPI_Ibarrier(MPI_COMM_WORLD, &everyone);

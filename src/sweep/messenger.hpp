@@ -18,6 +18,8 @@ struct Message {
 
 // Whether mpirun or srun started this process as one rank of a job.
 bool under_launcher();
+// Whether srun started several copies of this process with no MPI plug-in, and this is not the first.
+bool is_later_task_without_mpi();
 
 // All of MPI that fabscope uses: nonblocking messages between ranks, from the main thread. Without a launcher
 // MPI is never started, and the process is a job of one rank.

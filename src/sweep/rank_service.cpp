@@ -89,12 +89,13 @@ class RankService {
     std::packaged_task<wire::Bytes()> task([work = std::move(work)] { return wire::encode(work()); });
     std::future<wire::Bytes> result = task.get_future();
     std::thread(std::move(task)).detach();
-    const Stopwatch waited;
+    const double began_seconds = team_.awake_seconds();
     for (bool reported = false; result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready;
          team_.pump()) {
-      if (waited.seconds() < 2 * team_.rank_timeout_seconds() || std::exchange(reported, true)) continue;
+      const double waited_seconds = team_.awake_seconds() - began_seconds;
+      if (waited_seconds < 2 * team_.rank_timeout_seconds() || std::exchange(reported, true)) continue;
       team_.raise(AlarmKind::stuck, team_.rank(),
-                  std::string("was stuck ") + what + " for " + format_seconds(waited.seconds()));
+                  std::string("was stuck ") + what + " for " + format_seconds(waited_seconds));
     }
     return result.get();
   }

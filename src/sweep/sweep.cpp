@@ -13,6 +13,7 @@
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/path.hpp"
 #include "job.hpp"
+#include "messenger.hpp"
 
 namespace fabscope {
 namespace sweep {
@@ -51,7 +52,7 @@ void open_ports(Cluster& cluster, const CheckSettings& checks, bool huge_pages) 
 // Asks what really answers, unless the user has fixed the rails.
 void settle_rails(Cluster& cluster, const Settings& settings, const RailOptions& options) {
   if (!options.map.empty() || cluster.loopback()) return;
-  FabricRunner runner(cluster, settings.measure.transport);
+  FabricRunner runner(cluster);
   const bool moved = confirm_rails(cluster.rails(), [&](const std::vector<ProbePair>& pairs) {
     std::vector<bool> answered;
     for (const Outcome& outcome : runner.probe(pairs, settings.measure.timeout_seconds / 2)) {
@@ -101,19 +102,25 @@ ExitStatus direct_sweep(Desk& desk, SweepRequest request) {
     return ExitStatus::passed;
   }
 
-  FabricRunner runner(cluster, settings.measure.transport, campaign.ids_of_found());
+  FabricRunner runner(cluster, campaign.ids_of_found());
   if (request.print_timings) runner.mark_traffic();
   CampaignHooks hooks;
   hooks.stop_reason = [&] {
     return cluster.stop_requested() ? std::optional<std::string>("SIGUSR1") : std::nullopt;
   };
-  const ExitStatus status = campaign.run(runner, hooks);
+  ExitStatus status = ExitStatus::incomplete;
+  try {
+    status = campaign.run(runner, hooks);
+  } catch (const std::exception& error) {
+    // Not bad input: there are results to keep.
+    print_error(error.what());
+  }
   if (request.print_timings && !desk.broken()) std::fputs(runner.timings_text().c_str(), stderr);
   return status;
 }
 
 void probe_fabric(Cluster& cluster, const DoctorRequest& request, Assessment& assessment) {
-  FabricRunner runner(cluster, request.settings.measure.transport);
+  FabricRunner runner(cluster);
   std::vector<ProbeResult> results;
   for (unsigned pass = 0;; ++pass) {
     const std::vector<ProbePair> pairs = probe_pairs(cluster.rails(), results, pass);
@@ -151,6 +158,8 @@ ExitStatus direct_doctor(Desk& desk, DoctorRequest request) {
 }  // namespace sweep
 
 ExitStatus run_sweep(double rank_timeout_seconds, const std::function<SweepRequest()>& prepare) {
+  // The first task says what is wrong.
+  if (sweep::is_later_task_without_mpi()) return ExitStatus::bad_input;
   return sweep::run_job(rank_timeout_seconds,
                         [&](sweep::Desk& desk) { return sweep::direct_sweep(desk, prepare()); });
 }

@@ -1,12 +1,14 @@
 #include "team.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <thread>
 #include <utility>
 
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
@@ -46,21 +48,28 @@ void Team::raise(AlarmKind kind, int about_rank, const std::string& detail) {
 
 void Team::pump() {
   // After this process was itself suspended, its neighbours' silence proves nothing.
-  if (since_pump_.lap() > timeout_seconds_ / 2) {
+  if (const double seconds = since_pump_.lap(); seconds <= timeout_seconds_ / 2) {
+    awake_seconds_ += seconds;
+  } else {
     for (Neighbour& known : neighbours_) known.since_heard.lap();
+    if (since_alarm_) since_alarm_->lap();
   }
   while (std::optional<Message> message = messenger_.receive()) handle(std::move(*message));
   while (std::optional<Order> order = desk_.take_order()) accept(std::move(*order));
   watch_signals();
   watch_neighbours();
+  check_director();
 }
 
 void Team::handle(Message message) {
   if (Neighbour* known = neighbour(message.from)) known->since_heard.lap();
+  if (message.from == 0 && since_alarm_) since_alarm_->lap();
   switch (message.topic) {
     case Topic::order:
       return accept(wire::decode<Order>(message.bytes));
     case Topic::alarm:
+      if (message.from != 0 && neighbour(message.from) == nullptr)
+        neighbours_.push_back({.rank = message.from, .only_told = true});
       return desk_.raise(wire::decode<Alarm>(message.bytes));
     case Topic::release:
       release_ = std::move(message.bytes);
@@ -120,23 +129,46 @@ void Team::watch_signals() {
   constexpr double termination_grace_seconds = 10;
   if (since_termination_ && since_termination_->seconds() > termination_grace_seconds)
     messenger_.abort(incomplete_status);
-  // Rank 0 compacts and analyses before it ends the job. It may be gone too, with every rank that would
-  // notice.
-  constexpr double alarm_grace_seconds = 600;
-  if (since_alarm_ && since_alarm_->seconds() > alarm_grace_seconds) lose_writer();
+  // Rank 0 may be gone too, with every rank that would notice.
+  if (rank() != 0 && since_alarm_ &&
+      since_alarm_->seconds() > 3 * timeout_seconds_ + termination_grace_seconds)
+    lose_writer();
 }
 
 void Team::watch_neighbours() {
   for (Neighbour& known : neighbours_) {
     if (known.reported) continue;
     if (known.since_told.seconds() > timeout_seconds_ / 8) send(known.rank, Topic::heartbeat, {});
-    // The first child speaks for a lost rank 0; the others only if it is lost too.
-    const double slack_seconds = known.rank == 0 && rank() > 1 ? 5 : 0;
+    if (known.only_told) continue;
+    // The first child speaks for a lost rank 0; each other one only if those before it are lost too.
+    const double slack_seconds = known.rank == 0 && rank() > 1 ? 2 + 8.0 * rank() / messenger_.ranks() : 0;
     if (known.since_heard.seconds() <= timeout_seconds_ + slack_seconds) continue;
     if (known.rank == 0) lose_writer();
     known.reported = true;
     raise(AlarmKind::silent, known.rank, "did not answer for " + format_seconds(timeout_seconds_));
   }
+}
+
+void Team::watch_director(std::thread& director) {
+  if (clockid_t clock{}; pthread_getcpuclockid(director.native_handle(), &clock) == 0)
+    director_clock_ = clock;
+}
+
+// However long an analysis takes, it uses the processor.
+void Team::check_director() {
+  if (!director_clock_ || awake_seconds_ < director_checked_seconds_ + 0.5) return;
+  director_checked_seconds_ = awake_seconds_;
+  timespec used{};
+  clock_gettime(*director_clock_, &used);
+  if (std::exchange(director_nanoseconds_, used.tv_nsec) != used.tv_nsec || desk_.awaits_replies())
+    director_moved_seconds_ = awake_seconds_;
+  const double limit_seconds = 15 * timeout_seconds_;
+  if (awake_seconds_ - director_moved_seconds_ <= limit_seconds) return;
+  print_error(fmt::format(
+      "rank 0 has been blocked for {}, most likely by a file system that hangs. What it had written "
+      "is saved; --resume measures the rest.",
+      format_seconds(limit_seconds)));
+  messenger_.abort(incomplete_status);
 }
 
 void Team::lose_writer() {
@@ -200,9 +232,9 @@ std::vector<wire::Bytes> Team::swap(std::map<int, wire::Bytes> by_partner, doubl
     send(partner, Topic::swap, wire::encode(std::pair(serial, std::move(bytes))));
   // The tree cannot see a management network that fails between just these two ranks.
   const double limit_seconds = partner_busy_seconds + 3 * timeout_seconds_;
-  const Stopwatch waited;
+  const double began_seconds = awake_seconds_;
   wait_until([&] {
-    if (waited.seconds() > limit_seconds && !since_alarm_) {
+    if (awake_seconds_ - began_seconds > limit_seconds && !since_alarm_) {
       raise(AlarmKind::stuck, rank(),
             "got no MPI message from its partner for " + format_seconds(limit_seconds));
     }

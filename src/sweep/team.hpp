@@ -1,9 +1,11 @@
 #pragma once
 
+#include <ctime>
 #include <deque>
 #include <functional>
 #include <map>
 #include <optional>
+#include <thread>
 
 #include "desk.hpp"
 #include "messenger.hpp"
@@ -29,11 +31,15 @@ class Team {
 
   [[nodiscard]] int rank() const { return messenger_.rank(); }
   [[nodiscard]] double rank_timeout_seconds() const { return timeout_seconds_; }
+  // A clock that stands still while the job is suspended.
+  [[nodiscard]] double awake_seconds() const { return awake_seconds_; }
   [[nodiscard]] std::uint64_t messages_sent() const { return messages_sent_; }
   void split_rounds_with(Splitter splitter) { splitter_ = std::move(splitter); }
   // Where CPUs are scarce or the kernel does the adapter's work, waiting must not spin.
   void wait_gently() { gentle_ = true; }
   [[nodiscard]] bool gentle() const { return gentle_; }
+  // On rank 0: ends the job if this thread blocks, as on a file system that hangs.
+  void watch_director(std::thread& director);
   void name_writer_host(std::string host) { writer_host_ = std::move(host); }
 
   Order next_order();
@@ -55,6 +61,7 @@ class Team {
     Stopwatch since_heard;
     Stopwatch since_told;
     bool reported = false;
+    bool only_told = false;  // it raised an alarm, and waits to hear that rank 0 is still at work
   };
   using RankReplies = std::vector<std::pair<int, wire::Bytes>>;
   struct Gathering {
@@ -68,6 +75,7 @@ class Team {
   void gather(std::uint64_t serial, RankReplies replies);
   void watch_neighbours();
   void watch_signals();
+  void check_director();
   void lose_writer();
   Neighbour* neighbour(int rank);
 
@@ -90,6 +98,11 @@ class Team {
   std::map<std::uint64_t, std::vector<wire::Bytes>> swapped_;
 
   Stopwatch since_pump_;
+  double awake_seconds_ = 0;
+  std::optional<clockid_t> director_clock_;
+  long director_nanoseconds_ = 0;
+  double director_moved_seconds_ = 0;
+  double director_checked_seconds_ = 0;
   bool stop_reported_ = false;
   std::optional<Stopwatch> since_termination_;
   std::optional<Stopwatch> since_alarm_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -27,26 +28,35 @@ inline constexpr std::uint32_t routing_header_bytes = 40;
 struct SlotHeader {
   std::array<Note, 2> boxes;
   std::array<Note, 16> outgoing_notes;
-  alignas(64) std::uint64_t atomic_word = 0;
 };
 
-// Where things are in a link's own memory, which is strictly ordered; the same at both ends. Bandwidth flows
-// whose payload nobody reads use the port's bulk buffer instead.
+// Small messages walk through a page, as in perftest: one cache line would serialize the adapter's accesses.
+inline constexpr std::size_t spread_bytes = 4096;
+inline std::size_t spread_offset(std::size_t index, std::size_t size_bytes) {
+  const std::size_t stride = round_up(std::max<std::size_t>(size_bytes, 1), 64);
+  return index % std::max<std::size_t>(spread_bytes / stride, 1) * stride;
+}
+
+// Where things are in a link's own memory, which is strictly ordered; the same at both ends. Payload that is
+// checked or counted lands in the link's inbox, and all other in the port's sink.
 struct SlotLayout {
   SlotLayout(const LinkNeeds& needs, const MeasureSettings& settings) {
     if (needs.tests == 0) return;
     const bool reliable = settings.connection == Connection::rc;
     if (needs.has(Test::write_lat) || !reliable) ping_bytes = round_up(needs.max_size_bytes, 64);
     if (settings.verify || !reliable) inbox_bytes = round_up(needs.max_size_bytes + routing_header_bytes, 64);
+    if (needs.has(Test::atomic_lat) || needs.has(Test::atomic_bw)) atomic_bytes = spread_bytes;
   }
 
   std::size_t ping_bytes = 0;
   std::size_t inbox_bytes = 0;
+  std::size_t atomic_bytes = 0;
 
   [[nodiscard]] static std::size_t ping_out() { return sizeof(SlotHeader); }
   [[nodiscard]] std::size_t ping_in() const { return ping_out() + ping_bytes; }
-  [[nodiscard]] std::size_t inbox() const { return ping_in() + ping_bytes; }
-  [[nodiscard]] std::size_t size_bytes() const { return inbox() + inbox_bytes; }
+  [[nodiscard]] std::size_t pings_end() const { return ping_in() + ping_bytes; }
+  [[nodiscard]] std::size_t atomics() const { return pings_end(); }
+  [[nodiscard]] std::size_t size_bytes() const { return atomics() + atomic_bytes; }
 };
 
 // Registered memory, at this end or the other.
@@ -63,6 +73,7 @@ struct LinkMemory {
   Region source;
   Region sink;
   Region slot;
+  Region inbox;
 };
 
 }  // namespace fabscope::transport

@@ -10,16 +10,12 @@ namespace fabscope {
 
 using namespace transport;
 
-namespace {
-
 struct DrivenLink {
   std::shared_ptr<Channel> channel;  // null once failed
   Outcome outcome;
   double delay_seconds = 0;
   double setup_seconds = 0;
 };
-
-}  // namespace
 
 struct PortDriver::State {
   Endpoint self;

@@ -1,4 +1,5 @@
 #include <bit>
+#include <utility>
 
 #include "rdma_channel.hpp"
 #include "stream.hpp"
@@ -41,9 +42,10 @@ class RdmaPipe {
     if (posted_ + count > credits_ && !await_credits(count)) return false;
     const std::uint32_t account = first_lane_account + lane_;
     Chain& chain = chains_[lane_];
-    if (++lane_ == chains_.size()) lane_ = 0;
     std::uint32_t& in_flight = channel_.in_flight(account);
+    // A full lane keeps its turn, or the others would make up for a slow path and hide it.
     if (in_flight + count > depth_) return false;
+    if (++lane_ == chains_.size()) lane_ = 0;
     chain.signalled->wr_id = request_id(account, count);
     // A short group starts inside the chain, so that it still ends with the signalled request.
     const std::uint32_t first = group_ - count;
@@ -64,18 +66,17 @@ class RdmaPipe {
     return channel_.retired_messages() - retired_before_;
   }
 
-  // An unreliable completion only means sent, so a reliable read follows the messages down the path.
   bool drained() {
     if (!lossy_) return true;
-    if (fenced_at_ != posted_) channel_.post_fence();
-    fenced_at_ = posted_;
-    channel_.reap();
-    return channel_.in_flight(reads_account) == 0;
+    if (!path_is_empty()) return false;
+    last_burst_stalled_ = std::exchange(stalled_, 0);
+    return true;
   }
 
   bool close(std::uint64_t total, const Transfer& timed) {
-    return !received_ || farewell_.said(channel_, step_,
-                                        {total, timed.messages, std::bit_cast<std::uint32_t>(timed.seconds)});
+    const float seconds = timed.seconds - static_cast<float>(to_seconds(last_burst_stalled_));
+    return !received_ ||
+           farewell_.said(channel_, step_, {total, timed.messages, std::bit_cast<std::uint32_t>(seconds)});
   }
 
  private:
@@ -92,7 +93,8 @@ class RdmaPipe {
       ibv_send_wr& request = chain.requests[index];
       channel_.describe_message(request, chain.pieces[index], lane, work.test, work.size_bytes);
       if (work.background) aim_at_bulk_sink(request);
-      if (channel_.layout().inbox_bytes == 0 && !is_atomic(work.test)) spread(request, index);
+      if (channel_.layout().inbox_bytes == 0 || is_atomic(work.test))
+        spread(request, index, is_atomic(work.test));
       if ((index + 1) % list_ != 0 && index + 1 < group_) request.next = &request + 1;
     }
     chain.signalled = &chain.requests[group_ - 1];
@@ -109,14 +111,18 @@ class RdmaPipe {
     request.wr.rdma = {channel_.peer().memory.sink.address, channel_.peer().memory.sink.key};
   }
 
-  // Small messages walk through a page, as in perftest: one cache line would serialize the adapter's
-  // accesses.
-  static void spread(ibv_send_wr& request, std::uint32_t index) {
-    constexpr std::size_t page_bytes = 4096;
-    const std::size_t stride = round_up(request.sg_list->length, 64);
-    const std::size_t offset = index % std::max<std::size_t>(page_bytes / stride, 1) * stride;
+  static void spread(ibv_send_wr& request, std::uint32_t index, bool atomic) {
+    const std::size_t offset = spread_offset(index, request.sg_list->length);
     request.sg_list->addr += offset;
-    if (request.opcode != IBV_WR_SEND) request.wr.rdma.remote_addr += offset;
+    if (request.opcode != IBV_WR_SEND)
+      (atomic ? request.wr.atomic.remote_addr : request.wr.rdma.remote_addr) += offset;
+  }
+
+  // An unreliable completion only means sent, so a reliable read follows the messages down the path.
+  bool path_is_empty() {
+    if (completed() < posted_) return false;
+    if (std::exchange(fenced_at_, posted_) != posted_) channel_.post_fence();
+    return channel_.in_flight(reads_account) == 0;
   }
 
   bool await_credits(std::uint32_t count) {
@@ -127,10 +133,15 @@ class RdmaPipe {
       starved_since_ = 0;
       return true;
     }
-    // A lost message never earns its credit back.
+    // A lost message never earns its credit back. Waiting to be sure of that is not the path's time.
     constexpr double write_off_seconds = 0.05;
-    if (lossy_ && starved_since_ == 0) starved_since_ = ticks_now();
-    if (lossy_ && ticks_now() - starved_since_ > to_ticks(write_off_seconds)) written_off_ += depth / 2;
+    if (!lossy_ || !path_is_empty()) return false;
+    if (starved_since_ == 0) starved_since_ = ticks_now();
+    if (const Ticks waited = ticks_now() - starved_since_; waited > to_ticks(write_off_seconds)) {
+      written_off_ += depth / 2;
+      stalled_ += waited;
+      starved_since_ = 0;
+    }
     return false;
   }
 
@@ -150,6 +161,8 @@ class RdmaPipe {
   std::uint64_t restocked_ = 0;
   std::uint64_t written_off_ = 0;
   Ticks starved_since_ = 0;
+  Ticks stalled_ = 0;
+  Ticks last_burst_stalled_ = 0;
   Farewell farewell_;
 };
 

@@ -55,9 +55,13 @@ RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const LinkRequest& 
 
   header() = {};
   fill_payload({local_.slot.at(SlotLayout::ping_out()).bytes(), settings().verify ? layout_.ping_bytes : 0});
-  std::memset(local_.slot.at(layout_.ping_in()).bytes(), 0, layout_.ping_bytes + layout_.inbox_bytes);
-  const Region sink = landing(local_);
-  receive_piece_ = {sink.address, request.needs.max_size_bytes + payload_offset(), sink.key};
+  std::memset(local_.slot.at(layout_.ping_in()).bytes(), 0, layout_.ping_bytes + layout_.atomic_bytes);
+  std::fill_n(local_.inbox.bytes(), layout_.inbox_bytes, 0);
+  const std::uint32_t room_bytes = request.needs.max_size_bytes + payload_offset();
+  for (std::size_t index = 0; index < receive_pieces_.size(); ++index) {
+    const Region sink = landing(local_).at(layout_.inbox_bytes > 0 ? 0 : spread_offset(index, room_bytes));
+    receive_pieces_[index] = {sink.address, room_bytes, sink.key};
+  }
 }
 
 RdmaChannel::~RdmaChannel() {
@@ -89,7 +93,7 @@ void RdmaChannel::add_lane(const Lane& lane) {
   lanes_.push_back(lane);
   auto& chain = receive_chains_[index];
   for (std::size_t link = 0; link < chain.size(); ++link) {
-    chain[link] = {index, link + 1 < chain.size() ? &chain[link + 1] : nullptr, &receive_piece_, 1};
+    chain[link] = {index, link + 1 < chain.size() ? &chain[link + 1] : nullptr, &receive_pieces_[link], 1};
   }
   for (std::uint32_t left = own_.receive_depth; left > 0;) {
     const std::uint32_t count = std::min(left, receive_batch);
@@ -149,7 +153,7 @@ void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const L
   Region near = local_.source;
   Region far = landing(peer_.memory);
   if (is_atomic(test)) {
-    const Region word = peer_.memory.slot.at(offsetof(SlotHeader, atomic_word));
+    const Region word = peer_.memory.slot.at(layout_.atomics());
     const bool adds = settings().atomic == AtomicOperation::fetch_add;
     near = local_.sink;
     request.opcode = adds ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
@@ -165,7 +169,7 @@ void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const L
     if (test == Test::write_lat) {
       // Pings of every size end at the same byte, which the other end watches.
       near = local_.slot.at(layout_.ping_in() - size_bytes);
-      far = peer_.memory.slot.at(layout_.inbox() - size_bytes);
+      far = peer_.memory.slot.at(layout_.pings_end() - size_bytes);
     } else if (test != Test::write_bw) {
       request.opcode = IBV_WR_RDMA_READ;
       near = landing(local_);

@@ -62,7 +62,7 @@ class RdmaChannel : public Channel {
   [[nodiscard]] std::uint32_t mtu_bytes() const;
   // Where incoming payload goes, at either end.
   [[nodiscard]] Region landing(const LinkMemory& memory) const {
-    return layout_.inbox_bytes > 0 ? memory.slot.at(layout_.inbox()) : memory.sink;
+    return layout_.inbox_bytes > 0 ? memory.inbox : memory.sink;
   }
   [[nodiscard]] std::uint32_t payload_offset() const {
     return settings().connection == Connection::ud ? routing_header_bytes : 0;
@@ -150,7 +150,7 @@ class RdmaChannel : public Channel {
   std::uint64_t retired_messages_ = 0;
   std::uint32_t notes_sent_ = 0;
   bool seeking_cause_ = false;
-  ibv_sge receive_piece_{};
+  std::array<ibv_sge, receive_batch> receive_pieces_{};
   std::vector<std::array<ibv_recv_wr, receive_batch>> receive_chains_;  // by lane
 };
 

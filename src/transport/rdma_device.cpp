@@ -89,7 +89,14 @@ RdmaDevice::RdmaDevice(const Endpoint& self, const Settings& run_settings)
   refresh_port();
   domain_.reset(ibv_alloc_pd(context_));
   if (!domain_) throw_no_resources();
+  const int room = (limits_.max_qp_wr - static_cast<int>(spare_slots)) / (is_iwarp() ? 2 : 1);
+  send_depth_ = std::min<std::uint32_t>(settings.measure.send_depth, std::max(room, 1));
   reliable_inline_bytes_ = negotiate_inline(IBV_QPT_RC);
+  // mlx5 limits a queue's bytes, and so grants fewer requests than max_qp_wr.
+  while (!reliable_inline_bytes_ && send_depth_ > 1024) {
+    send_depth_ /= 2;
+    reliable_inline_bytes_ = negotiate_inline(IBV_QPT_RC);
+  }
   if (!reliable_inline_bytes_) {
     if (errno != EOPNOTSUPP) throw_no_resources();
     throw SetupFailure(failure(Status::unsupported, Stage::setup, Reason::no_queue_pair_type, End::source));
@@ -97,11 +104,6 @@ RdmaDevice::RdmaDevice(const Endpoint& self, const Settings& run_settings)
   if (settings.measure.connection != Connection::rc && !managed) {
     unreliable_inline_bytes_ = negotiate_inline(queue_pair_type(settings.measure.connection));
   }
-}
-
-std::uint32_t RdmaDevice::send_depth() const {
-  const int room = (limits_.max_qp_wr - static_cast<int>(spare_slots)) / (is_iwarp() ? 2 : 1);
-  return std::min<std::uint32_t>(settings.measure.send_depth, std::max(room, 1));
 }
 
 std::optional<std::uint32_t> RdmaDevice::inline_bytes(ibv_qp_type type) const {

@@ -54,13 +54,13 @@ class RdmaDevice {
   [[nodiscard]] bool is_iwarp() const { return endpoint.link_layer == LinkLayer::iwarp; }
   [[nodiscard]] bool has_atomics() const { return limits_.atomic_cap != IBV_ATOMIC_NONE && !is_iwarp(); }
   // Messages in flight on one queue pair.
-  [[nodiscard]] std::uint32_t send_depth() const;
+  [[nodiscard]] std::uint32_t send_depth() const { return send_depth_; }
   // iWARP follows each group of messages with a read.
   [[nodiscard]] std::uint32_t send_slots() const { return send_depth() * (is_iwarp() ? 2 : 1) + spare_slots; }
   // Empty where the device lacks this type of queue pair.
   [[nodiscard]] std::optional<std::uint32_t> inline_bytes(ibv_qp_type type) const;
   // The exponent of 4.096 us at which eight tries fit into --timeout, so that the adapter names the cause
-  // first.
+  // first. One that rounds the wait up, as ConnectX does, loses to the deadline.
   [[nodiscard]] std::uint8_t ack_timeout() const;
 
   // As of the last refresh_port().
@@ -84,6 +84,7 @@ class RdmaDevice {
   Owner<ibv_pd, ibv_dealloc_pd> domain_;
   ibv_device_attr limits_{};
   ibv_port_attr port_{};
+  std::uint32_t send_depth_ = 0;
   std::optional<std::uint32_t> reliable_inline_bytes_;
   std::optional<std::uint32_t> unreliable_inline_bytes_;
   std::mutex spare_queues_mutex_;

@@ -24,9 +24,10 @@ class RdmaPingPong final : public Task {
     signalled_ping_.wr_id = request_id(pings_account, 1);
     const Region slot = channel.local().slot;
     sequence_out_ = slot.at(writes ? channel.layout().ping_in() - 1 : SlotLayout::ping_out()).bytes();
-    sequence_in_ =
-        slot.at(writes ? channel.layout().inbox() - 1 : channel.layout().inbox() + channel.payload_offset())
-            .bytes();
+    sequence_in_ = (writes ? slot.at(channel.layout().pings_end() - 1)
+                           : channel.local().inbox.at(channel.payload_offset()))
+                       .bytes();
+    if constexpr (numbered) payload_byte_ = *sequence_out_;
   }
 
   Activity poll() override {
@@ -116,6 +117,7 @@ class RdmaPingPong final : public Task {
   Activity finish() {
     restock();
     if constexpr (writes) channel_.ping_sequence = sequence_;
+    if constexpr (numbered) *sequence_out_ = payload_byte_;
     return Activity::finished;
   }
 
@@ -134,6 +136,7 @@ class RdmaPingPong final : public Task {
   bool closing_ = false;
   bool resent_ = false;
   std::uint8_t sequence_;
+  std::uint8_t payload_byte_ = 0;  // that the number stands in for, and a later step may check
   std::uint32_t receives_owed_ = 0;
   std::uint32_t lost_ = 0;
   Ticks posted_at_ = 0;

@@ -25,17 +25,19 @@ class RdmaPort final : public Port {
 
   void prepare(const std::vector<LinkRequest>& requests) override {
     std::uint32_t message_bytes = 0;
-    slot_offsets_ = {0};
+    slot_offsets_ = inbox_offsets_ = {0};
     for (const LinkRequest& request : requests) {
       message_bytes = std::max(message_bytes, request.needs.max_size_bytes);
-      slot_offsets_.push_back(slot_offsets_.back() +
-                              SlotLayout(request.needs, device_->settings.measure).size_bytes());
+      const SlotLayout layout(request.needs, device_->settings.measure);
+      slot_offsets_.push_back(slot_offsets_.back() + layout.size_bytes());
+      inbox_offsets_.push_back(inbox_offsets_.back() + layout.inbox_bytes);
     }
     if (bulk_.buffer.size_bytes() < 2 * half_bulk_bytes(message_bytes)) {
       replace(bulk_, 2 * half_bulk_bytes(message_bytes), true);
       fill_payload({bulk_.buffer.data(), bulk_.buffer.size_bytes() / 2});
     }
     if (slots_.buffer.size_bytes() < slot_offsets_.back()) replace(slots_, slot_offsets_.back(), false);
+    if (inboxes_.buffer.size_bytes() < inbox_offsets_.back()) replace(inboxes_, inbox_offsets_.back(), true);
   }
 
   std::shared_ptr<Channel> open(const LinkRequest& request, std::size_t index) override {
@@ -67,13 +69,16 @@ class RdmaPort final : public Port {
       return Region{reinterpret_cast<std::uintptr_t>(owner.buffer.data()), (*owner.region).*key};
     };
     return {start(bulk_), start(bulk_).at(bulk_.buffer.size_bytes() / 2),
-            start(slots_).at(slot_offsets_[index])};
+            start(slots_).at(slot_offsets_[index]),
+            inboxes_.region ? start(inboxes_).at(inbox_offsets_[index]) : Region{}};
   }
 
   std::shared_ptr<RdmaDevice> device_;
   RegisteredBuffer bulk_;  // the source of all payload, then a sink for it
   RegisteredBuffer slots_;
+  RegisteredBuffer inboxes_;
   std::vector<std::size_t> slot_offsets_;
+  std::vector<std::size_t> inbox_offsets_;
 };
 
 }  // namespace
@@ -91,6 +96,7 @@ std::uint64_t fabscope::locked_bytes_per_port(const Settings& settings) {
   // Hardware locks its queues too: a work request with inline data, and a completion, for each slot.
   constexpr std::uint64_t queue_bytes_per_slot = 1024;
   const std::uint64_t slots = settings.measure.send_depth + RdmaDevice::spare_slots;
-  return 2 * half_bulk_bytes(needs.max_size_bytes) + SlotLayout(needs, settings.measure).size_bytes() +
+  const SlotLayout layout(needs, settings.measure);
+  return 2 * half_bulk_bytes(needs.max_size_bytes) + layout.size_bytes() + layout.inbox_bytes +
          (needs.queue_pairs + 1) * slots * queue_bytes_per_slot;
 }

@@ -112,6 +112,11 @@ def test_one_slow_port_among_shaped_ones(lab):
     assert assert_only_the_victim_suffers(lab.sweep(), {"slow"})["direction"] == "rx"
 
 
+def test_two_machines_with_one_name_are_refused(lab):
+    run = lab.sweep(wrapper="[[ $HOSTNAME != node3 ]] || export FABSCOPE_HOST=node2")
+    assert (run.status, run.stderr.count("both called 'node2'")) == (2, 1), run
+
+
 def resume_and_check(lab, path):
     run = lab.sweep("--resume", path=path)
     assert len(measured_pairs(run)) == 12, run

@@ -150,3 +150,9 @@ def test_fifty_kills_at_random_times(start, fabscope, tmp_path):
         statuses = list(pool.map(kill, range(50)))
     assert set(statuses) <= {0, 3}
     assert 3 in statuses
+
+
+def test_a_file_that_never_answers_ends_the_job(mpirun, output, tmp_path):
+    os.mkfifo(tmp_path / "spec.toml")
+    result = mpirun(2, *SWEEP, "--spec", tmp_path / "spec.toml", "--rank-timeout", "1s", "-o", output)
+    assert (result.returncode, "file system" in result.stderr) == (3, True), result

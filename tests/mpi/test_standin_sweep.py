@@ -131,3 +131,26 @@ def test_the_doctor_probes_under_mpi(mpirun, standin):
     broken = mpirun(4, "doctor", "--json", env=standin("node03/standin1 path_mtu=1024"))
     assert broken.returncode == 1
     assert [finding["subjects"] for finding in json.loads(broken.stdout)["findings"]] == [["node03/standin1:1"]]
+
+
+def test_resuming_keeps_to_the_devices_first_chosen(sweep, rows):
+    sweep("--device", "standin1", *QUICK, ports=2)
+    sweep("--resume", "--no-retest", ports=2)
+    assert {row["src"].split("/")[1] for row in rows()} == {"standin1:1"}
+
+
+def test_datagrams_default_to_sizes_that_fit_a_packet(sweep, rows):
+    sweep("-c", "ud", *QUICK, hosts=2, ports=1)
+    assert {(row["test"], row["status"]) for row in rows()} == {("send_lat", "ok"), ("send_bw", "ok")}
+
+
+def test_numbered_pings_are_not_taken_for_corruption(sweep, rows):
+    sweep("-c", "uc", "--test", "send_lat,write_lat", "-s", "64,128", "--verify", *QUICK, hosts=2, ports=1)
+    assert statuses(rows()) == {"ok"}
+
+
+def test_heavy_loss_does_not_starve_the_sender(sweep, rows):
+    sweep(
+        "-c", "ud", "--test", "send_bw", "-s", 64, "-n", 4000, "--no-retest", quirks="* lose_every=4", hosts=2, ports=1
+    )
+    assert all(row["status"] == "ok" and int(row["lost_messages"]) >= 1000 for row in rows())

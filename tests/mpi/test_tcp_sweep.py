@@ -75,6 +75,7 @@ def test_no_silent_fall_back_to_tcp(mpirun, output):
         (["--test", "write_bw"], "write_bw"),
         (["--device", "nosuch0"], "nosuch0"),
         (["-c", "ud"], "--connection"),
+        (["--sl", "3"], "--sl"),
         (["-o", "/nonexistent/run.h5"], "/nonexistent"),
     ],
 )
@@ -100,3 +101,8 @@ def test_one_rank_is_too_few(fabscope, output):
     result = fabscope(*TCP, "-o", output)
     assert result.returncode == 2
     assert "mpirun" in result.stderr
+
+
+def test_a_mistyped_command_is_told_once(mpirun):
+    result = mpirun(3, "swep")
+    assert (result.returncode, result.stderr.count("not a command")) == (2, 1)

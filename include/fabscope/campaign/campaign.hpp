@@ -58,6 +58,9 @@ void check_output(const CampaignOptions& options);
 Settings settings_to_use(const Settings& wanted, const std::map<std::string, std::string>& given,
                          const CampaignOptions& options);
 
+// The flags of the run that --resume or --retest goes on with, if there is one.
+std::map<std::string, std::string> earlier_flags(const CampaignOptions& options);
+
 class Campaign {
  public:
   // Merges `found` into the earlier run, if there is one, and checks that there is something to measure.

@@ -59,6 +59,17 @@ TEST_F(Resume, AnAbsentHostStaysAFindingUntilItIsBack) {
   EXPECT_EQ(pairs_by_rows(), (Counts{{1, 144}, {2, 36}}));
 }
 
+TEST_F(Resume, ARailThatWasCabledSinceIsMeasured) {
+  RunInfo dark = cluster(10, 2);
+  for (Endpoint& port : dark.endpoints) {
+    if (port.rail == 0) port.excluded_because = "down on every host";
+    --port.rail;
+  }
+  begin_and_stop(dark);
+  EXPECT_EQ(run_job(cluster(10, 2)).status, ExitStatus::passed);
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 180}}));
+}
+
 TEST_F(Resume, ANewHostJoinsItsRails) {
   begin_and_stop(cluster(10, 2));
   EXPECT_EQ(run_job(cluster(11, 2)).status, ExitStatus::passed);

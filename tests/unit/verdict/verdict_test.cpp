@@ -61,12 +61,18 @@ TEST(Verdict, FailOutranksIncomplete) {
 }
 
 TEST(Verdict, SilentRankIsNamedAndIsNoFinding) {
-  MemoryRun run =
-      swept(6, 1, bandwidth_times([](Row row) { return touches(row, 1) && row.round >= 4 ? 0 : 1; }));
+  MemoryRun run = swept(6, 1, dead(9));
+  std::erase_if(run.rows, [](Row row) { return row.round >= 4; });
   run.event_log.push_back({EventKind::rank_silent, 1, 4});
   const Analysis analysis = analyze_run(run);
   EXPECT_EQ(analysis.assessment.verdict, Verdict::incomplete);
   EXPECT_THAT(analysis.assessment.notes, Contains(HasSubstr("h1 stopped answering")));
+}
+
+TEST(Verdict, WhatFailedBeforeARankFellSilentStillCounts) {
+  MemoryRun run = swept(6, 1, dead(1));
+  run.event_log.push_back({EventKind::rank_silent, 1, 0});
+  EXPECT_THAT(headlines(run), ElementsAre("port h1/d0:1: dead"));
 }
 
 TEST(Failures, NamesPortHostAndRail) {
