@@ -34,7 +34,9 @@ test  procps              program:ps
 test  file                program:file
 test  dpkg-dev            program:dpkg-shlibdeps
 test  groff-base          program:groff
+test  graphviz            program:dot
 extra perftest            program:ib_write_bw
+extra valgrind            program:valgrind
 extra qemu-system-x86     program:qemu-system-x86_64
 extra busybox-static      program:busybox
 extra cpio                program:cpio

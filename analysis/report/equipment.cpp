@@ -211,7 +211,7 @@ Html tree_section(const ReportedRun& run) {
     Html tree = rail_tree(run.source->info(), rail);
     auto same =
         std::ranges::find_if(trees, [&](const auto& seen) { return seen.first.markup() == tree.markup(); });
-    if (same == trees.end()) same = trees.insert(same, {std::move(tree), {}});
+    if (same == trees.end()) same = trees.insert(same, {tree, {}});
     same->second.push_back(std::to_string(rail.rail));
   }
   Html body;

@@ -162,8 +162,11 @@ class RetestPlanner : public Planner {
       if (recheck.control) return false;
       const std::vector<double>& good = controls[recheck.test];
       const double bar = good.empty() ? NAN : good[good.size() / 2] * (is_latency(recheck.test) ? 2 : 0.7);
-      if (!is_worse(recheck.test, best->second, recheck.limit) && !is_worse(recheck.test, best->second, bar))
-        return true;
+      double value = best->second;
+      const auto back = best_.find({recheck.dst, recheck.src, recheck.test, recheck.flow_label});
+      if (settings_.plan.bidirectional && back != best_.end() && is_worse(recheck.test, back->second, value))
+        value = back->second;
+      if (!is_worse(recheck.test, value, recheck.limit) && !is_worse(recheck.test, value, bar)) return true;
       still_open.insert(recheck.test);
       return false;
     });

@@ -216,6 +216,7 @@ Analysis analyze_run(const RunSource& run, const AnalysisOptions& options) {
   list_suspects_and_good_hosts(inquiry);
 
   Analysis analysis = std::move(inquiry.analysis);
+  analysis.both_ways_at_once = context.info.settings.plan.bidirectional;
   for (Cause& cause : inquiry.causes) {
     analysis.assessment.findings.push_back(std::move(cause.finding));
     analysis.scopes.push_back(std::move(cause.scope));

@@ -7,6 +7,9 @@
 // Finds the fewest causes for the bad cells of a field. Each step retires the cells that it explains.
 namespace fabscope::verdict {
 
+// Beyond this, the rounds of a file are not counted one by one.
+inline constexpr std::uint32_t max_round_number = 1U << 22;
+
 struct Culprit {
   FindingKind kind = FindingKind::port;
   std::vector<Member> members;  // of a port, a pair (from, to) or a group

@@ -30,6 +30,16 @@ bool is_part_of(const Cause& part, const Cause& whole) {
                              [&](const std::string& host) { return holds(whole.finding.subjects, host); });
 }
 
+bool has_known_direction(const std::vector<NamedAnalysis>& runs, const Finding& finding) {
+  return std::ranges::any_of(runs, [&](const NamedAnalysis& run) {
+    return !run.analysis.both_ways_at_once &&
+           std::ranges::any_of(run.analysis.assessment.findings, [&](const Finding& other) {
+             return other.symptom == finding.symptom && other.subjects == finding.subjects &&
+                    other.candidates == finding.candidates;
+           });
+  });
+}
+
 verdict::Causes causes_of(const std::vector<NamedAnalysis>& runs) {
   verdict::Causes causes;
   std::set<std::pair<std::vector<std::string>, std::string>> seen;
@@ -40,6 +50,8 @@ verdict::Causes causes_of(const std::vector<NamedAnalysis>& runs) {
       if (!seen.insert({findings[index].subjects, findings[index].evidence}).second) continue;
       causes.push_back({findings[index], {.hosts_at_fault = run.analysis.scopes[index].hosts_at_fault}});
       causes.back().finding.evidence.insert(0, fmt::format("[{}] ", run.name));
+      if (run.analysis.both_ways_at_once && has_known_direction(runs, findings[index]))
+        causes.back().finding.direction = Direction::none;
     }
   }
   verdict::merge_same_subjects(causes);

@@ -97,6 +97,8 @@ class ConcentrationJudge {
     if (found.fine_alone) return part == nullptr && field_.metric == Metric::bandwidth;
     if (field_.retested > 0 && domain_.context.info.origin != Origin::imported && confirmed == 0)
       return false;
+    // A slow cable is slow for all its pairs, and the routes would have shown which it is.
+    if (part != nullptr && domain_.layout.routed) return false;
     if (part != nullptr && look_like_collisions(domain_, field_, found.bad)) return false;
     // Unconfirmed, it may be the contention that the one large leaf has by design.
     const auto like = [&](const Part* other) { return is_as_large(*other, *part); };
@@ -189,8 +191,13 @@ std::vector<Blame> blame_some_pairs(const Domain& domain, const Field& field, co
     for (const Concentration& found : ranked) holders.push_back(found.holder);
   }
   // If the rest of the fabric is nearly as bad, these are only where a general trouble is thickest.
-  std::erase_if(
-      blames, [&](const Blame& blame) { return blame.cells.size() < 5 * judge.bad_share() * blame.out_of; });
+  std::erase_if(blames, [&](const Blame& blame) {
+    const auto is_retested = [&](Cell cell) { return field.has_alone(cell); };
+    const bool may_collide = field.metric == Metric::bandwidth &&
+                             blame.culprit().kind == FindingKind::group && is_whole_fraction(blame.level) &&
+                             std::ranges::none_of(blame.cells, is_retested);
+    return blame.cells.size() < (may_collide ? 25 : 5) * judge.bad_share() * blame.out_of;
+  });
   for (const Blame& blame : blames) {
     for (const Cell cell : blame.cells) trusted[cell] = no_value;
     explained.insert(explained.end(), blame.cells.begin(), blame.cells.end());

@@ -8,7 +8,6 @@
 namespace fabscope::verdict {
 namespace {
 
-constexpr std::uint32_t max_round_number = 1U << 22;
 constexpr std::uint8_t max_flows = 8;
 constexpr std::size_t least_cells = 6;
 
@@ -97,10 +96,11 @@ class CrowdedLinkJudge {
 
   // 0 unless the link's pairs get less than those of like links, and none gets through at full speed.
   [[nodiscard]] double slowness(const Cells& cells, const Tier& tier) const {
-    double deficit = deficit_of(cells) - tier.centre;
+    const double deficit = deficit_of(cells) - tier.centre;
+    if (!(deficit >= 0.8 * field_.network_effect)) return 0;
     // A link that more routes share is slower under load, and healthy.
-    if (!knows_rivals_) deficit -= std::max(0.0, std::log(cells.size() / tier.usual_pairs));
-    if (!(deficit >= std::max(0.8 * field_.network_effect, 4 * tier.spread))) return 0;
+    const double own =
+        deficit - (knows_rivals_ ? 0 : std::max(0.0, std::log(cells.size() / tier.usual_pairs)));
     const Ceiling ceiling = ceiling_of(field_, cells, true);
     const double raw = ceiling.level + field_.level_of(cells.front()).offset + field_.alone_shift;
     if (ceiling.level < field_.network_effect || has_alibi(field_, cells, raw, ceiling.level)) return 0;
@@ -109,8 +109,11 @@ class CrowdedLinkJudge {
     };
     if (std::ranges::any_of(cells, is_fine_alone)) return 0;
     const double needed = std::log(domain_.layout.parts.size()) + 10;
-    const bool capped = rarity_nats(field_, cells, ceiling.level / 2, true) >= needed;
-    return capped || deficit >= std::max(0.3, 6 * tier.spread) ? deficit : 0;
+    const double rarity = rarity_nats(field_, cells, ceiling.level / 2, true);
+    // Sharing caps a link at a half or less, never at a level above that.
+    if (rarity >= 2 * needed && raw < 0.55) return deficit;
+    if (rarity >= needed && own >= std::max(0.8 * field_.network_effect, 4 * tier.spread)) return own;
+    return own >= std::max(0.3, 6 * tier.spread) ? own : 0;
   }
 
   const Domain& domain_;

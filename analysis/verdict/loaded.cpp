@@ -12,6 +12,7 @@ constexpr double group_effect = 0.08;
 // With fewer than six peers, and again where another tool chose the rounds, like groups differ more.
 constexpr double doubt_factor = 1.5;
 constexpr double noisy_group_effect = 0.7;
+constexpr std::size_t few_groups = 16;
 
 struct Mean {
   double sum = 0;
@@ -22,6 +23,9 @@ struct Mean {
   Mean operator+(const Mean& other) const {
     return {sum + other.sum, squares + other.squares, count + other.count};
   }
+  Mean operator-(const Mean& other) const {
+    return {sum - other.sum, squares - other.squares, count - other.count};
+  }
   [[nodiscard]] double value() const { return sum / count; }
   [[nodiscard]] double deficit() const { return -std::log(value()); }
   [[nodiscard]] double variation() const {
@@ -30,30 +34,61 @@ struct Mean {
   [[nodiscard]] double error() const { return variation() / std::sqrt(count); }
 };
 
+// By cell: how many flows of its round left its source's leaf or entered its destination's, whichever is
+// more. Some leaves meet thinner crowds than others, by the schedule alone. All 0 where the rounds do not
+// say.
+std::vector<std::uint8_t> crowds_of(const Domain& domain, const Field& field) {
+  const std::vector<Swept>& cells = field.series->cells;
+  std::vector<std::uint8_t> crowds(cells.size());
+  const auto [first, last] = std::ranges::minmax(cells, {}, &Swept::round);
+  if (first.round == last.round || last.round >= max_round_number || !field.series->passes.empty())
+    return crowds;
+  std::vector<std::uint8_t> in_round(last.round + 1);
+  for (const Part& leaf : domain.layout.parts) {
+    if (leaf.kind != FindingKind::group || leaf.level != 0) continue;
+    for (const Cells& side : leaf.sides) {
+      for (const Cell cell : side) {
+        std::uint8_t& count = in_round[cells[cell].round];
+        if (field.has_swept(cell) && count < UINT8_MAX) ++count;
+      }
+      for (const Cell cell : side) crowds[cell] = std::max(crowds[cell], in_round[cells[cell].round]);
+      for (const Cell cell : side) in_round[cells[cell].round] = 0;
+    }
+  }
+  return crowds;
+}
+
 class Throughput {
  public:
-  explicit Throughput(const Field& field) : field_(field), shares_(field.swept.size(), no_value) {
+  Throughput(const Domain& domain, const Field& field)
+      : field_(field), shares_(field.swept.size(), no_value), crowds_(crowds_of(domain, field)) {
     for (Cell cell = 0; cell < shares_.size(); ++cell) {
       if (!field.has_swept(cell)) continue;
       shares_[cell] = std::exp(-field.swept[cell] - static_cast<float>(field.alone_shift));
-      by_class_[(*field.class_of)[cell]].add(shares_[cell]);
+      by_kind_[kind_of(cell)].add(shares_[cell]);
     }
   }
 
-  // As a share of the mean of each cell's hop class, or of what a pair gets alone.
+  // As a share of the mean of cells with the same hop class and crowd, or of what a pair gets alone.
   [[nodiscard]] Mean of(const Cells& cells, bool against_class = true) const {
     Mean mean;
-    for (const Cell cell : cells) {
-      if (!field_.has_swept(cell)) continue;
-      mean.add(shares_[cell] / (against_class ? by_class_[(*field_.class_of)[cell]].value() : 1));
-    }
+    for (const Cell cell : cells) add(cell, mean, against_class);
     return mean;
+  }
+  void add(Cell cell, Mean& mean, bool against_class = true) const {
+    if (field_.has_swept(cell))
+      mean.add(shares_[cell] / (against_class ? by_kind_[kind_of(cell)].value() : 1));
   }
 
  private:
+  [[nodiscard]] std::size_t kind_of(Cell cell) const {
+    return crowds_[cell] * max_classes + (*field_.class_of)[cell];
+  }
+
   const Field& field_;
   std::vector<float> shares_;
-  std::array<Mean, max_classes> by_class_;
+  std::vector<std::uint8_t> crowds_;
+  std::vector<Mean> by_kind_ = std::vector<Mean>((UINT8_MAX + 1) * max_classes);
 };
 
 struct Flows {
@@ -72,8 +107,9 @@ struct Gap {
 };
 
 // The order of the two directions in a round favours some leaves one way and others the other way, so one
-// direction alone must show more.
-Gap gap_to_peers(const Flows& own, const std::vector<Flows>& peers, double effect) {
+// direction alone must show more. Static routes to a part-filled leaf collide with those to the next, so
+// there it shows nothing.
+Gap gap_to_peers(const Flows& own, const std::vector<Flows>& peers, double effect, bool part_filled) {
   std::map<Direction, double> excess;
   bool proven = false;
   for (const Direction direction : {Direction::both, Direction::tx, Direction::rx}) {
@@ -88,10 +124,14 @@ Gap gap_to_peers(const Flows& own, const std::vector<Flows>& peers, double effec
     excess[direction] = mean.deficit() - centre;
     proven = proven || excess[direction] >= std::max(direction == Direction::both ? least : 2.5 * least,
                                                      5 * std::max(spread_of(deficits, centre), mean.error()));
+    // So few peers do not show a spread, but a group that is well below the worst of them stands out.
+    if (direction == Direction::both && deficits.size() < 6)
+      proven = proven || mean.deficit() - std::ranges::max(deficits) >= std::max(least, 5 * mean.error());
   }
   if (!proven) return {};
   const double out = excess[Direction::tx];
   const double in = excess[Direction::rx];
+  if (part_filled && std::min(out, in) < effect) return {};
   const Direction direction = direction_of(out * 5 >= in, in * 5 >= out);
   return {excess[direction], direction};
 }
@@ -106,28 +146,47 @@ Blame blame_sides(Field& field, Culprit culprit, const Cells& out, const Cells& 
   return {{std::move(culprit)}, std::move(cells), count, level, extent};
 }
 
+// By the number of each other group: its flows to and from this one.
+std::map<std::uint32_t, Flows> flows_with(const Domain& domain, const Throughput& throughput,
+                                          const Part& group) {
+  const std::vector<std::uint32_t>& group_of = domain.layout.group_of[group.level];
+  const PairTable& pairs = domain.readings.pairs;
+  std::map<std::uint32_t, Flows> flows;
+  for (const Cell cell : group.sides[0]) throughput.add(cell, flows[group_of[pairs.dst[cell]]].in);
+  for (const Cell cell : group.sides[1]) throughput.add(cell, flows[group_of[pairs.src[cell]]].out);
+  return flows;
+}
+
 bool blame_weakest_group(const Domain& domain, const Parts& groups, Field& field,
                          std::vector<Blame>& blames) {
-  const Throughput throughput(field);
+  const Throughput throughput(domain, field);
   std::vector<Flows> flows;
   for (const Part* group : groups)
     flows.push_back({throughput.of(group->sides[0]), throughput.of(group->sides[1])});
-  const double effect =
-      field.noisy ? noisy_group_effect
-                  : group_effect * (domain.context.info.origin == Origin::imported ? doubt_factor : 1);
+  // Flows that a weak group slows down leave room for some others more than for the rest.
+  const auto is_loaded_group = [](const Blame& blame) { return blame.culprit().kind == FindingKind::group; };
+  const bool uneven =
+      domain.context.info.origin == Origin::imported || std::ranges::any_of(blames, is_loaded_group);
+  const double effect = field.noisy ? noisy_group_effect : group_effect * (uneven ? doubt_factor : 1);
   const Part* weakest = nullptr;
   Gap widest;
   for (std::size_t own = 0; own < groups.size(); ++own) {
     std::vector<Flows> peers;
     std::vector<float> sizes;
+    // Among few groups, much of each peer's traffic is with this one, and would hide the difference.
+    std::map<std::uint32_t, Flows> shared;
+    if (groups.size() <= few_groups && !uneven) shared = flows_with(domain, throughput, *groups[own]);
     for (std::size_t other = 0; other < groups.size() && peers.size() < 128; ++other) {
       if (!is_as_large(*groups[other], *groups[own])) continue;
-      peers.push_back(flows[other]);
+      const Flows& common =
+          shared[domain.layout.group_of[groups[other]->level][groups[other]->members.front()]];
+      peers.push_back({flows[other].out - common.out, flows[other].in - common.in});
       sizes.push_back(groups[other]->members.size());
     }
     // A few more hosts on the same uplinks get that much less each.
-    const double crowding = std::fmax(0, std::log(groups[own]->members.size() / median_of(sizes)));
-    const Gap gap = gap_to_peers(flows[own], peers, effect + crowding);
+    const double fullness = groups[own]->members.size() / median_of(sizes);
+    const Gap gap =
+        gap_to_peers(flows[own], peers, effect + std::fmax(0, std::log(fullness)), fullness < 0.85);
     if (gap.level <= widest.level) continue;
     widest = gap;
     weakest = groups[own];
@@ -193,7 +252,7 @@ double share_with_collisions(double ratio) {
 void blame_oversubscription(const Domain& domain, Field& field, const Parts& groups,
                             std::vector<Blame>& blames) {
   const double ratio = std::max(1.0, domain.context.spec.oversubscription.value_or(1));
-  const Throughput throughput(field);
+  const Throughput throughput(domain, field);
   std::vector<std::pair<const Part*, double>> below;
   std::size_t leaves = 0;
   for (const Part* group : groups) {

@@ -41,8 +41,8 @@ std::string series_line(const SeriesSummary& series) {
   std::vector<std::string> more;
   if (known(series.p99_us)) more.push_back("p99 " + format_microseconds(series.p99_us));
   if (known(series.p999_us)) more.push_back("p99.9 " + format_microseconds(series.p999_us));
-  if (known(series.messages_per_second))
-    more.push_back(fmt::format("{:.3g} Mmsg/s", series.messages_per_second / 1e6));
+  if (const double rate = series.messages_per_second; known(rate))
+    more.push_back(rate < 1e5 ? fmt::format("{:.0f} msg/s", rate) : fmt::format("{:.3g} Mmsg/s", rate / 1e6));
   if (known(series.allowed_gbps)) more.push_back(format_gbps(series.allowed_gbps) + " allowed");
   if (series.failed > 0) more.push_back(fmt::format("{} failed", series.failed));
   return fmt::format("{:>4}  {:<10} {:>8} {:>11} {:>11} {:>11}{}{}\n", series.rail, name_of(series.test),

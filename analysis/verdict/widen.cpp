@@ -82,9 +82,14 @@ class Widener {
     if (starved) {
       std::ranges::copy_if(ports, std::back_inserter(ids),
                            [&](EndpointId id) { return has(id) && needs_load(ports_.at(id)); });
-      const bool only_port =
-          ports.size() == 1 && ids.size() == 1 && ports_.at(ids[0]).extent == Extent::under_load;
-      if (ids.size() < 2 && !only_port) return;
+      // A port that is fine alone, and slow both ways with every partner under load, is held back by its
+      // host.
+      const auto is_held_back = [&](EndpointId id) {
+        const Cause& own = ports_.at(id);
+        return own.extent == Extent::under_load &&
+               (ports.size() == 1 || own.finding.direction == Direction::both);
+      };
+      if (ids.size() < 2 && std::ranges::none_of(ids, is_held_back)) return;
     }
     Cause cause = gather(ids);
     cause.finding.kind = FindingKind::host;

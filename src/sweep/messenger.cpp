@@ -15,6 +15,7 @@
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
+#include "launcher_guard.hpp"
 
 namespace fabscope::sweep {
 namespace {
@@ -175,6 +176,7 @@ void Messenger::finish(int status) {
 void Messenger::abort(int status) const {
   std::fflush(nullptr);
   const Watchdog watchdog(std::chrono::seconds(10), status, "");
+  if (started_) end_launcher_if_it_lingers();
   if (started_) MPI_Abort(MPI_COMM_WORLD, status);
   _exit(status);
 }

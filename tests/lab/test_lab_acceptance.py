@@ -1,5 +1,6 @@
 """The acceptance job, from a host list to the report, on real RDMA."""
 
+import html
 import json
 import shutil
 
@@ -11,10 +12,11 @@ def test_one_slow_and_one_cut_port(lab, repository):
             lab.shape(node, rail, 10 if (node, rail) == (2, 0) else 40)
     lab.wire("ip link set n3e2 nomaster")
     shutil.copytree(repository / "jobs", lab.folder / "jobs")
-    job = "jobs/acceptance.sh --hosts 'node[1-3]' --management eth0 --out accepted --load 5s -- --iters 16"
+    job = "jobs/acceptance.sh --hosts 'node[1-3]' --management eth0 --out accepted --cross no --load 2s -- --iters 16 --size 32K --timeout 1s"
     run = lab.end(lab.start("on", 1, f"FABSCOPE=/run/fabscope {lab.exports()} {job}"), None, timeout=600)
     assert run.status == 1, run
     findings = json.loads((lab.folder / "accepted" / "verdict.json").read_text())["findings"]
     assert [(one["subjects"], one["symptom"]) for one in findings] == [([cut], "dead"), ([slow], "slow")], run
-    page = (lab.folder / "accepted" / "report.html").read_text()
+    assert findings[1]["direction"] == "rx"
+    page = html.unescape((lab.folder / "accepted" / "report.html").read_text())
     assert all(one["advice"][:20] in page for one in findings)

@@ -6,6 +6,7 @@ import h5py
 import pytest
 
 SIX_TESTS = ["send_lat", "write_lat", "read_lat", "send_bw", "write_bw", "read_bw"]
+FEW = ("--iters", 16)
 
 
 def all_pairs(driver="rxe", device_of=lambda node, rail: rail):
@@ -37,27 +38,24 @@ def test_verbs_on_rxe(lab):
 
 
 def test_cm_on_rxe(lab):
-    sweep_six_tests(lab, "--transport", "cm")
+    sweep_six_tests(lab, "--transport", "cm", *FEW)
 
 
 def test_siw_chooses_cm_by_itself(lab):
     lab.reset("siw")
-    sweep_six_tests(lab, "--verify", pairs=all_pairs("siw"))
+    sweep_six_tests(lab, "--verify", *FEW, pairs=all_pairs("siw"))
 
 
-def test_a_rank_for_each_port(lab):
-    run = sweep_six_tests(lab, ranks_per_node=2)
-    with h5py.File(run.path) as file:
-        assert sorted(file["endpoints/rank"][:]) == list(range(6))
-
-
-def test_devices_made_in_the_opposite_order(lab):
+def test_a_rank_for_each_port_and_devices_made_in_the_opposite_order(lab):
     lab.on(
         2,
         "rdma link del rxe0; rdma link del rxe1; "
         "rdma link add rxe0 type rxe netdev eth2; rdma link add rxe1 type rxe netdev eth1",
     )
-    sweep_six_tests(lab, pairs=all_pairs(device_of=lambda node, rail: 1 - rail if node == 2 else rail))
+    pairs = all_pairs(device_of=lambda node, rail: 1 - rail if node == 2 else rail)
+    run = sweep_six_tests(lab, *FEW, pairs=pairs, ranks_per_node=2)
+    with h5py.File(run.path) as file:
+        assert sorted(file["endpoints/rank"][:]) == list(range(6))
 
 
 def test_a_vlan_whose_gid_index_differs_by_node(lab):
@@ -69,7 +67,7 @@ def test_a_vlan_whose_gid_index_differs_by_node(lab):
     )
     find = "grep -l ffff:0a03 /sys/class/infiniband/rxe0/ports/1/gids/? 2>/dev/null; true"
     assert len({lab.on(node, find) for node in lab.nodes}) == 3
-    sweep_six_tests(lab)
+    sweep_six_tests(lab, *FEW)
 
 
 def test_routed_with_a_subnet_for_each_port(lab):
@@ -81,7 +79,7 @@ def test_routed_with_a_subnet_for_each_port(lab):
         "for R in 1 2; do ip -4 addr flush dev eth$R; ip addr add 10.8$R.$N.1/31 dev eth$R; "
         "ip route add 10.8$R.0.0/16 via 10.8$R.$N.0; done"
     )
-    run = sweep_six_tests(lab)
+    run = sweep_six_tests(lab, *FEW)
     assert gids_of(run) == [f"10.8{rail}.{node}.1" for rail in (1, 2) for node in (1, 2, 3)]
 
 
@@ -107,7 +105,7 @@ def test_a_shaped_port_reads_its_rate_as_in_perftest(lab):
     ids=["atomics", "uc", "ud"],
 )
 def test_other_measurements(lab, args, unsupported):
-    run = lab.sweep("--no-retest", *args)
+    run = lab.sweep("--no-retest", *FEW, *args)
     statuses = {(row["test"], row["status"]) for row in run.rows()}
     tests = args[args.index("--test") + 1].split(",")
     assert statuses == {(test, "unsupported" if test in unsupported else "ok") for test in tests}, run

@@ -84,7 +84,7 @@ def assert_resumable(mpirun, output, rows, analysis):
         resumed = mpirun(RANKS, "sweep", "--resume", "-o", output)
         assert resumed.returncode == 0, resumed
         assert len({(row["src"], row["dst"], row["bytes"]) for row in rows()}) == len(rows()) == 24
-        assert all(row in rows() for row in before[:2])
+        assert all(row | {"run_state": "complete"} in rows() for row in before[:2])
 
     return check
 

@@ -25,8 +25,8 @@ def test_the_file_describes_itself(mpirun, output):
     assert mpirun(4, "sweep", "--transport", "tcp", "-o", output, env={"PBS_JOBID": "77"}).returncode == 0
     assert [path.name for path in output.parent.iterdir()] == [output.name]
     with h5py.File(output) as file:
-        assert file.attrs["job_id"] == "77"
-        assert "--transport tcp" in file.attrs["command_line"]
+        assert file.attrs["job_id"] == b"77"
+        assert b"--transport tcp" in file.attrs["command_line"]
 
 
 def test_iterations_alone_are_the_only_bound(mpirun, output):
@@ -55,7 +55,7 @@ def test_latency_beside_background_load(mpirun, output, rows):
 def test_a_dry_run_writes_nothing(mpirun, output):
     result = mpirun(3, *TCP, "--dry-run", "-o", output)
     assert result.returncode == 0, result
-    assert "rank2" in result.stdout
+    assert "rank[0-2]" in result.stdout
     assert not list(output.parent.iterdir())
 
 

@@ -33,9 +33,10 @@ struct Analysis {
   Assessment assessment;
   std::vector<FindingScope> scopes;             // one for each of assessment.findings
   std::vector<std::string> incomplete_because;  // these are among the notes too
-  bool below_least_coverage = false;            // the spec's
-  std::vector<std::string> good_hosts;          // measured, and neither at fault nor a candidate for it
-  std::vector<std::string> doubted_hosts;       // at fault, a candidate for it, or silent
+  bool both_ways_at_once = false;          // so a slow direction also holds up the other's acknowledgements
+  bool below_least_coverage = false;       // the spec's
+  std::vector<std::string> good_hosts;     // measured, and neither at fault nor a candidate for it
+  std::vector<std::string> doubted_hosts;  // at fault, a candidate for it, or silent
   Coverage coverage;
   std::vector<SeriesSummary> series;  // by rail, test and size
   std::vector<RailGroups> groups;     // by rail

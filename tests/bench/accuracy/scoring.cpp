@@ -98,10 +98,24 @@ bool right_direction(const Finding& found, const Finding& expected) {
   return expected.direction == Direction::none && found.direction == Direction::both;
 }
 
+// A dead port has no latency, so nothing measured says which leaf it is on.
+Subjects living(const std::vector<std::string>& names, const model::FabricModel& model) {
+  Subjects ports = set_of(names);
+  for (const PlantedFault& planted : model.faults()) {
+    if (planted.expected.symptom != Symptom::dead) continue;
+    for (const std::string& dead : planted.expected.subjects)
+      std::erase_if(ports,
+                    [&](const std::string& port) { return port == dead || port.starts_with(dead + '/'); });
+  }
+  return ports;
+}
+
 bool is_hit(const Finding& found, const PlantedFault& planted, const model::FabricModel& model) {
   const Finding& expected = planted.expected;
   if (found.kind != expected.kind || found.symptom != expected.symptom || !right_direction(found, expected))
     return false;
+  if (found.kind == FindingKind::group && found.candidates.empty())
+    return living(found.subjects, model) == living(expected.subjects, model);
   if (found.candidates.empty()) {
     return expected.direction == Direction::tx ? found.subjects == expected.subjects
                                                : set_of(found.subjects) == set_of(expected.subjects);

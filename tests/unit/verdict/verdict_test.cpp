@@ -268,6 +268,14 @@ TEST(SeveralRuns, OneVerdictNamesEachCauseOnce) {
             "scontrol update NodeName=h2 State=DRAIN Reason='fabscope: port d0:1 dead'\n");
 }
 
+TEST(SeveralRuns, ARunOneWayAtATimeSaysTheDirection) {
+  MemoryRun both_ways = swept(8, 1, bandwidth_times([](Row row) { return touches(row, 5) ? 0.5 : 1; }));
+  both_ways.run_info.settings.plan.bidirectional = true;
+  const MemoryRun one_way = swept(8, 1, bandwidth_times([](Row row) { return row.dst == 5 ? 0.5 : 1; }));
+  EXPECT_THAT(headlines(combine_analyses({{"a", analyze_run(both_ways)}, {"b", analyze_run(one_way)}})),
+              ElementsAre("port h5/d0:1: slow (rx)"));
+}
+
 TEST(Formats, NamesStayText) {
   MemoryRun run = swept(4, 1, dead(2));
   run.run_info.endpoints[2].host = "a<b>&\"c\n[1-9]";
