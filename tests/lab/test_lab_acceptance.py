@@ -12,7 +12,8 @@ def test_one_slow_and_one_cut_port(lab, repository):
             lab.shape(node, rail, 10 if (node, rail) == (2, 0) else 40)
     lab.wire("ip link set n3e2 nomaster")
     shutil.copytree(repository / "jobs", lab.folder / "jobs")
-    job = "jobs/acceptance.sh --hosts 'node[1-3]' --management eth0 --out accepted --cross no --load 2s -- --iters 16 --size 32K --timeout 1s"
+    job = "jobs/acceptance.sh --hosts 'node[1-3]' --management eth0 --out accepted --cross no --load 2s"
+    job += " -- --iters 16 --size 32K --timeout 1s"
     run = lab.end(lab.start("on", 1, f"FABSCOPE=/run/fabscope {lab.exports()} {job}"), None, timeout=600)
     assert run.status == 1, run
     findings = json.loads((lab.folder / "accepted" / "verdict.json").read_text())["findings"]

@@ -74,10 +74,8 @@ def test_two_percent_loss(lab):
 
 def test_an_ordinary_user_who_may_lock_64_kib(lab):
     # Open MPI needs all ranks to be one user, so one rank drops the capabilities that free root of the limit.
-    run = lab.sweep(
-        *FEW,
-        wrapper='[[ $HOSTNAME != node2 ]] || { ulimit -l 64; set -- setpriv --bounding-set=-all --inh-caps=-all "$@"; }',
-    )
+    limited = 'ulimit -l 64; set -- setpriv --bounding-set=-all --inh-caps=-all "$@"'
+    run = lab.sweep(*FEW, wrapper=f"[[ $HOSTNAME != node2 ]] || {{ {limited}; }}")
     finding = only_finding(run)
     assert (finding["kind"], finding["subjects"], finding["symptom"]) == ("host", ["node2"], "config"), run
     assert "LimitMEMLOCK" in finding["advice"]
