@@ -1,5 +1,6 @@
 #include "finest_groups.hpp"
 
+#include <cmath>
 #include <tuple>
 
 #include "evidence.hpp"
@@ -115,8 +116,55 @@ Groups split_finely(const LatencyGraph& graph, int depth) {
   return supported ? finest : Groups{};
 }
 
+// The median latency from these nodes to each group; NaN where too few pairs were measured.
+std::vector<float> latency_to_groups(const LatencyGraph& graph, const std::vector<Node>& nodes,
+                                     const std::vector<std::uint32_t>& group_of, std::size_t groups) {
+  std::vector<std::vector<float>> readings(groups);
+  for (const Node node : nodes) {
+    for (const Edge& edge : graph.row(node)) readings[group_of[edge.to]].push_back(edge.us);
+  }
+  std::vector<float> medians;
+  for (std::vector<float>& values : readings) medians.push_back(values.size() < 4 ? NAN : median_of(values));
+  return medians;
+}
+
+// The search can stop with a few nodes beside their leaf, their offsets having soaked up the step. Against a
+// third group offsets cancel: a scrap joins its nearest leaf if it is as much nearer to it as the members
+// are.
+void return_scraps(const LatencyGraph& graph, Groups& groups) {
+  constexpr std::size_t most_scraps = 32;
+  const std::size_t typical = graph.size() / groups.size();
+  const auto is_scrap = [&](const std::vector<Node>& group) { return group.size() * 3 <= typical + 1; };
+  if (static_cast<std::size_t>(std::ranges::count_if(groups, is_scrap)) > most_scraps) return;
+  const std::vector<std::uint32_t> group_of = membership(groups, graph.size());
+  const auto latency_from = [&](std::size_t group) {
+    return latency_to_groups(graph, groups[group], group_of, groups.size());
+  };
+  for (std::size_t scrap = 0; scrap < groups.size(); ++scrap) {
+    if (!is_scrap(groups[scrap])) continue;
+    const std::vector<float> own = latency_from(scrap);
+    std::vector<std::size_t> nearest;
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+      if (!is_scrap(groups[group]) && !std::isnan(own[group])) nearest.push_back(group);
+    }
+    if (nearest.size() < 2) continue;
+    std::ranges::sort(nearest, {}, [&](std::size_t group) { return own[group]; });
+    const auto lean = [&](const std::vector<float>& us) { return us[nearest[0]] - us[nearest[1]]; };
+    const float of_members = lean(latency_from(nearest[0]));
+    const float step_us = (lean(latency_from(nearest[1])) - of_members) / 2;
+    if (!(lean(own) - of_members < 0.4F * step_us)) continue;
+    std::ranges::copy(groups[scrap], std::back_inserter(groups[nearest[0]]));
+    groups[scrap].clear();
+  }
+  std::erase_if(groups, [](const std::vector<Node>& group) { return group.empty(); });
+}
+
 }  // namespace
 
-Groups finest_groups(const LatencyGraph& graph) { return split_finely(graph, 0); }
+Groups finest_groups(const LatencyGraph& graph) {
+  Groups groups = split_finely(graph, 0);
+  if (groups.size() > 2 && !graph.nodes_are_groups()) return_scraps(graph, groups);
+  return groups;
+}
 
 }  // namespace fabscope::topology

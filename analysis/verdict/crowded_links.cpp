@@ -101,13 +101,20 @@ class CrowdedLinkJudge {
     // A link that more routes share is slower under load, and healthy.
     const double own =
         deficit - (knows_rivals_ ? 0 : std::max(0.0, std::log(cells.size() / tier.usual_pairs)));
-    const Ceiling ceiling = ceiling_of(field_, cells, true);
-    const double raw = ceiling.level + field_.level_of(cells.front()).offset + field_.alone_shift;
-    if (ceiling.level < field_.network_effect || has_alibi(field_, cells, raw, ceiling.level)) return 0;
     const auto is_fine_alone = [&](Cell cell) {
       return field_.alone_in_class(cell) < field_.network_effect / 2;
     };
     if (std::ranges::any_of(cells, is_fine_alone)) return 0;
+    // With the rivals known, a flow that had the link to itself is no alibi if it too got less than its like.
+    const auto keeps_up = [&](Cell cell) {
+      return field_.has_swept(cell) && shares_[cell] > std::exp(-tier.centre - own / 2);
+    };
+    if (knows_rivals_ && own >= std::max(0.3, 6 * tier.spread) &&
+        static_cast<std::size_t>(std::ranges::count_if(cells, keeps_up)) * 10 <= cells.size())
+      return own;
+    const Ceiling ceiling = ceiling_of(field_, cells, true);
+    const double raw = ceiling.level + field_.level_of(cells.front()).offset + field_.alone_shift;
+    if (ceiling.level < field_.network_effect || has_alibi(field_, cells, raw, ceiling.level)) return 0;
     const double needed = std::log(domain_.layout.parts.size()) + 10;
     const double rarity = rarity_nats(field_, cells, ceiling.level / 2, true);
     // Sharing caps a link at a half or less, never at a level above that.

@@ -93,6 +93,8 @@ double beyond_noise(const Field& field, const Cells& own, std::size_t readings, 
     if (others.empty()) return INFINITY;
     // On a steady fabric the lowest third serves, so that a second fault does not hide the first.
     noise = field.noisy ? spread_of(others, 0) : quantile_of(others, 0.34) / 0.44;
+    // Half the ports spoil three quarters of the cells.
+    if (!field.noisy && others.size() >= 100) noise = std::min(noise, quantile_of(others, 0.12) / 0.15);
     freedom = std::max<double>(1, others.size() - 1 + (alone ? field.repeats : 0));
   }
   if (alone) noise = std::max(noise, field.repeat_noise);
@@ -130,7 +132,11 @@ bool look_like_collisions(const Domain& domain, const Field& field, const Cells&
   const auto has_rival = [&](Cell cell) {
     return slow_flows[way_of(cell, true)] > 1 || slow_flows[way_of(cell, false)] > 1;
   };
-  return std::ranges::count_if(cells, has_rival) >= 0.97 * cells.size();
+  // The rival's own reading may be missing from the file.
+  const double members = domain.readings.members.size();
+  const double present = std::ranges::count_if(swept, [](const Swept& one) { return one.count > 0; }) /
+                         (members * (members - 1));
+  return std::ranges::count_if(cells, has_rival) >= 0.97 * std::max(0.3, present * present) * cells.size();
 }
 
 std::size_t distinct_pairs(const PairTable& pairs, const Cells& cells) {

@@ -45,7 +45,9 @@ Course course_of(const Readings& readings, const Cells& cells) {
 Symptom symptom_of(const Domain& domain, const Inquiry& inquiry, const Blame& blame, const Course& course) {
   const Status status = course.typical->outcome.status;
   if (status == Status::corrupt) return Symptom::corrupt;
-  if (!advice_for(status).empty()) return Symptom::config;
+  // Nothing had been sent yet, so the fault is in the host's own software.
+  const bool never_began = status == Status::connect_failed && course.typical->outcome.stage == Stage::setup;
+  if (never_began || !advice_for(status).empty()) return Symptom::config;
   if (course.recovered * 2 > course.failed) return Symptom::flapping;
   if (blame.culprit().kind != FindingKind::port || blame.culprit().direction != Direction::both)
     return Symptom::dead;
@@ -111,6 +113,33 @@ std::optional<Blame> blame_everything(const Readings& readings, Field& field) {
   return Blame{{{.kind = FindingKind::fabric}}, cells, cells.size(), 1};
 }
 
+// Many fabrics keep their rails apart on purpose; then no cable is to blame.
+void judge_separate_rails(const Domain& domain, Field& field, Inquiry& inquiry) {
+  const Readings& readings = domain.readings;
+  Cells across;
+  bool works_within = false;
+  for (Cell cell = 0; cell < field.swept.size() && !readings.rail; ++cell) {
+    if (!field.has_swept(cell)) continue;
+    const bool crosses =
+        domain.context.endpoint(readings.src(cell)).rail != domain.context.endpoint(readings.dst(cell)).rail;
+    if (crosses && field.swept[cell] == 0) return;
+    if (crosses) across.push_back(cell);
+    works_within = works_within || field.swept[cell] == 0;
+  }
+  if (!works_within || distinct_pairs(readings.pairs, across) < 2) return;
+  field.retire(across);
+  Cause cause = whole_cause(
+      domain.context, std::nullopt, Symptom::dead,
+      fmt::format(
+          "The rails do not reach each other: all {} across rails failed, and pairs within a rail work.",
+          counted(across.size(), "pair")));
+  cause.finding.advice =
+      "If the rails are meant to be separate, leave out --rails cross. Otherwise check the switches and "
+      "routes that join them.";
+  cause.extent = Extent::some_pairs;
+  inquiry.causes.push_back(std::move(cause));
+}
+
 // One connection in thousands may time out on a busy host, and prove nothing.
 bool was_passing_trouble(const Readings& readings, const Blame& blame, const Course& course) {
   const bool lone = blame.culprits.back().kind == FindingKind::pair;
@@ -133,6 +162,7 @@ void judge_failures(const Domain& domain, Inquiry& inquiry) {
 
   std::vector<Blame> blames = blame_named_ends(readings, field);
   const std::size_t self_evident = blames.size();
+  judge_separate_rails(domain, field, inquiry);
   if (std::optional<Blame> blame = blame_everything(readings, field)) blames.push_back(std::move(*blame));
   for (Blame& blame : localize(domain, field).blames) blames.push_back(std::move(blame));
 
@@ -147,8 +177,8 @@ void judge_failures(const Domain& domain, Inquiry& inquiry) {
     }
     Cause cause =
         cause_of(domain, blame, symptom_of(domain, inquiry, blame, course), failure_evidence(blame, course));
-    if (cause.finding.symptom == Symptom::config)
-      cause.finding.advice = advice_for(course.typical->outcome.status);
+    if (const std::string advice = advice_for(course.typical->outcome.status); !advice.empty())
+      cause.finding.advice = advice;
     inquiry.causes.push_back(std::move(cause));
     const bool one_port = blame.culprits.size() == 1 && blame.culprit().kind == FindingKind::port;
     for (const Cell cell : one_port ? Cells{} : blame.cells) {

@@ -9,9 +9,13 @@ namespace fabscope::verdict {
 namespace {
 
 constexpr double group_effect = 0.08;
-// With fewer than six peers, and again where another tool chose the rounds, like groups differ more.
-constexpr double doubt_factor = 1.5;
-constexpr double noisy_group_effect = 0.7;
+// Like groups differ more among fewer than six peers, and where another tool chose the rounds.
+constexpr double few_peers_effect = 0.12;
+constexpr double uneven_group_effect = 0.15;
+// The routes show no uplink missing and the cables are judged one by one, so less is the routes' own
+// imbalance.
+constexpr double fully_cabled_effect = 0.25;
+constexpr double noisy_group_effect = 0.8;
 constexpr std::size_t few_groups = 16;
 
 struct Mean {
@@ -120,7 +124,7 @@ Gap gap_to_peers(const Flows& own, const std::vector<Flows>& peers, double effec
     const Mean mean = own.towards(direction);
     if (deficits.size() < 2 || mean.count < 8) continue;
     const double centre = median_of(deficits);
-    const double least = deficits.size() < 6 ? doubt_factor * effect : effect;
+    const double least = deficits.size() < 6 ? std::max(1.25 * effect, few_peers_effect) : effect;
     excess[direction] = mean.deficit() - centre;
     proven = proven || excess[direction] >= std::max(direction == Direction::both ? least : 2.5 * least,
                                                      5 * std::max(spread_of(deficits, centre), mean.error()));
@@ -165,28 +169,35 @@ bool blame_weakest_group(const Domain& domain, const Parts& groups, Field& field
     flows.push_back({throughput.of(group->sides[0]), throughput.of(group->sides[1])});
   // Flows that a weak group slows down leave room for some others more than for the rest.
   const auto is_loaded_group = [](const Blame& blame) { return blame.culprit().kind == FindingKind::group; };
-  const bool uneven =
-      domain.context.info.origin == Origin::imported || std::ranges::any_of(blames, is_loaded_group);
-  const double effect = field.noisy ? noisy_group_effect : group_effect * (uneven ? doubt_factor : 1);
+  const bool beside_weak_group = std::ranges::any_of(blames, is_loaded_group);
+  const bool uneven = domain.context.info.origin == Origin::imported || beside_weak_group;
+  const double effect = field.noisy ? noisy_group_effect : uneven ? uneven_group_effect : group_effect;
   const Part* weakest = nullptr;
   Gap widest;
   for (std::size_t own = 0; own < groups.size(); ++own) {
     std::vector<Flows> peers;
     std::vector<float> sizes;
+    std::vector<float> uplinks;
     // Among few groups, much of each peer's traffic is with this one, and would hide the difference.
     std::map<std::uint32_t, Flows> shared;
-    if (groups.size() <= few_groups && !uneven) shared = flows_with(domain, throughput, *groups[own]);
+    if (groups.size() <= few_groups && !beside_weak_group)
+      shared = flows_with(domain, throughput, *groups[own]);
     for (std::size_t other = 0; other < groups.size() && peers.size() < 128; ++other) {
       if (!is_as_large(*groups[other], *groups[own])) continue;
       const Flows& common =
           shared[domain.layout.group_of[groups[other]->level][groups[other]->members.front()]];
       peers.push_back({flows[other].out - common.out, flows[other].in - common.in});
       sizes.push_back(groups[other]->members.size());
+      uplinks.push_back(groups[other]->cables.size());
     }
     // A few more hosts on the same uplinks get that much less each.
     const double fullness = groups[own]->members.size() / median_of(sizes);
-    const Gap gap =
-        gap_to_peers(flows[own], peers, effect + std::fmax(0, std::log(fullness)), fullness < 0.85);
+    const std::size_t cables = groups[own]->cables.size();
+    const bool fully_cabled = domain.layout.routed && cables > 0 && cables >= median_of(uplinks);
+    const Gap gap = gap_to_peers(
+        flows[own], peers,
+        std::max(effect, fully_cabled ? fully_cabled_effect : 0) + std::fmax(0, std::log(fullness)),
+        fullness < 0.85);
     if (gap.level <= widest.level) continue;
     widest = gap;
     weakest = groups[own];

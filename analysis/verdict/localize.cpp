@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "blame.hpp"
 #include "evidence.hpp"
@@ -115,8 +116,11 @@ void blame_fabric_for_groups(std::vector<Blame>& blames) {
     if (blame.culprit().kind != FindingKind::group) return false;
     whole.cells = joined(whole.cells, blame.cells);
     whole.level = std::max(whole.level, blame.level);
+    if (blame.extent == Extent::some_pairs) whole.extent = Extent::some_pairs;
     return true;
   });
+  std::ranges::sort(whole.cells);
+  whole.cells.erase(std::unique(whole.cells.begin(), whole.cells.end()), whole.cells.end());
   whole.out_of = whole.cells.size();
   blames.push_back(std::move(whole));
 }
@@ -192,6 +196,34 @@ void explain_under_contention(const Domain& domain, Field& field, const Parts& p
   commit(field, found, result.blames);
 }
 
+// Different steps may each have found some of a switch's cables.
+void blame_switches_for_cables(const Domain& domain, std::vector<Blame>& blames) {
+  for (const Part& part : domain.layout.parts) {
+    if (part.kind != FindingKind::network_switch || blames.size() < 3) continue;
+    const auto is_own_cable = [&](const Blame& blame) {
+      return blame.culprits.size() == 1 && blame.culprit().kind == FindingKind::link &&
+             std::ranges::count(part.cables, blame.culprit().id) > 0;
+    };
+    std::set<CableId> cables;
+    Blame whole{.culprits = {culprit_of(part, Direction::both)}};
+    for (const Blame& blame : blames) {
+      if (!is_own_cable(blame)) continue;
+      cables.insert(blame.culprit().id);
+      whole.cells = joined(whole.cells, blame.cells);
+      whole.level = std::max(whole.level, blame.level);
+    }
+    const auto is_used = [&](const Part& link) {
+      return link.kind == FindingKind::link && std::ranges::count(part.cables, link.id) > 0;
+    };
+    if (cables.size() < 3 ||
+        cables.size() * 4 < static_cast<std::size_t>(std::ranges::count_if(domain.layout.parts, is_used)) * 3)
+      continue;
+    whole.out_of = whole.cells.size();
+    std::erase_if(blames, is_own_cable);
+    blames.push_back(std::move(whole));
+  }
+}
+
 bool anything_bad(const Field& field) {
   for (Cell cell = 0; cell < field.swept.size(); ++cell) {
     if (field.live[cell] != 0 && std::fmax(field.swept[cell], field.alone[cell]) >= field.network_effect)
@@ -213,6 +245,7 @@ Localization localize(const Domain& domain, Field& field) {
     for (const Part& part : domain.layout.parts) parts.push_back(&part);
     for (const Part& island : islands) parts.push_back(&island);
     if (!explain_sweep(domain, field, parts, result)) explain_under_contention(domain, field, parts, result);
+    blame_switches_for_cables(domain, result.blames);
   }
   if (field.metric == Metric::bandwidth && !field.series->swept_alone) {
     blame_loaded_throughput(domain, field, result.blames);

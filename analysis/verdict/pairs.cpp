@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t max_pair_findings = 12;  // more have a common cause, known or not
 constexpr std::size_t max_single_readings = 3;
+constexpr double gross_level = 1.5;  // worse than four flows on one link
 
 struct BadPair {
   Cells cells;  // one direction or both
@@ -71,7 +72,8 @@ class PairJudge {
     const bool few_twice =
         static_cast<std::size_t>(std::ranges::count_if(open, is_twice)) <= max_pair_findings;
     std::size_t standing_out = 0;
-    for (std::size_t count = 1; count <= std::min(open.size(), max_single_readings); ++count) {
+    for (std::size_t count = 1; count <= std::min(open.size(), max_pair_findings); ++count) {
+      if (count > max_single_readings && open[count - 1].level < gross_level) break;
       if (count == open.size() || open[count - 1].level >= 3 * open[count].level) standing_out = count;
     }
     const bool last_word = domain_.context.info.origin == Origin::imported && field_.retested == 0;
@@ -91,8 +93,9 @@ class PairJudge {
         blames.push_back(blame_of(pair, Extent::always));
       } else if (rank < standing_out && (last_word || is_whole_run(pair)) && !other_way_clears(pair) &&
                  pair.level >= (latency ? 0.6 : 0.29)) {
-        blames.push_back(
-            blame_of(pair, last_word && !is_whole_run(pair) ? Extent::one_reading : Extent::always));
+        blames.push_back(blame_of(pair, last_word && !is_whole_run(pair) && pair.level < gross_level
+                                            ? Extent::one_reading
+                                            : Extent::always));
       }
     }
   }
@@ -198,6 +201,11 @@ void blame_pairs(const Domain& domain, Field& field, Localization& result) {
     confirmed = judge.gather(joined(retested, swept_only));
   } else if (!widespread && (!field.noisy || field.retested == 0)) {
     judge.blame_unconfirmed(judge.gather(swept_only), blames);
+  } else if (!field.noisy && domain.layout.levels() > 0) {
+    // Nothing collides inside a leaf.
+    Cells near = swept_only;
+    std::erase_if(near, [&](Cell cell) { return domain.layout.class_of[cell] != 0; });
+    if (near.size() <= 2 * max_single_readings) judge.blame_unconfirmed(judge.gather(near), blames);
   }
   if (confirmed.size() > max_pair_findings) {
     blames.push_back(blame_scattered(field, confirmed));

@@ -44,6 +44,8 @@ class PortJudge {
         levels_[side].push_back(ceiling_of(field, thinned(cells_of(member, side))).level);
       }
       if (field.metric != Metric::pass_or_fail) peers_[side] = peers_of(levels_[side], field.port_effect);
+      // Where hop classes are mixed up, most ports can beat their class; the rest are no worse for it.
+      if (field.metric == Metric::latency) peers_[side].centre = std::max(0.0, peers_[side].centre);
     }
   }
 
@@ -148,13 +150,17 @@ class PortJudge {
     const Peers& peers = peers_[side];
     const double excess = ceiling.level - peers.centre;
     if (excess < std::max(field_.port_effect, 4.5 * peers.spread)) return false;
+    // A port that met so few partners may have collided with each.
+    if (ceiling.cells < 4 && !field_.is_small() && field_.metric == Metric::bandwidth &&
+        !field_.series->swept_alone && is_whole_fraction(ceiling.level))
+      return false;
     if (field_.is_small() || field_.noisy) {
       const Cells own = joined(cells_of(member, 0), cells_of(member, 1));
       if (excess < beyond_noise(field_, own, ceiling.cells, false)) return false;
       if (field_.is_small() && ceiling.expected_good >= 0.3 * ceiling.cells) return true;
     }
     const std::size_t members = levels_[side].size();
-    const bool met_all = ceiling.cells * 5 >= members * 4 && ceiling.expected_good >= 3;
+    const bool met_all = ceiling.cells * 5 >= members * 4 && ceiling.expected_good >= 2.4;
     if (met_all && members >= 16 && peers.count >= 5 && excess > 8 * peers.spread) return true;
     const double threshold = ceiling.level - std::min(excess / 2, 4 * field_.noise + 0.02);
     return rarity_nats(field_, cells_of(member, side), threshold) >= std::log(2.0 * members) + 7;

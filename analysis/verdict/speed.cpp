@@ -145,7 +145,9 @@ void judge_speed(const Domain& domain, const Series& series, Inquiry& inquiry) {
     return blame.culprit().kind != FindingKind::port && blame.culprit().kind != FindingKind::pair;
   });
   // Without the pairs that cross the blamed part, the mean is no longer like other rails'.
-  if (network_blamed && field.metric == Metric::bandwidth) inquiry.rail_levels.back().loaded_mean = no_value;
+  const bool many_failed = domain.readings.failures.size() * 20 > domain.readings.pairs.size();
+  if ((network_blamed || many_failed) && field.metric == Metric::bandwidth)
+    inquiry.rail_levels.back().loaded_mean = no_value;
   if (!inquiry.suspects) return;
   recheck_speed(domain, field, found, *inquiry.suspects);
   inquiry.rail_levels.back().near_pairs = near_pairs(domain, field);

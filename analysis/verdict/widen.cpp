@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "cause.hpp"
@@ -191,12 +192,14 @@ void widen_to_fabric(const Context& context, Causes& causes) {
   }
 }
 
-// A port's finding covers what its single pairs show of the same symptom.
+// A port's or a host's finding covers what its single pairs show of the same symptom.
 void drop_pairs_of_blamed_ports(Causes& causes) {
   std::map<EndpointId, Symptom> symptoms;
   for (const Cause& cause : causes) {
-    if (is_one_port(cause) && cause.extent != Extent::beside_others)
-      symptoms[cause.scope.endpoints.front()] = cause.finding.symptom;
+    if ((!is_one_port(cause) && cause.finding.kind != FindingKind::host) ||
+        cause.extent == Extent::beside_others)
+      continue;
+    for (const EndpointId id : cause.scope.endpoints) symptoms[id] = cause.finding.symptom;
   }
   std::erase_if(causes, [&](const Cause& cause) {
     if (cause.finding.kind != FindingKind::pair || cause.scope.pairs.empty()) return false;
@@ -208,6 +211,34 @@ void drop_pairs_of_blamed_ports(Causes& causes) {
     };
     return explains(cause.scope.pairs.front().src) || explains(cause.scope.pairs.front().dst);
   });
+}
+
+// One dead uplink cuts off the few ports whose routes come down it, and some paths of the whole leaf.
+void fold_inner_groups(const Context& context, Causes& causes) {
+  const auto is_group = [](const Cause& cause) {
+    return cause.finding.kind == FindingKind::group && cause.finding.candidates.empty();
+  };
+  for (std::size_t index = causes.size(); index-- > 0;) {
+    const Cause& inner = causes[index];
+    if (!is_group(inner)) continue;
+    const auto outer = std::ranges::find_if(causes, [&](const Cause& other) {
+      const auto is_shared = [&](EndpointId id) { return std::ranges::count(other.scope.endpoints, id) > 0; };
+      return is_group(other) && other.extent == Extent::some_pairs &&
+             other.finding.symptom == inner.finding.symptom &&
+             other.scope.endpoints.size() > inner.scope.endpoints.size() &&
+             std::ranges::any_of(inner.scope.endpoints, is_shared);
+    });
+    if (outer == causes.end()) continue;
+    outer->finding.evidence +=
+        fmt::format(" Worst are {}: {}", some_of(inner.finding.subjects, 3), inner.finding.evidence);
+    outer->scope.pairs.insert(outer->scope.pairs.end(), inner.scope.pairs.begin(), inner.scope.pairs.end());
+    // With so few readings, some of them were not placed on the leaf.
+    std::set ports(outer->scope.endpoints.begin(), outer->scope.endpoints.end());
+    ports.insert(inner.scope.endpoints.begin(), inner.scope.endpoints.end());
+    outer->scope.endpoints.assign(ports.begin(), ports.end());
+    outer->finding.subjects = context.names(outer->scope.endpoints);
+    causes.erase(causes.begin() + index);
+  }
 }
 
 // Many single readings that stand out are how this fabric's readings scatter.
@@ -237,6 +268,8 @@ void widen_causes(const Context& context, const std::vector<std::vector<Endpoint
   for (const std::vector<EndpointId>& leaf : leaves) widener.widen_leaf(leaf);
   for (const std::vector<EndpointId>& ports : context.ports_of_host) widener.widen_host(ports);
   widener.keep_the_rest();
+  drop_pairs_of_blamed_ports(causes);
+  fold_inner_groups(context, causes);
   merge_same_subjects(causes);
   widen_to_fabric(context, causes);
   for (Cause& cause : causes) {

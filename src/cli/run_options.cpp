@@ -72,6 +72,14 @@ void check_plan_flags(const Settings& settings) {
             "--bidirectional needs a bandwidth test in --test");
   refuse_if(plan.bidirectional && plan.pattern == Pattern::incast,
             "--bidirectional does not go with --pattern incast");
+  const Connection connection = settings.measure.connection;
+  const auto can_run = [connection](Test test) {
+    const bool writes = test == Test::write_lat || test == Test::write_bw;
+    return connection == Connection::rc || test == Test::send_lat || test == Test::send_bw ||
+           (writes && connection == Connection::uc);
+  };
+  refuse_if(std::ranges::none_of(plan.tests, can_run),
+            "--test: UC has only sends and writes, and UD only sends");
   for (const Test test : plan.tests) {
     if (settings.measure.transport == Transport::tcp && test != Test::send_lat && test != Test::send_bw) {
       throw InputError(fmt::format("--test: TCP has only send_lat and send_bw, not {}", name_of(test)));
@@ -120,7 +128,7 @@ std::vector<Option> run_option_rows(RunOptions& options) {
        [&plan](const std::string& value) { plan.sizes_bytes = parse_message_sizes(value); }},
       {"-n,--iters", "N", "Messages or latency samples in each measurement",
        run_integer_in(measure.iterations, 1, 100'000'000)},
-      {"--duration", "TIME", "Length of each measurement (default: 20ms)",
+      {"--duration", "TIME", "Length of each measurement; a bare number is seconds (default: 20ms)",
        run_seconds_in(measure.duration_seconds)},
       {"-b,--bidirectional", "", "Measure bandwidth in both directions at once",
        switch_to(plan.bidirectional)},

@@ -121,7 +121,7 @@ Invocation with_transport_named(Invocation invocation) {
 void check_transport_flags(const Settings& settings, const Invocation& invocation) {
   if (settings.measure.transport != Transport::tcp) return;
   for (const char* flag :
-       {"connection", "atomic", "post-list", "cq-mod", "inline-size", "no-relaxed-ordering"}) {
+       {"connection", "atomic", "post-list", "cq-mod", "inline-size", "no-relaxed-ordering", "hugepages"}) {
     if (invocation.given.contains(flag))
       throw InputError(fmt::format("--{} does not apply to --transport tcp", flag));
   }

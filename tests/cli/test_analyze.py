@@ -81,3 +81,17 @@ def test_network_faults_with_topology_and_routes(fabscope, tmp_path, fault, kind
     assert found["kind"] == kind and found["subjects"]
     assert all(subject in files["truth"].read_text() for subject in found["subjects"])
     assert any("switch-to-switch links" in note for note in verdict["notes"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"), [("--time-limit 500ms", 3), ("--time-limit 2s", 3), ("--hosts 65 --adapters 2", 0)]
+)
+def test_collisions_of_one_host_are_no_fault(fabscope, tmp_path, flags, status):
+    done = fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
+    assert done.returncode == status, done.stdout
+
+
+def test_a_dead_cable_without_routes_is_one_finding(fabscope, tmp_path):
+    fabscope("simulate", "--oversubscription", 2, "--fault", "cable-dead", "-o", tmp_path / "run.h5")
+    (found,) = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
+    assert (found["kind"], found["symptom"]) == ("group", "dead")

@@ -154,3 +154,9 @@ def test_heavy_loss_does_not_starve_the_sender(sweep, rows):
         "-c", "ud", "--test", "send_bw", "-s", 64, "-n", 4000, "--no-retest", quirks="* lose_every=4", hosts=2, ports=1
     )
     assert all(row["status"] == "ok" and int(row["lost_messages"]) >= 1000 for row in rows())
+
+
+def test_rails_that_do_not_reach_each_other(sweep, analysis):
+    sweep("--rails", "cross", "--timeout", "300ms", *QUICK, quirks="* isolated", ports=2)
+    (finding,) = [finding for finding in analysis()["findings"] if finding["symptom"] == "dead"]
+    assert "all 12 pairs across rails" in finding["evidence"]
