@@ -61,6 +61,25 @@ class RdmaPipe {
     return true;
   }
 
+  // The usual case, with the accounts settled once: one lane, and whole groups that are one list each.
+  std::uint64_t post_groups(std::uint32_t count, std::uint64_t room) {
+    if (count != group_ || list_ != group_ || chains_.size() > 1) return 0;
+    std::uint32_t& in_flight = channel_.in_flight(first_lane_account);
+    const auto groups =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>({room, credits_ - posted_, depth_ - in_flight})) /
+        count;
+    Chain& chain = chains_.front();
+    chain.signalled->wr_id = request_id(first_lane_account, count);
+    ibv_qp* const queue_pair = chain.queue_pair;
+    ibv_send_wr* const requests = chain.requests.data();
+    std::uint32_t left = groups;
+    while (left > 0 && channel_.post(queue_pair, requests)) --left;
+    const std::uint32_t messages = (groups - left) * count;
+    in_flight += messages;
+    posted_ += messages;
+    return messages;
+  }
+
   std::uint64_t completed() {
     channel_.reap();
     return channel_.retired_messages() - retired_before_;

@@ -24,6 +24,7 @@ inline std::uint32_t group_size(const MeasureSettings& settings, std::uint32_t s
 // A Pipe has:
 //   group(), capacity()   messages it likes to post at once, and can have in flight
 //   post(count)           true if it took them
+//   post_groups(count, room)  optional: posts what groups fit, and returns how many messages
 //   completed()           how many are complete so far
 //   drained()             once all are complete: whether their delivery is confirmed
 //   close(total, timed)   tells the other end; true when that is done
@@ -79,6 +80,9 @@ class StreamTask final : public Task {
 
   void advance() {
     const std::uint64_t limit = std::min(quota_, completed_ + window_);
+    if constexpr (requires { pipe_.post_groups(group_, limit); }) {
+      if (posted_ < limit) posted_ += pipe_.post_groups(group_, limit - posted_);
+    }
     while (posted_ < limit) {
       const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(group_, quota_ - posted_));
       if (posted_ + count > limit || !pipe_.post(count)) break;

@@ -10,7 +10,7 @@ import local
 
 CALLGRIND = "valgrind -q --tool=callgrind --compress-strings=no --compress-pos=no --fair-sched=yes"
 # An empty poll waits inside the device, so that spinning is not counted.
-PATIENT = "* patience_us=1000000"
+PATIENT = "* patience_us=2000"
 FEW, MANY = 2_000, 12_000
 
 
@@ -36,6 +36,13 @@ def read_calls(profile: Path) -> Iterator[Call]:
             names["cob"] = ""
 
 
+def reached_from(function: str, calls: list[Call]) -> set[str]:
+    reached = {function}
+    while more := {call.callee for call in calls if call.caller in reached and not call.into_device} - reached:
+        reached |= more
+    return reached
+
+
 def loop_instructions(profile: Path) -> int:
     """Everything under the timed loop, less what the device does for it."""
     calls = list(read_calls(profile))
@@ -47,8 +54,13 @@ def loop_instructions(profile: Path) -> int:
         for call in into_device:
             callers[call.caller] += call.count
         loop = callers.most_common(1)[0][0]
+        # It also calibrates its clock there, for a time and not for a count.
+        left_out = [call for call in calls if call.caller == loop and (call.into_device or call.count < 10)]
+    else:
+        under_loop = reached_from(loop, calls)
+        left_out = [call for call in into_device if call.caller in under_loop]
     inside = sum(call.instructions for call in calls if call.callee == loop)
-    return inside - sum(call.instructions for call in into_device)
+    return inside - sum(call.instructions for call in left_out)
 
 
 def per_message(run: Callable[[int, str], object]) -> float:
