@@ -128,8 +128,8 @@ std::vector<float> latency_to_groups(const LatencyGraph& graph, const std::vecto
   return medians;
 }
 
-// The search can stop with a few nodes beside their leaf, their offsets having soaked up the step. Against a
-// third group offsets cancel: a scrap joins its nearest leaf if it is as much nearer to it as the members
+// The search can stop with a few nodes beside their leaf, their offsets having soaked up the step. Against
+// other groups offsets cancel: a scrap joins its nearest leaf if it is as much nearer to it as the members
 // are.
 void return_scraps(const LatencyGraph& graph, Groups& groups) {
   constexpr std::size_t most_scraps = 32;
@@ -149,11 +149,16 @@ void return_scraps(const LatencyGraph& graph, Groups& groups) {
     }
     if (nearest.size() < 2) continue;
     std::ranges::sort(nearest, {}, [&](std::size_t group) { return own[group]; });
-    const auto lean = [&](const std::vector<float>& us) { return us[nearest[0]] - us[nearest[1]]; };
-    const float of_members = lean(latency_from(nearest[0]));
-    const float step_us = (lean(latency_from(nearest[1])) - of_members) / 2;
-    if (!(lean(own) - of_members < 0.4F * step_us)) continue;
-    std::ranges::copy(groups[scrap], std::back_inserter(groups[nearest[0]]));
+    const std::size_t leaf = nearest[0];
+    const std::vector<float> members = latency_from(leaf);
+    const std::vector<float> next = latency_from(nearest[1]);
+    const float step_us = (next[leaf] - next[nearest[1]] - members[leaf] + members[nearest[1]]) / 2;
+    std::vector<float> offsets;
+    for (const std::size_t other : nearest) {
+      if (other != leaf && !std::isnan(members[other])) offsets.push_back(own[other] - members[other]);
+    }
+    if (offsets.empty() || !(own[leaf] - members[leaf] - median_of(offsets) < 0.5F * step_us)) continue;
+    std::ranges::copy(groups[scrap], std::back_inserter(groups[leaf]));
     groups[scrap].clear();
   }
   std::erase_if(groups, [](const std::vector<Node>& group) { return group.empty(); });

@@ -115,7 +115,10 @@ void fill_alone(const Domain& domain, Field& field) {
     if (crosses_fabric(domain, cell)) add_retests(domain, field, cell, rows, steps);
   }
   field.repeats = steps.size();
-  field.repeat_noise = spread_of(steps, 0) / std::sqrt(2.0);
+  // Among a few repeats, one passing disturbance would make a steady fabric look noisy, and hide its faults.
+  constexpr std::size_t enough_repeats = 12;
+  if (domain.context.software || steps.size() >= enough_repeats)
+    field.repeat_noise = spread_of(steps, 0) / std::sqrt(2.0);
 }
 
 void shift_alone(Field& field, double shift) {

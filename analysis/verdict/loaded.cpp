@@ -59,6 +59,9 @@ std::vector<std::uint8_t> crowds_of(const Domain& domain, const Field& field) {
       for (const Cell cell : side) in_round[cells[cell].round] = 0;
     }
   }
+  // Nearly full counts as full, or a leaf with a dead port would be compared only with itself.
+  const auto full = static_cast<std::uint8_t>(std::ceil(0.85 * std::ranges::max(crowds)));
+  for (std::uint8_t& crowd : crowds) crowd = std::min(crowd, full);
   return crowds;
 }
 

@@ -273,7 +273,12 @@ void widen_causes(const Context& context, const std::vector<std::vector<Endpoint
   merge_same_subjects(causes);
   widen_to_fabric(context, causes);
   for (Cause& cause : causes) {
-    if (is_one_port(cause)) add_whereabouts(context, cause);
+    if (!is_one_port(cause)) continue;
+    if (context.endpoint(cause.scope.endpoints.front()).state == PortState::missing) {
+      cause.finding.advice =
+          "Its host was not in the job, or shows no such adapter: run 'fabscope doctor' there.";
+    }
+    add_whereabouts(context, cause);
   }
 }
 

@@ -95,3 +95,12 @@ def test_a_dead_cable_without_routes_is_one_finding(fabscope, tmp_path):
     fabscope("simulate", "--oversubscription", 2, "--fault", "cable-dead", "-o", tmp_path / "run.h5")
     (found,) = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
     assert (found["kind"], found["symptom"]) == ("group", "dead")
+
+
+def test_one_disturbed_repeat_does_not_hide_thin_uplinks(fabscope, tmp_path):
+    flags = "--seed 3000485 --hosts 512 --routing adaptive --link-gbps 200 --switch-ns 200 --cable-metres 17"
+    flags += " --offset-ns 10 --noise-ns 30 --bandwidth-noise 0.013"
+    flags += " --fault missing-uplinks=0.5 --fault missing-uplinks=0.49"
+    fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
+    findings = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
+    assert [found["kind"] for found in findings] == ["group", "group"]
