@@ -13,6 +13,7 @@ foreach(module IN LISTS modules)
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   # Optimizing test bodies costs far more time than it saves.
   target_compile_options(${name}_test PRIVATE -O0)
+  target_compile_definitions(${name}_test PRIVATE $<$<BOOL:${FABSCOPE_SANITIZE}>:FABSCOPE_SANITIZED>)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()

@@ -132,8 +132,10 @@ std::optional<std::uint32_t> RdmaDevice::negotiate_inline(ibv_qp_type type) {
 }
 
 std::uint8_t RdmaDevice::ack_timeout() const {
+  // Behind an emulated port's deep queues, hasty retransmissions would bury a slow link.
+  const double tries = endpoint.software ? 4 : 8;
   return static_cast<std::uint8_t>(
-      std::clamp(std::log2(settings.measure.timeout_seconds / 8 / 4.096e-6), 8.0, 24.0));
+      std::clamp(std::log2(settings.measure.timeout_seconds / tries / 4.096e-6), 8.0, 24.0));
 }
 
 void RdmaDevice::refresh_port() {

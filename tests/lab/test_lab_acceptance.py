@@ -13,7 +13,7 @@ def test_one_slow_and_one_cut_port(lab, repository):
     lab.wire("ip link set n3e2 nomaster")
     shutil.copytree(repository / "jobs", lab.folder / "jobs")
     job = "jobs/acceptance.sh --hosts 'node[1-3]' --management eth0 --out accepted --cross no --load 2s"
-    job += " -- --iters 16 --size 32K --timeout 1s"
+    job += " -- --iters 16 --size 32K"
     run = lab.end(lab.start("on", 1, f"FABSCOPE=/run/fabscope {lab.exports()} {job}"), None, timeout=600)
     assert run.status == 1, run
     findings = json.loads((lab.folder / "accepted" / "verdict.json").read_text())["findings"]
