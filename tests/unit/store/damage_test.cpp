@@ -1,9 +1,5 @@
 #include "sample_runs.hpp"
 
-#ifdef FABSCOPE_SANITIZED
-#include <sanitizer/lsan_interface.h>
-#endif
-
 namespace fabscope::store_tests {
 namespace {
 
@@ -57,10 +53,6 @@ TEST_F(Damage, AJournalDeletedDuringTheRunDoesNotBecomeACompleteFile) {
 }
 
 TEST_F(Damage, AChangedByteIsRefusedOrChangesNothingAndNothingIsPrinted) {
-#ifdef FABSCOPE_SANITIZED
-  // HDF5 itself leaks an object header whose checksum is wrong.
-  const __lsan::ScopedDisabler leaks_of_the_library;
-#endif
   const MemoryRun run = run_of(info, 50);
   write_run(path, run, WriteMode::create);
   const std::string whole = contents_of(path);
@@ -112,3 +104,9 @@ TEST_F(Damage, BadOutputPathsAreRefusedAndNothingChanges) {
 
 }  // namespace
 }  // namespace fabscope::store_tests
+
+#ifdef FABSCOPE_SANITIZED
+// HDF5 itself leaks an object header whose checksum is wrong, from a pool that any earlier call may have
+// filled.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libhdf5"; }
+#endif
