@@ -26,7 +26,8 @@ constexpr std::size_t usual_columns = 80;
 bool launcher_has_terminal(int descriptor) {
   struct stat own {};
   const bool launched = std::getenv("OMPI_COMM_WORLD_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
-  if (!launched || descriptor != STDERR_FILENO || fstat(descriptor, &own) != 0 || !S_ISFIFO(own.st_mode)) return false;
+  if (!launched || descriptor != STDERR_FILENO || fstat(descriptor, &own) != 0 || !S_ISFIFO(own.st_mode))
+    return false;
   std::array<char, 32> target{};
   const std::string link = fmt::format("/proc/{}/fd/{}", getppid(), STDERR_FILENO);
   return readlink(link.c_str(), target.data(), target.size() - 1) > 0 &&

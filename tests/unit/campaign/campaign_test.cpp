@@ -66,7 +66,9 @@ TEST_F(CampaignTest, OneCutCableAddsAtMostTenSecondsWithTheRetest) {
 
 TEST_F(CampaignTest, AStopRequestStoresTheOutstandingRoundsAndClosesTheFile) {
   const Job job = run_job(cluster(10, 1), [](ScriptedRunner& runner, CampaignHooks& hooks) {
-    hooks.stop_reason = [&runner] { return runner.rounds < 4 ? std::nullopt : std::optional<std::string>("SIGUSR1"); };
+    hooks.stop_reason = [&runner] {
+      return runner.rounds < 4 ? std::nullopt : std::optional<std::string>("SIGUSR1");
+    };
   });
   EXPECT_EQ(job.status, ExitStatus::incomplete);
   EXPECT_THAT(job.progress, AllOf(HasSubstr("Stopped: SIGUSR1"), HasSubstr("--resume")));
@@ -80,7 +82,8 @@ TEST_F(CampaignTest, AnInterruptionKeepsTheRowsAndItsEvents) {
   for (const auto left : {RunInterrupted::TimeLeft::enough, RunInterrupted::TimeLeft::one_second}) {
     const Job job = run_job(cluster(10, 1), [left](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
       runner.on_round = [left](const Round& round) {
-        if (round.index == 4) throw RunInterrupted("cn7 is silent", left, {{.kind = EventKind::rank_silent, .endpoint = 7}});
+        if (round.index == 4)
+          throw RunInterrupted("cn7 is silent", left, {{.kind = EventKind::rank_silent, .endpoint = 7}});
       };
     });
     EXPECT_EQ(job.status, ExitStatus::incomplete) << job.results;
@@ -98,7 +101,9 @@ TEST_F(CampaignTest, AFailedWriteEndsIncompleteWithAFileThatOpens) {
   getrlimit(RLIMIT_FSIZE, &usual);
   const auto usual_handler = std::signal(SIGXFSZ, SIG_IGN);
   const Job job = run_job(cluster(40, 2), [&usual](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
-    runner.on_round = [tight = rlimit{8192, usual.rlim_max}](const Round& /*unused*/) { setrlimit(RLIMIT_FSIZE, &tight); };
+    runner.on_round = [tight = rlimit{8192, usual.rlim_max}](const Round& /*unused*/) {
+      setrlimit(RLIMIT_FSIZE, &tight);
+    };
   });
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, usual_handler);
@@ -144,10 +149,12 @@ TEST_F(CampaignTest, ADryRunFoldsLikeHostsAndWritesNothing) {
     port.excluded_because = "storage";
   }
   run.endpoints[3].state = PortState::down;
-  EXPECT_THAT(Campaign(run, options).dry_run_text(),
-              AllOf(HasSubstr("cn[0,2-99]\n    mlx5_0:1  rail 0\n"), HasSubstr("cn1\n    mlx5_0:1  rail 0, down"),
-                    HasSubstr("excluded on cn[0-99]: mlx5_2:1 (storage)"),
-                    HasSubstr("Rounds: 99, with 19800 pairs and 39600 measurements"), HasSubstr("Expected time: 5.3 s")));
+  EXPECT_THAT(
+      Campaign(run, options).dry_run_text(),
+      AllOf(HasSubstr("cn[0,2-99]\n    mlx5_0:1  rail 0\n"), HasSubstr("cn1\n    mlx5_0:1  rail 0, down"),
+            HasSubstr("excluded on cn[0-99]: mlx5_2:1 (storage)"),
+            HasSubstr("Rounds: 99, with 19800 pairs and 39600 measurements"),
+            HasSubstr("Expected time: 5.3 s")));
   EXPECT_FALSE(std::filesystem::exists(options.output_path));
 }
 
@@ -181,14 +188,17 @@ TEST(Progress, DrawsABarOnATerminalAndNoneInALog) {
 }
 
 TEST(PairList, ReadsPlainLinesAndTablesWithAHeader) {
-  for (const char* text : {"a b\n\n# spare\nc/mlx5_0:1  d\n", "a,b\r\nc/mlx5_0:1,d", "Pairs to check\nNote;To;From\nx;b;a\n;d;c/mlx5_0:1\n"}) {
-    EXPECT_THAT(parse_pair_list(decode_text("p.txt", text)).names, ElementsAre("a", "b", "c/mlx5_0:1", "d")) << text;
+  for (const char* text : {"a b\n\n# spare\nc/mlx5_0:1  d\n", "a,b\r\nc/mlx5_0:1,d",
+                           "Pairs to check\nNote;To;From\nx;b;a\n;d;c/mlx5_0:1\n"}) {
+    EXPECT_THAT(parse_pair_list(decode_text("p.txt", text)).names, ElementsAre("a", "b", "c/mlx5_0:1", "d"))
+        << text;
   }
 }
 
 TEST(PairList, NamesTheLineThatIsNoPair) {
   const auto refused = [](const char* text, const char* words) {
-    EXPECT_THAT([&] { parse_pair_list(decode_text("p.txt", text)); }, ThrowsMessage<InputError>(HasSubstr(words)));
+    EXPECT_THAT([&] { parse_pair_list(decode_text("p.txt", text)); },
+                ThrowsMessage<InputError>(HasSubstr(words)));
   };
   refused("a b\nc\n", "p.txt, line 2");
   refused("a b c\n", "p.txt, line 1");
