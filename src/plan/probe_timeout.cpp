@@ -1,13 +1,23 @@
 #include "probe_timeout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fabscope::plan {
 
+namespace {
+
+// Below this, the operating system's own delays would put healthy pairs off.
+constexpr double least_seconds = 0.02;
+constexpr double margin = 4;
+
+}  // namespace
+
+ProbeTimeout::ProbeTimeout(double full_seconds)
+    : full_seconds_(full_seconds),
+      short_seconds_(std::clamp(least_seconds, full_seconds / margin, full_seconds)) {}
+
 void ProbeTimeout::learn(std::span<const LinkResult> links) {
-  // Below this, the operating system's own delays would put healthy pairs off.
-  constexpr double least_seconds = 0.02;
-  constexpr double margin = 4;
   constexpr double fading = 0.9;  // a round
 
   std::vector<float> seconds;
@@ -24,8 +34,9 @@ void ProbeTimeout::learn(std::span<const LinkResult> links) {
     short_seconds_ =
         std::min(margin * slow_probe_seconds_, std::max(full_seconds_ / 2, 1.5 * slow_probe_seconds_));
   } else if (!learnt_) {
-    // A fabric on which nothing answers must not cost the full timeout in every round.
-    short_seconds_ /= margin;
+    // The fabric may only be slow to connect. If nothing answers even then, it must not cost that in every
+    // round.
+    short_seconds_ = std::exchange(waited_in_full_, true) ? short_seconds_ / margin : full_seconds_;
   }
   short_seconds_ = std::min(std::max(short_seconds_, least_seconds), full_seconds_);
 }

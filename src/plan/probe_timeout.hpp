@@ -10,7 +10,7 @@ namespace fabscope::plan {
 // Learns how long a healthy link takes to connect and answer, so that a round need not wait out a dead one.
 class ProbeTimeout {
  public:
-  explicit ProbeTimeout(double full_seconds) : full_seconds_(full_seconds), short_seconds_(full_seconds) {}
+  explicit ProbeTimeout(double full_seconds);
 
   void learn(std::span<const LinkResult> links);
 
@@ -23,6 +23,7 @@ class ProbeTimeout {
   double full_seconds_;
   double short_seconds_;
   bool learnt_ = false;
+  bool waited_in_full_ = false;
   double slow_probe_seconds_ = 0;
 };
 

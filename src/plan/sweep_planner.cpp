@@ -71,7 +71,7 @@ class SweepPlanner final : public Planner {
         most_links_(std::max<std::size_t>(1024, most_failure_rows / (2 * rows_per_direction(settings_)))) {}
 
   std::optional<Round> next() override {
-    // The first round goes alone: the second should not wait the full timeout too.
+    // The first round goes alone, so that the second waits no longer than the fabric needs.
     if (trial_ || (!absorbed_any_ && !outstanding_.empty())) return std::nullopt;
     // In a soak of which every pair is parked, no round would let the time pass.
     const std::uint64_t idle_pass = agenda_.pass() + 2;

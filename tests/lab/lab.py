@@ -158,10 +158,12 @@ class Lab:
             + "; ".join(f"rdma link add {driver}{rail} type {driver} netdev eth{rail + 1}" for rail in self.rails)
         )
 
-    def mpirun(self, ranks_per_node=1, wrapper=""):
+    def mpirun(self, ranks_per_node=1, wrapper="", ordinary_user=False):
         """The launcher's words. `wrapper` is shell code that each rank runs first, with the command in "$@"."""
         hosts = ",".join(f"node{node}:{ranks_per_node}" for node in self.nodes)
         words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-H", hosts]
+        if ordinary_user:
+            words[:2] = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", "env", "HOME=/home", "mpirun"]
         words += ["-x", "HWLOC_PLUGINS_PATH=/none"]
         for name, value in MCA.items():
             words += ["--mca", name, value]

@@ -73,14 +73,14 @@ def test_two_percent_loss(lab):
 
 
 def test_an_ordinary_user_who_may_lock_64_kib(lab):
-    # Open MPI needs all ranks to be one user, so one rank drops the capabilities that free root of the limit.
-    limited = 'ulimit -l 64; set -- setpriv --bounding-set=-all --inh-caps=-all "$@"'
-    run = lab.sweep(*FEW, wrapper=f"[[ $HOSTNAME != node2 ]] || {{ {limited}; }}")
+    run = lab.sweep(
+        *FEW, ordinary_user=True, wrapper="((UID == 1000)) || exit; [[ $HOSTNAME != node2 ]] || ulimit -l 64"
+    )
     finding = only_finding(run)
     assert (finding["kind"], finding["subjects"], finding["symptom"]) == ("host", ["node2"], "config"), run
     assert "LimitMEMLOCK" in finding["advice"]
     assert len(measured_pairs(run)) == 4
-    alone = lab.on(2, "ulimit -l 64; setpriv --reuid 65534 --regid 65534 --clear-groups /run/fabscope doctor; true")
+    alone = lab.on(2, "ulimit -l 64; setpriv --reuid 1000 --regid 1000 --clear-groups /run/fabscope doctor; true")
     assert "LimitMEMLOCK" in alone
 
 
@@ -137,7 +137,7 @@ def test_a_node_that_loses_power(lab):
         run = lab.end(process, path, timeout=90)
     finally:
         lab.power_on(3)
-        lab.on(1, "rm -f /run/ssh-node3")
+        lab.on(1, "rm -f /root/ssh-node3")
     assert run.status != 0, run
     assert "rank 2 on node3" in run.stdout + run.stderr
     assert run.analysis()["verdict"] == "incomplete"

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling cut.
+"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling memory cut.
 
 It needs the build that tests/run.sh makes, valgrind, perftest, root for the lab, and an otherwise idle machine.
 """
@@ -26,19 +26,29 @@ def scaling_rows() -> Iterator[tuple[str, ...]]:
         yield str(ranks), *times, f"{figures['messages_mean']:.1f}", f"{figures['messages_max']:.1f}"
 
 
+def memory_rows() -> Iterator[tuple[str, ...]]:
+    megabytes = local.peak_megabytes()
+    yield "Rank 0, peak until the retest has ended", f"{megabytes['measuring']:.0f}"
+    yield "Rank 0, peak with the verdict", f"{megabytes['verdict']:.0f}"
+    yield "Any other rank, peak", f"{megabytes['other']:.0f}"
+    yield "The file", f"{megabytes['file']:.0f}"
+
+
 def main() -> None:
     parts = {"instructions": instructions.rows, "lab": in_lab.figure_rows, "rounds": in_lab.round_rows}
-    chosen = sys.argv[1:] or [*parts, "scaling", "cut"]
-    if unknown := set(chosen) - {*parts, "scaling", "cut"}:
+    everything = [*parts, "scaling", "memory", "cut"]
+    chosen = sys.argv[1:] or everything
+    if unknown := set(chosen) - set(everything):
         sys.exit(f"unknown part: {', '.join(unknown)}\n{__doc__}")
     if sides := [rows() for name, rows in parts.items() if name in chosen]:
         print_table(("Measure", "fabscope", "perftest", "Ratio"), itertools.chain(*sides))
     if "scaling" in chosen:
         times = ("Connect, ms", "Exchange, ms", "Barriers, ms", "Merge, ms")
         print_table(("Ranks", *times, "Messages a rank, mean", "Most"), scaling_rows())
+    if "memory" in chosen:
+        print_table(("At 1,024 hosts by 8 rails (stand-in and model)", "MB"), memory_rows())
     if "cut" in chosen:
-        healthy, cut = in_lab.cut_cable_seconds()
-        print(f"A sweep of 3 nodes by 2 rails (rxe) takes {healthy:.1f} s, and {cut:.1f} s with one cable cut.")
+        print(in_lab.cut_cable_text())
 
 
 if __name__ == "__main__":

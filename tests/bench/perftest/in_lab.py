@@ -75,15 +75,17 @@ def round_rows() -> Iterator[Row]:
         yield compared(f"One round, 4 nodes by 2 rails, {messages} messages (rxe), ms", ours, theirs)
 
 
-def cut_cable_seconds() -> tuple[float, float]:
-    """The median time of a whole job on a healthy lab, and with one cable cut."""
+def cut_cable_text() -> str:
+    """Whole jobs, in turn on a healthy lab and with one cable cut."""
 
-    def job_seconds(lab: Lab) -> float:
+    def job_seconds(lab: Lab, cable: str) -> float:
+        lab.wire(f"ip link set n2e1 {cable}")
         start = time.monotonic()
         lab.sweep()
         return time.monotonic() - start
 
     with Lab(local.PROGRAM) as lab:
-        healthy = statistics.median(job_seconds(lab) for _ in range(3))
-        lab.wire("ip link set n2e1 nomaster")
-        return healthy, statistics.median(job_seconds(lab) for _ in range(3))
+        job_seconds(lab, "master br1")  # the first job also loads MPI from the shared folder
+        turns = [(job_seconds(lab, "master br1"), job_seconds(lab, "nomaster")) for _ in range(5)]
+    healthy, added = [turn[0] for turn in turns], [turn[1] - turn[0] for turn in turns]
+    return f"A whole job on 3 nodes by 2 rails (rxe) takes {spread(healthy)} s. A cut cable adds {spread(added)} s."

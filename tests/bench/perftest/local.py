@@ -42,6 +42,18 @@ def sweep(ranks: int, args: str, quirks: str = "", ports: int = 1, wrapper: str 
         return on_standin([*words, "-o", f"{folder}/run.h5", *args.split()], folder, quirks, ports)
 
 
+def peak_megabytes() -> dict[str, float]:
+    """What memory_bench prints, the largest of each name, and the size of its file."""
+    subprocess.run(["cmake", "--build", PROGRAM.parent, "--target", "memory_bench"], capture_output=True, check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder) / "run.h5"
+        # With 18 ranks, rank 0 has all the children that a rank can have.
+        words = [*MPIRUN, "-n", "18", *preload(), str(PROGRAM.parent / "tests/bench/memory/memory_bench"), str(result)]
+        peaks = re.findall(r"Peak: (\w+)=(\d+)", on_standin(words, folder, "", 8))
+        largest = dict(sorted((name, float(value)) for name, value in peaks))
+        return largest | {"file": result.stat().st_size / 1e6}
+
+
 def perftest(command: str, quirks: str, client_wrapper: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         words = ["unshare", "--map-root-user", "--net", *preload(), "bash", "-c", PERFTEST_PAIR, "pair"]

@@ -69,6 +69,7 @@ int main() {
   fmt::print("| Fabric | Modelled time | Rounds | Ports set aside | Planner's CPU time a round |\n");
   fmt::print("|---|---|---|---|---|\n");
   print_sweep("Healthy", {});
+  print_sweep("One silent port", ScriptedRunner::cut({700}));
   print_sweep("10 silent ports", ScriptedRunner::cut({0, 9, 700, 1234, 2000, 3003, 4500, 6001, 7777, 8191}));
   print_sweep("A port that connects and then stalls", {},
               ScriptedRunner::cut({700}, ScriptedRunner::stalled));

@@ -1,0 +1,102 @@
+// Each rank's peak memory in a sweep of 1,024 hosts by 8 rails. It runs as an MPI job with an even number of
+// ranks on the stand-in: they hold the list of all 8,192 ports and play every round among themselves, while
+// the model gives rank 0 the whole cluster's results. Its argument is the result file.
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "fabscope/campaign/campaign.hpp"
+#include "fabscope/model/model.hpp"
+#include "sweep/fabric_runner.hpp"
+#include "sweep/job.hpp"
+
+namespace fabscope::sweep {
+namespace {
+
+constexpr std::uint32_t hosts = 1024;
+constexpr std::uint32_t rails = 8;
+
+void print_peak(const char* name) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  fmt::print(stderr, "Peak: {}={:.0f}\n", name, static_cast<double>(usage.ru_maxrss) * 1024e-6);
+}
+
+class ModelBesideRanks : public RoundRunner {
+ public:
+  ModelBesideRanks(RoundRunner& modelled, RoundRunner& ranks, std::size_t real_ports)
+      : model_(modelled), ranks_(ranks), real_ports_(real_ports) {}
+
+  void submit(const Round& round) override {
+    model_.submit(round);
+    Round real = round;
+    real.links.resize(std::min(real.links.size(), real_ports_ / 2));
+    for (EndpointId index = 0; index < real.links.size(); ++index) {
+      real.links[index].first = index / rails * 2 * rails + index % rails;
+      real.links[index].second = real.links[index].first + rails;
+    }
+    for (Step& step : real.steps)
+      std::erase_if(step.flows, [&](const Flow& flow) { return flow.link >= real.links.size(); });
+    // The model's probes are quicker than those of ranks that share a few cores.
+    real.probe_timeout_seconds = 10;
+    ranks_.submit(real);
+  }
+  RoundResult collect() override {
+    for (const LinkResult& link : ranks_.collect().links) {
+      if (!link.outcome.ok()) throw std::runtime_error("a real link failed: " + describe(link.outcome));
+    }
+    return model_.collect();
+  }
+  std::vector<CounterSnapshot> read_counters() override {
+    ranks_.read_counters();
+    return model_.read_counters();
+  }
+  [[nodiscard]] double elapsed_seconds() const override { return model_.elapsed_seconds(); }
+
+ private:
+  RoundRunner& model_;
+  RoundRunner& ranks_;
+  std::size_t real_ports_;
+};
+
+ExitStatus direct(Desk& desk, const std::string& path) {
+  Settings settings;
+  model::FabricModel fabric(
+      {.shape = {.hosts = hosts, .rails = rails, .hosts_per_leaf = 32, .oversubscription = 2},
+       .faults = {model::parse_fault("port-slow-rx=0.4"), model::parse_fault("port-dead")}},
+      settings);
+  Cluster cluster(desk);
+  cluster.survey(settings, true, {});
+  std::vector<Endpoint>& ports = cluster.rails().endpoints;
+  const std::size_t real_ports = ports.size();
+  for (std::size_t id = real_ports; id < fabric.info().endpoints.size(); ++id) {
+    ports.push_back(ports[id % rails]);
+    ports.back().host = fabric.info().endpoints[id].host;
+    ports.back().rank = -1;
+  }
+  settings.measure.iterations = 16;
+  cluster.enrol(settings);
+  cluster.start();
+
+  FabricRunner ranks(cluster);
+  ModelBesideRanks runner(fabric, ranks, real_ports);
+  const ExitStatus status = Campaign(fabric.info(), {.output_path = path}).run(runner, {.measuring_over = [] {
+                                                                                 print_peak("measuring");
+                                                                               }});
+  print_peak("verdict");
+  return status;
+}
+
+}  // namespace
+}  // namespace fabscope::sweep
+
+int main(int count, char** arguments) {
+  using namespace fabscope::sweep;
+  if (count != 2) return 2;
+  bool directs = false;
+  const fabscope::ExitStatus status = run_job(120, [&](Desk& desk) {
+    directs = true;
+    return direct(desk, arguments[1]);
+  });
+  if (!directs) print_peak("other");
+  return static_cast<int>(status);
+}
