@@ -89,10 +89,8 @@ void RowDetails::fill(Measurement& measurement) const {
   measurement.load = choice(Field::load, measurement.phase == Phase::retest ? Load::quiet : Load::concurrent);
   measurement.queue_pairs = whole(Field::queue_pairs, 1, UINT16_MAX);
   measurement.flow_label = whole(Field::flow_label, 0, UINT32_MAX);
-  if (!is_latency(measurement.test)) {
-    measurement.transfer.lost_messages = whole(Field::lost_messages, 0, UINT32_MAX);
-    return;
-  }
+  measurement.transfer.lost_messages = whole(Field::lost_messages, 0, UINT32_MAX);
+  if (!is_latency(measurement.test)) return;
   Latency& latency = measurement.latency;
   latency.min_us = real(Field::min_us);
   latency.mean_us = real(Field::mean_us);

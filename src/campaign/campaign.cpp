@@ -121,22 +121,15 @@ struct Campaign::State {
   }
 
   [[nodiscard]] std::string how_to_go_on() const {
-    return fmt::format("The results so far are in {}; the same command with --resume measures the rest.",
-                       options.output_path);
+    return fmt::format("The results so far are in {}; the same command with --resume{} measures the rest.",
+                       options.output_path, options.retest_path.empty() ? "" : " in place of --retest");
   }
 
-  [[nodiscard]] bool has_failed_already() const {
-    try {
-      return analyze_run(*open_run(options.output_path), options.analysis).assessment.verdict ==
-             Verdict::fail;
-    } catch (const InputError&) {
-      return false;
-    }
-  }
-
-  [[nodiscard]] ExitStatus print_verdict(std::FILE* results) const {
+  // Prints nothing and gives `incomplete` for a verdict other than `only`.
+  [[nodiscard]] ExitStatus print_verdict(std::FILE* results, std::optional<Verdict> only = {}) const {
     const std::unique_ptr<RunSource> stored = open_run(options.output_path);
     const Analysis analysis = analyze_run(*stored, options.analysis);
+    if (only && analysis.assessment.verdict != *only) return ExitStatus::incomplete;
     const std::string text =
         fmt::format("{}\n{}\nResults: {}\n", summary_text(stored->info(), analysis),
                     assessment_text(analysis.assessment), printable(options.output_path));
@@ -213,7 +206,11 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   if (!measuring.write_error().empty()) {
     progress.say(fmt::format("Stopped, since the results cannot be written: {}. {}", measuring.write_error(),
                              state.how_to_go_on()));
-    return !hurry && state.has_failed_already() ? state.print_verdict(hooks.results) : ExitStatus::incomplete;
+    try {
+      return hurry ? ExitStatus::incomplete : state.print_verdict(hooks.results, Verdict::fail);
+    } catch (const InputError&) {
+      return ExitStatus::incomplete;  // the file is gone too
+    }
   }
   if (end.state == RunState::stopped)
     progress.say(fmt::format("Stopped: {}. {}", end.reason, state.how_to_go_on()));

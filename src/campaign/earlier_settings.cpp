@@ -84,14 +84,10 @@ void compare_measuring(Contradictions& list, const MeasureSettings& wanted, cons
 
 }  // namespace
 
-Flags earlier_flags(const CampaignOptions& options) {
+std::optional<EarlierSettings> earlier_settings(const Settings& wanted, const Flags& given,
+                                                const CampaignOptions& options) {
   const std::string path = earlier_run_path(options);
-  return path.empty() ? Flags{} : open_run(path)->info().requested;
-}
-
-Settings settings_to_use(const Settings& wanted, const Flags& given, const CampaignOptions& options) {
-  const std::string path = earlier_run_path(options);
-  if (path.empty()) return wanted;
+  if (path.empty()) return std::nullopt;
   const std::unique_ptr<RunSource> earlier = open_run(path);
   const RunInfo& run = earlier->info();
   if (run.origin == Origin::imported) {
@@ -104,7 +100,7 @@ Settings settings_to_use(const Settings& wanted, const Flags& given, const Campa
   compare_measuring(list, wanted.measure, run.settings.measure);
   list.compare_text("device");
   list.compare_text("rail-map");
-  if (list.found().empty()) return run.settings;
+  if (list.found().empty()) return EarlierSettings{run.settings, run.requested};
   throw InputError(fmt::format("{} was measured with other settings: {}. Leave them out to take the file's",
                                path, join(list.found(), ", ")));
 }

@@ -12,6 +12,8 @@ namespace {
 // Each reading is some dozens of counters for every port, so a soak of any length takes a fixed number.
 constexpr double soak_readings = 24;
 constexpr double least_reading_interval_seconds = 1;
+// Outside a soak they are read now and then too, or a job that is killed would lose all that they counted.
+constexpr double first_reading_seconds = 30;
 constexpr std::size_t most_announcements = 20;
 
 }  // namespace
@@ -24,9 +26,11 @@ Measuring::Measuring(const RunInfo& run, RoundRunner& runner, RunWriter& writer,
 
 void Measuring::run(Planner& planner, Phase phase) {
   const double soak_seconds = phase == Phase::sweep ? run_.settings.plan.soak_seconds : 0;
-  const double interval_seconds = std::max(least_reading_interval_seconds, soak_seconds / soak_readings);
   loop_.should_pause = [&] {
-    const bool counters_due = soak_seconds > 0 && counted_round_ != loop_.next_index &&
+    const double interval_seconds =
+        soak_seconds > 0 ? std::max(least_reading_interval_seconds, soak_seconds / soak_readings)
+                         : std::max(first_reading_seconds, counted_seconds_ / 4);
+    const bool counters_due = counted_round_ != loop_.next_index &&
                               runner_.elapsed_seconds() >= counted_seconds_ + interval_seconds;
     return must_stop() || counters_due;
   };

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "earlier_run.hpp"
 #include "fabscope/core/units.hpp"
@@ -12,7 +13,14 @@ class EndpointMatcher {
  public:
   EndpointMatcher(const std::vector<Endpoint>& earlier, const std::vector<Endpoint>& found)
       : earlier_(earlier), found_(found), ids_(found.size(), no_endpoint), taken_(earlier.size()) {
-    const auto guid = [](const Endpoint& port) { return port.guid == 0 ? "" : format_guid(port.guid); };
+    // Results describe an adapter with its slot and cable, so one that was moved is matched by its new place.
+    // A host name that only one of the jobs knows may be a new name, and says nothing.
+    const std::set<std::string> hosts = hosts_in_both();
+    const auto guid = [&](const Endpoint& port) {
+      return port.guid == 0 ? ""
+                            : fmt::format("{} {} {}", port.guid, port.pci_address,
+                                          hosts.contains(port.host) ? port.host : "");
+    };
     const auto name = [](const Endpoint& port) {
       return port.state == PortState::missing ? "" : port.name();
     };
@@ -40,6 +48,16 @@ class EndpointMatcher {
 
  private:
   using KeyOf = std::function<std::string(const Endpoint&)>;
+
+  [[nodiscard]] std::set<std::string> hosts_in_both() const {
+    std::set<std::string> earlier;
+    std::set<std::string> both;
+    for (const Endpoint& port : earlier_) earlier.insert(port.host);
+    for (const Endpoint& port : found_) {
+      if (earlier.contains(port.host)) both.insert(port.host);
+    }
+    return both;
+  }
 
   // Only a key that one unmatched endpoint has on each side makes a match.
   void match_by(const KeyOf& earlier_key, const KeyOf& found_key) {
@@ -73,7 +91,9 @@ class EndpointMatcher {
 
 // Why the earlier rows no longer describe this port, or "".
 std::string why_renewed(const Endpoint& before, const Endpoint& now, bool retesting) {
-  if (before.state == PortState::missing) return "the port was missing and is back";
+  if (before.state == PortState::missing && !before.has_left()) return "the port was missing and is back";
+  if (before.rail != now.rail)
+    return fmt::format("the port was on rail {} and is on rail {}", before.rail, now.rail);
   // A software device can get a new GUID with each boot, which is no reason for --resume to start over.
   if (before.guid == 0 || now.guid == 0 || before.guid == now.guid || (now.software && !retesting)) return "";
   return fmt::format("adapter {} replaces {}", format_guid(now.guid), format_guid(before.guid));
@@ -131,7 +151,6 @@ MergedRun merge_runs(const RunInfo& earlier, const RunInfo& found, bool retestin
       if (std::string why = why_renewed(before, port, retesting); !why.empty()) {
         merged.replaced.push_back({.kind = EventKind::replaced, .endpoint = id, .detail = std::move(why)});
       }
-      port.rail = before.rail;
       endpoints[id] = std::move(port);
     }
   }

@@ -19,6 +19,7 @@ constexpr double round_trip_seconds = 4e-6;
 constexpr double unknown_rate_gbps = 10;
 constexpr double least_timed_messages = 16;
 constexpr double stored_row_bytes = 16;
+constexpr double journal_row_bytes = 40;
 constexpr double empty_file_bytes = 64 * 1024;
 
 std::string lines(const std::vector<std::string>& items) {
@@ -136,12 +137,12 @@ std::string forecast_text(const RunInfo& run, const PlanOptions& options) {
   return fmt::format(
       "Rounds: {}{}, with {} and {}\n"
       "Expected time: {}, on healthy hardware at {}, without start-up and retest\n"
-      "Expected file size: {}{}\n",
+      "Expected file size: {}{}, and {} of journal beside it until the end\n",
       size.rounds, run.settings.plan.soak_seconds > 0 ? " in each pass of the soak" : "",
       counted(size.pairs, "pair"), counted(size.rows, "measurement"), format_seconds(seconds),
       format_gbps(typical_rate_gbps(run)),
       format_bytes(static_cast<std::uint64_t>(empty_file_bytes + rows * stored_row_bytes)),
-      options.wanted ? " more" : "");
+      options.wanted ? " more" : "", format_bytes(static_cast<std::uint64_t>(rows * journal_row_bytes)));
 }
 
 }  // namespace

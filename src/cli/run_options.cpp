@@ -55,8 +55,7 @@ void check_file_flags(const CampaignOptions& options) {
 
 void check_plan_flags(const Settings& settings) {
   const PlanSettings& plan = settings.plan;
-  const bool loads =
-      plan.pattern == Pattern::ring || plan.pattern == Pattern::bisection || plan.pattern == Pattern::incast;
+  const bool loads = is_load_pattern(plan.pattern);
   const bool background = plan.background != Background::none;
   refuse_if(plan.pattern == Pattern::pairs && plan.listed_pairs.empty(),
             "--pattern pairs needs --pairs FILE");
@@ -72,12 +71,7 @@ void check_plan_flags(const Settings& settings) {
             "--bidirectional needs a bandwidth test in --test");
   refuse_if(plan.bidirectional && plan.pattern == Pattern::incast,
             "--bidirectional does not go with --pattern incast");
-  const Connection connection = settings.measure.connection;
-  const auto can_run = [connection](Test test) {
-    const bool writes = test == Test::write_lat || test == Test::write_bw;
-    return connection == Connection::rc || test == Test::send_lat || test == Test::send_bw ||
-           (writes && connection == Connection::uc);
-  };
+  const auto can_run = [&](Test test) { return can_carry(settings.measure.connection, test); };
   refuse_if(std::ranges::none_of(plan.tests, can_run),
             "--test: UC has only sends and writes, and UD only sends");
   for (const Test test : plan.tests) {
@@ -164,9 +158,12 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
     if (!invocation.given.contains("pattern")) settings.plan.pattern = Pattern::pairs;
   }
   if (campaign.output_path.empty()) campaign.output_path = dated_output_name();
-  if (!campaign.dry_run) check_output(campaign);
+  if (!campaign.dry_run || invocation.given.contains("output")) check_output(campaign);
 
-  settings = settings_to_use(settings, invocation.given, campaign);
+  if (std::optional<EarlierSettings> earlier = earlier_settings(settings, invocation.given, campaign)) {
+    settings = std::move(earlier->settings);
+    options.earlier_flags = std::move(earlier->flags);
+  }
   const bool only_sends =
       settings.measure.transport == Transport::tcp || settings.measure.connection == Connection::ud;
   if (only_sends && !invocation.given.contains("test") && settings.plan.tests == PlanSettings{}.tests) {

@@ -14,6 +14,7 @@ struct RunOptions {
   Settings settings;
   CampaignOptions campaign;
   std::string pairs_path;
+  std::map<std::string, std::string> earlier_flags;  // of the run that --resume or --retest goes on with
 };
 
 // `options` must outlive the rows.

@@ -25,11 +25,6 @@ constexpr std::uint64_t unordered_key(EndpointId one, EndpointId other) {
   return one < other ? std::uint64_t{one} << 32 | other : std::uint64_t{other} << 32 | one;
 }
 
-// These patterns load the fabric on purpose, so their rounds are never taken apart.
-constexpr bool is_load_pattern(Pattern pattern) {
-  return pattern == Pattern::ring || pattern == Pattern::bisection || pattern == Pattern::incast;
-}
-
 // Gives each item the lowest group in which no earlier item uses any of its resources.
 class FirstFit {
  public:

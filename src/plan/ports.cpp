@@ -18,6 +18,8 @@ Ports::Ports(const std::vector<Endpoint>& endpoints)
     ports_[id].missing = endpoint.state == PortState::missing;
     set_aside(id, Trouble::silent, failure(Status::port_down, Stage::setup, Reason::none, End::source),
               fmt::format("the port's state at the start is {}", name_of(endpoint.state)));
+    // Its state is the finding, and must leave no trace once a later job has it back.
+    if (endpoint.has_left()) events_.pop_back();
   }
 }
 

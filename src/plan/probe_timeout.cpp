@@ -30,9 +30,12 @@ void ProbeTimeout::learn(std::span<const LinkResult> links) {
     std::nth_element(seconds.begin(), slow, seconds.end());
     slow_probe_seconds_ = std::max<double>(*slow, slow_probe_seconds_ * fading);
     learnt_ = true;
-    // Where connecting takes much of the full timeout, a wide margin would save nothing.
-    short_seconds_ =
-        std::min(margin * slow_probe_seconds_, std::max(full_seconds_ / 2, 1.5 * slow_probe_seconds_));
+    // While links fail, every round waits the margin out. And where connecting takes much of the full
+    // timeout, a wide one would save nothing.
+    const double narrow_seconds = 1.5 * slow_probe_seconds_ + least_seconds;
+    const double widest_seconds =
+        seconds.size() < links.size() ? narrow_seconds : std::max(full_seconds_ / 2, narrow_seconds);
+    short_seconds_ = std::min(margin * slow_probe_seconds_, widest_seconds);
   } else if (!learnt_) {
     // The fabric may only be slow to connect. If nothing answers even then, it must not cost that in every
     // round.

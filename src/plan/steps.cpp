@@ -104,16 +104,13 @@ void add_background(Round& round, std::vector<std::vector<EndpointId>> idle, con
   }
   if (load.empty()) return;
 
-  const bool datagrams = settings.measure.connection == Connection::ud;
   const auto quiet_end = std::find_if(round.steps.begin(), round.steps.end(),
                                       [](const Step& step) { return !is_latency(step.test); });
   std::vector<Step> loaded(round.steps.begin(), quiet_end);
   for (Step& step : loaded) {
     step.load = Load::background;
     step.flows.insert(step.flows.end(), load.begin(), load.end());
-    if (datagrams || settings.measure.transport == Transport::tcp) step.background_test = Test::send_bw;
-    // The MTU of RoCE on an Ethernet with frames of 1,500 bytes.
-    if (datagrams) step.background_size_bytes = 1024;
+    if (settings.measure.transport == Transport::tcp) step.background_test = Test::send_bw;
   }
   round.steps.insert(quiet_end, loaded.begin(), loaded.end());
 }

@@ -314,6 +314,7 @@ class SweepPlanner final : public Planner {
 
   void add_parked_rows(const Batch& pairs, const Round& round, RoundResult& result) const {
     for (const Pair& pair : pairs) {
+      if (run_.endpoints[pair.first].has_left() || run_.endpoints[pair.second].has_left()) continue;
       const bool first_is_aside = ports_[pair.first].aside;
       Outcome outcome = ports_[first_is_aside ? pair.first : pair.second].cause;
       // What a port says of itself holds for all its pairs.

@@ -101,6 +101,8 @@ std::optional<std::string> wait_for_silence(const std::string& result_path, cons
     if (!now) return std::nullopt;
     if (now != first) refuse_second_job(result_path, *now);
   }
+  // Its heartbeat can hang in the file system.
+  if (look_for_owner(*first) == Owner::running) refuse_second_job(result_path, *first);
   return first;
 }
 

@@ -11,6 +11,7 @@ namespace {
 struct RowField {
   Column column;
   std::size_t offset = 0;
+  bool optional = false;  // a field that is added to the format must be: files without it read as 0
 };
 
 template <class Value>
@@ -46,7 +47,9 @@ std::vector<RowField> list_row_fields(bool latency) {
                                  ROW_FIELD("p99_us", latency.p99_us, "microseconds"),
                                  ROW_FIELD("p999_us", latency.p999_us, "microseconds"),
                                  ROW_FIELD("max_us", latency.max_us, "microseconds"),
-                                 ROW_FIELD("samples", latency.samples, "")});
+                                 ROW_FIELD("samples", latency.samples, ""),
+                                 ROW_FIELD("lost_messages", transfer.lost_messages, "")});
+    fields.back().optional = true;
   } else {
     fields.insert(fields.end(), {ROW_FIELD("payload_bytes", transfer.bytes, "bytes"),
                                  ROW_FIELD("messages", transfer.messages, ""),
@@ -58,7 +61,6 @@ std::vector<RowField> list_row_fields(bool latency) {
 
 #undef ROW_FIELD
 
-// A field added after format version 1 must be optional in RowDecoder::read.
 const std::vector<RowField>& row_fields(Test test) {
   static const std::vector<RowField> latency = list_row_fields(true);
   static const std::vector<RowField> bandwidth = list_row_fields(false);
@@ -139,15 +141,18 @@ RowDecoder::RowDecoder(Test test, const std::vector<Endpoint>& endpoints) : test
 }
 
 std::span<const Measurement> RowDecoder::read(ColumnSource& source, std::int32_t rail, std::size_t count) {
-  for (Column& column : table_) {
-    if (!source.read(column, count)) {
+  const std::vector<RowField>& fields = row_fields(test_);
+  for (std::size_t index = 0; index < fields.size(); ++index) {
+    Column& column = table_[index];
+    if (source.read(column, count)) {
+      check_row_values(column);
+    } else if (fields[index].optional) {
+      column.bytes.assign(count * column.width, 0);
+    } else {
       throw StoreError(fmt::format("{} lacks the column '{}'", name_of(test_), column.name));
     }
-    check_row_values(column);
   }
   check_endpoints(rail);
-
-  const std::vector<RowField>& fields = row_fields(test_);
   rows_.resize(count, Measurement{.test = test_});
   for (std::size_t first = 0; first < count; first += cached_rows) {
     auto* block = reinterpret_cast<char*>(&rows_[first]);

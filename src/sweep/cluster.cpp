@@ -43,6 +43,9 @@ void require_distinct_names(const std::vector<Introduction>& ranks) {
 void require_settings_that_apply(const Settings& settings) {
   if (settings.measure.transport == Transport::verbs) return;
   const std::string_view transport = name_of(settings.measure.transport);
+  if (settings.measure.connection != Connection::rc)
+    throw InputError(fmt::format("--connection {} needs transport verbs; {} has only RC",
+                                 name_of(settings.measure.connection), transport));
   if (settings.address.mtu_bytes != 0)
     throw InputError(
         fmt::format("--mtu does not apply to transport {}, which takes the interface's MTU", transport));
@@ -139,6 +142,22 @@ void Cluster::place(const std::vector<CpuLayout>& layouts) {
   for (const auto& [warning, hosts] : hosts_by_warning)
     warnings_.push_back(compress_hostlist(hosts) + ": " + warning);
   spread_over_shared_machines();
+  warn_if_director_has_no_cpu();
+}
+
+// Rank 0 merges and writes a round while the next one runs, which in a large job would slow a port's thread.
+void Cluster::warn_if_director_has_no_cpu() {
+  constexpr std::size_t large_job_ports = 512;
+  std::set<std::int32_t> spare(ranks_.front().cpus.begin(), ranks_.front().cpus.end());
+  if (spare.empty() || rails_.endpoints.size() < large_job_ports) return;
+  for (const Endpoint& port : rails_.endpoints) {
+    if (port.host == ranks_.front().host) spare.erase(port.cpu);
+  }
+  if (!spare.empty()) return;
+  warnings_.push_back(
+      fmt::format("{}: rank 0 writes the results on the CPUs that measure, so this host may read "
+                  "slow; allow one more: mpirun --bind-to none, or srun --cpus-per-task={} --cpu-bind=none",
+                  ranks_.front().host, ranks_.front().cpus.size() + 1));
 }
 
 // Hosts that are only ranks, containers or namespaces of one machine would all choose its first CPU.
@@ -180,6 +199,7 @@ Outcome Cluster::start() {
       Endpoint& port = rails_.endpoints.at(started.endpoint);
       port.inline_bytes = started.inline_bytes;
       port.read_depth = started.read_depth;
+      port.send_depth = started.send_depth;
       any_usable = any_usable || started.outcome.ok();
       if (trouble.ok()) trouble = started.outcome;
     }

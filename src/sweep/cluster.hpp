@@ -40,6 +40,7 @@ class Cluster {
  private:
   void place(const std::vector<CpuLayout>& layouts);
   void spread_over_shared_machines();
+  void warn_if_director_has_no_cpu();
 
   Desk& desk_;
   std::vector<Introduction> ranks_;

@@ -176,8 +176,10 @@ void Messenger::finish(int status) {
 void Messenger::abort(int status) const {
   std::fflush(nullptr);
   const Watchdog watchdog(std::chrono::seconds(10), status, "");
-  if (started_) end_launcher_if_it_lingers();
-  if (started_) MPI_Abort(MPI_COMM_WORLD, status);
+  if (started_) {
+    end_launcher_if_it_lingers();
+    MPI_Abort(MPI_COMM_WORLD, status);
+  }
   _exit(status);
 }
 

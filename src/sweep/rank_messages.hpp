@@ -62,6 +62,7 @@ struct PortStarted {
   Outcome outcome;
   std::uint32_t inline_bytes = 0;
   std::uint32_t read_depth = 0;
+  std::uint32_t send_depth = 0;
 };
 
 // The name under which a rank stands in for a host.

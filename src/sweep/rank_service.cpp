@@ -139,7 +139,7 @@ class RankService {
     for (std::size_t member = 0; member < own_.size(); ++member) {
       const PortDriver& driver = crew_->driver(member);
       started.push_back({own_[member], driver.setup_outcome(), driver.endpoint().inline_bytes,
-                         driver.endpoint().read_depth});
+                         driver.endpoint().read_depth, driver.endpoint().send_depth});
     }
     return wire::encode(started);
   }

@@ -99,6 +99,8 @@ ExitStatus direct_sweep(Desk& desk, SweepRequest request) {
   for (const Finding& finding : request.run.checks.findings) warn(finding.evidence);
   if (request.campaign.dry_run) {
     std::fputs(campaign.dry_run_text().c_str(), stdout);
+    if (cluster.rails().count > 1)
+      std::puts("Nothing was probed: a sweep moves a port that answers on another rail.");
     return ExitStatus::passed;
   }
 

@@ -43,6 +43,7 @@ struct TaskOrder {
   // How many empty polls a task may make before it lets others run.
   std::uint32_t spins = 1;
   bool emulated = false;  // rxe or siw
+  bool competes = false;  // with the step's other flows, on purpose
 };
 
 // One end of a link.

@@ -58,8 +58,6 @@ class CmChannel final : public RdmaChannel {
         token_(mix_bits(ticks_now()) | 1),
         events_(rdma_create_event_channel()) {
     check_cm(events_ ? fcntl(events_->fd, F_SETFL, O_NONBLOCK) : -1, Stage::setup, End::source);
-    if (!reliable())
-      throw SetupFailure(failure(Status::unsupported, Stage::setup, Reason::no_queue_pair_type));
     if (!path_.outcome.ok()) throw SetupFailure(path_.outcome);
     if (connects()) return;
     listener_ = bound_id();

@@ -179,11 +179,9 @@ std::vector<FlowFigures> PortDriver::run_step(std::uint32_t step, const std::vec
   std::vector<FlowFigures> figures;
   std::vector<RunningTask> tasks;
   bool times_latency = false;
-  for (LinkWork share : work) {
+  for (const LinkWork& share : work) {
     Channel* channel = state.links[share.link].channel.get();
     if (channel == nullptr) continue;
-    if (share.background)
-      share.test = state.settings.measure.transport == Transport::tcp ? Test::send_bw : Test::write_bw;
     if (const Outcome support = channel->supports(share.test, share.size_bytes);
         !support.ok() && !share.background) {
       if (share.outgoing) figures.push_back({.link = share.link, .outgoing = true, .outcome = support});
@@ -194,8 +192,12 @@ std::vector<FlowFigures> PortDriver::run_step(std::uint32_t step, const std::vec
     // A task that has the thread to itself stays in its loop, unless it also has a twin for the other
     // direction.
     const bool twins = share.outgoing && share.incoming && !is_latency(share.test);
-    for (std::unique_ptr<Task>& task : channel->tasks(
-             {step, share, alone && !twins ? 256U : 4U, state.self.software && state.runs_in_kernel()})) {
+    const TaskOrder order{.step = step,
+                          .work = share,
+                          .spins = alone && !twins ? 256U : 4U,
+                          .emulated = state.self.software && state.runs_in_kernel(),
+                          .competes = is_load_pattern(state.settings.plan.pattern)};
+    for (std::unique_ptr<Task>& task : channel->tasks(order)) {
       const Ticks patience = state.patience(*task);
       tasks.push_back({share.link, channel, std::move(task), share.background, patience});
     }

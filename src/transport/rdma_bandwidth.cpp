@@ -85,17 +85,11 @@ class RdmaPipe {
     return channel_.retired_messages() - retired_before_;
   }
 
-  bool drained() {
-    if (!lossy_) return true;
-    if (!path_is_empty()) return false;
-    last_burst_stalled_ = std::exchange(stalled_, 0);
-    return true;
-  }
+  bool drained() { return !lossy_ || path_is_empty(); }
 
   bool close(std::uint64_t total, const Transfer& timed) {
-    const float seconds = timed.seconds - static_cast<float>(to_seconds(last_burst_stalled_));
-    return !received_ ||
-           farewell_.said(channel_, step_, {total, timed.messages, std::bit_cast<std::uint32_t>(seconds)});
+    const float seconds = timed.seconds - static_cast<float>(to_seconds(stalled_));
+    return !received_ || farewell_.said(channel_, step_, {total, std::bit_cast<std::uint32_t>(seconds)});
   }
 
  private:
@@ -181,7 +175,7 @@ class RdmaPipe {
   std::uint64_t written_off_ = 0;
   Ticks starved_since_ = 0;
   Ticks stalled_ = 0;
-  Ticks last_burst_stalled_ = 0;
+
   Farewell farewell_;
 };
 
@@ -216,14 +210,14 @@ class RdmaReceiver final : public Task {
 
   [[nodiscard]] std::optional<FlowFigures> figures() const override {
     if (channel_.reliable() || !sent_) return std::nullopt;
-    const auto [total, timed, seconds] = *sent_;
-    // Losses of the short warm-up count against the timed part.
-    const std::uint64_t lost = total - std::min(total, received_);
-    if (lost >= timed)
+    const auto [total, seconds, unused] = *sent_;
+    const std::uint64_t arrived = std::min(total, received_);
+    const std::uint64_t lost = total - arrived;
+    if (arrived == 0)
       return FlowFigures{.outcome = failure(Status::timeout, Stage::measure, Reason::all_messages_lost)};
     return FlowFigures{
-        .transfer = {.bytes = (timed - lost) * order_.work.size_bytes,
-                     .messages = timed - lost,
+        .transfer = {.bytes = arrived * order_.work.size_bytes,
+                     .messages = arrived,
                      .lost_messages = static_cast<std::uint32_t>(std::min<std::uint64_t>(lost, UINT32_MAX)),
                      .seconds = std::bit_cast<float>(static_cast<std::uint32_t>(seconds))}};
   }

@@ -113,12 +113,8 @@ std::unique_ptr<Task> RdmaChannel::probe() { return request_.connects ? rdma_pro
 
 Outcome RdmaChannel::supports(Test test, std::uint32_t size_bytes) const {
   const auto lacking = [](Reason reason) { return failure(Status::unsupported, Stage::setup, reason); };
-  const bool sends = test == Test::send_lat || test == Test::send_bw;
-  const bool writes = test == Test::write_lat || test == Test::write_bw;
   const Connection connection = settings().connection;
-  if (!sends && (connection == Connection::ud || (connection == Connection::uc && !writes))) {
-    return lacking(Reason::test_not_on_connection);
-  }
+  if (!can_carry(connection, test)) return lacking(Reason::test_not_on_connection);
   if (connection == Connection::ud && size_bytes > mtu_bytes()) return lacking(Reason::larger_than_mtu);
   if (is_atomic(test) && !(own_.atomics && peer_.atomics)) return lacking(Reason::no_atomics);
   // Some iWARP drivers leave the limit at 0.

@@ -132,7 +132,8 @@ std::optional<std::uint32_t> RdmaDevice::negotiate_inline(ibv_qp_type type) {
 }
 
 std::uint8_t RdmaDevice::ack_timeout() const {
-  // Behind an emulated port's deep queues, hasty retransmissions would bury a slow link.
+  // All eight tries fit in the timeout. Behind an emulated port's deep queues that haste would bury a slow
+  // link.
   const double tries = endpoint.software ? 4 : 8;
   return static_cast<std::uint8_t>(
       std::clamp(std::log2(settings.measure.timeout_seconds / tries / 4.096e-6), 8.0, 24.0));

@@ -20,6 +20,7 @@ class RdmaPort final : public Port {
   RdmaPort(Endpoint& self, const Settings& settings) : device_(std::make_shared<RdmaDevice>(self, settings)) {
     self.inline_bytes = device_->inline_bytes(queue_pair_type(settings.measure.connection)).value_or(0);
     self.read_depth = device_->limits().max_qp_init_rd_atom;
+    self.send_depth = device_->send_depth();
     prepare({{.needs = usual_needs(settings)}});
   }
 

@@ -45,6 +45,9 @@ class StreamTask final : public Task {
     // messages even on a slow link.
     if (order.emulated) bounds_.least = std::min(4 * least_timed_messages, bounds_.most);
     resize_window(0);
+    // A competitor that stalls while warming up would be timed after the others have ended, and a receiver
+    // that counts cannot tell which part lost a message.
+    if (order.competes || !pipe_.has_figures()) begin_timing();
   }
 
   Activity poll() override {
@@ -100,6 +103,8 @@ class StreamTask final : public Task {
   // Keeps as much in flight as the observed rate delivers within the horizon. A full queue of large messages
   // would take a slow link seconds to drain.
   void grow_window(Ticks elapsed) {
+    // The first completion shows the round trip that the window must cover.
+    if (horizon_ == 0) horizon_ = std::max(to_ticks(least_horizon_seconds), 4 * elapsed);
     const double messages_per_tick =
         static_cast<double>(completed_ - first_) / static_cast<double>(elapsed + 1);
     resize_window(
@@ -109,6 +114,11 @@ class StreamTask final : public Task {
   void resize_window(std::uint64_t messages) {
     window_ = std::min(std::max(messages, least_timed_messages), pipe_.capacity());
     group_ = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(window_ / 2, 1, pipe_.group()));
+  }
+
+  void begin_timing() {
+    phase_ = StreamPhase::timing;
+    quota_ = first_ + std::min(bounds_.most, UINT64_MAX - first_);
   }
 
   void end_burst(Ticks now) {
@@ -121,13 +131,10 @@ class StreamTask final : public Task {
       phase_ = StreamPhase::closing;
       return;
     }
-    // The first burst is one message, so it shows the round trip that the window must cover.
-    if (first_ == 0) horizon_ = std::max(to_ticks(least_horizon_seconds), 4 * elapsed);
     grow_window(elapsed);
     first_ = completed_;
     if (messages > 1 && now - warm_up_start_ >= to_ticks(warm_up_seconds)) {
-      phase_ = StreamPhase::timing;
-      quota_ = first_ + std::min(bounds_.most, UINT64_MAX - first_);
+      begin_timing();
     } else {
       quota_ = first_ + 2 * messages;
     }

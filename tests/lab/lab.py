@@ -202,16 +202,24 @@ class Lab:
             time.sleep(0.2)
         return process, path
 
-    def start_perftest(self, program, server, client, rail, *args):
-        """Starts one of perftest's programs between two ports; returns the server's and the client's process."""
-        words = f"timeout 120 {program} -d rxe{rail} -x 1 -p {18515 + rail} -F {shlex.join(map(str, args))}"
-        # The client tries again until the server listens.
-        calls = f"for _ in {{1..100}}; do {words} node{server} 2>/dev/null && exit; sleep 0.05; done; exit 1"
-        return self.start("on", server, words), self.start("on", client, calls)
+    def run_perftests(self, program, pairs, *args):
+        """Runs one of perftest's programs on all (server, client, rail) at once; returns the clients' outputs."""
 
-    def perftest(self, *args):
+        def words(rail):
+            return f"timeout 120 {program} -d rxe{rail} -x 1 -p {18515 + rail} -F {shlex.join(map(str, args))}"
+
+        def serve(rail):
+            listens = f'[[ $(</proc/net/tcp) == *":{18515 + rail:04X} 00000000:0000 0A"* ]]'
+            return f"{words(rail)} >&2 & until {listens} || ! kill -0 $!; do sleep 0.05; done; echo; wait $!"
+
+        servers = [self.start("on", server, serve(rail)) for server, _, rail in pairs]
+        clients = []
+        for serving, (server, client, rail) in zip(servers, pairs, strict=True):
+            serving.stdout.readline()
+            clients.append(self.start("on", client, f"{words(rail)} node{server}"))
+        return [self.checked(process) for process in clients + servers][: len(clients)]
+
+    def perftest(self, program, server, client, rail, *args):
         """The numbers of perftest's result line."""
-        serving, calling = self.start_perftest(*args)
-        output = self.checked(calling)
-        self.checked(serving)
+        (output,) = self.run_perftests(program, [(server, client, rail)], *args)
         return [float(word) for word in output.strip().splitlines()[-2].split()]

@@ -2,6 +2,8 @@
 
 import time
 
+import h5py
+
 VICTIM = "node2/rxe0:1"
 # Rounds long enough for a fault to arrive in the middle of the sweep.
 SLOW_ROUNDS = ("--test", "write_bw", "--duration", "1s")
@@ -44,7 +46,7 @@ def test_a_cable_cut_before_the_run(lab):
 def test_a_cable_cut_in_the_run(lab):
     process, path = lab.sweep_until_measuring(*SLOW_ROUNDS)
     lab.wire("ip link set n2e1 nomaster")
-    assert_only_the_victim_suffers(lab.end(process, path), {"dead", "flapping"})
+    assert_only_the_victim_suffers(lab.end(process, path), {"dead"})
 
 
 def test_a_port_that_goes_down_and_comes_back(lab):
@@ -53,6 +55,9 @@ def test_a_port_that_goes_down_and_comes_back(lab):
     run = lab.end(process, path)
     assert_only_the_victim_suffers(run, {"flapping"})
     assert len(measured_pairs(run)) == 12
+    with h5py.File(path) as file:
+        kinds = set(file["events/kind"].asstr()[:])
+    assert {"port_down", "port_up"} <= kinds
 
 
 def test_a_switch_port_with_a_small_mtu(lab):
@@ -68,7 +73,8 @@ def test_two_percent_loss(lab):
         run = lab.sweep("--test", "write_bw")
     finally:
         lab.on(2, "tc qdisc del dev eth1 root")
-    assert_only_the_victim_suffers(run, {"errors", "slow"})
+    finding = assert_only_the_victim_suffers(run, {"errors", "slow"})
+    assert "retransmi" in finding["evidence"] + finding["advice"], finding
     assert len(measured_pairs(run)) == 12
 
 
@@ -98,7 +104,11 @@ def test_two_rails_on_one_subnet_under_cm(lab):
     lab.everywhere("ip -4 addr flush dev eth2; ip addr add 10.77.1.10$N/24 dev eth2")
     run = lab.sweep("--transport", "cm", "--timeout", "1s", *FEW)
     assert run.status == 1, run
-    assert all(one["symptom"] == "config" and "arp_ignore" in one["advice"] for one in run.analysis()["findings"]), run
+    findings = run.analysis()["findings"]
+    assert all(one["symptom"] == "config" and "arp_ignore" in one["advice"] for one in findings), run
+    ports = {f"node{node}/rxe{rail}:1" for node in lab.nodes for rail in lab.rails}
+    assert {subject for one in findings for subject in one["subjects"]} == ports, run
+    assert len({(row["src"], row["dst"]) for row in run.rows()}) == 12
 
 
 def test_one_slow_port_among_shaped_ones(lab):
@@ -115,7 +125,9 @@ def test_two_machines_with_one_name_are_refused(lab):
 
 def resume_and_check(lab, path):
     run = lab.sweep("--resume", "--no-retest", path=path)
-    assert len(measured_pairs(run)) == 12, run
+    assert len(measured_pairs(run)) == len(run.rows()) == 12, run
+    # Without the retest, emulated nodes can be unevenly fast.
+    assert {finding["symptom"] for finding in run.analysis()["findings"]} <= {"slow"}, run
 
 
 def test_a_stopped_rank(lab):
@@ -140,5 +152,6 @@ def test_a_node_that_loses_power(lab):
         lab.on(1, "rm -f /root/ssh-node3")
     assert run.status != 0, run
     assert "rank 2 on node3" in run.stdout + run.stderr
+    assert 0 < len(measured_pairs(run)) < 12
     assert run.analysis()["verdict"] == "incomplete"
     resume_and_check(lab, path)

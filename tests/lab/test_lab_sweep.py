@@ -1,6 +1,8 @@
 """Healthy fabrics on the kernel's real RoCE and iWARP stacks."""
 
 import itertools
+import sys
+from pathlib import Path
 
 import h5py
 import pytest
@@ -38,7 +40,8 @@ def test_verbs_on_rxe(lab):
 
 
 def test_cm_on_rxe(lab):
-    sweep_six_tests(lab, "--transport", "cm", *FEW)
+    run = sweep_six_tests(lab, "--transport", "cm", *FEW)
+    assert " over cm:" in run.stderr
 
 
 def test_siw_chooses_cm_by_itself(lab):
@@ -67,7 +70,8 @@ def test_a_vlan_whose_gid_index_differs_by_node(lab):
     )
     find = "grep -l ffff:0a03 /sys/class/infiniband/rxe0/ports/1/gids/? 2>/dev/null; true"
     assert len({lab.on(node, find) for node in lab.nodes}) == 3
-    sweep_six_tests(lab, *FEW)
+    run = sweep_six_tests(lab, *FEW)
+    assert gids_of(run) == [f"10.3.{rail}.{node}" for rail in (1, 2) for node in (1, 2, 3)]
 
 
 def test_routed_with_a_subnet_for_each_port(lab):
@@ -83,16 +87,30 @@ def test_routed_with_a_subnet_for_each_port(lab):
     assert gids_of(run) == [f"10.8{rail}.{node}.1" for rail in (1, 2) for node in (1, 2, 3)]
 
 
-def test_a_shaped_port_reads_its_rate_as_in_perftest(lab):
+@pytest.mark.parametrize("transport", ["verbs", "cm"])
+def test_a_shaped_port_reads_its_rate_as_in_perftest(lab, transport):
     lab.shape(node=2, rail=0, mbits=40)
-    run = lab.sweep("--no-retest")
+    run = lab.sweep("--no-retest", "--transport", transport)
     mbits = {(row["src"], row["dst"]): 1e3 * float(row["bandwidth_gbps"]) for row in run.rows(test="write_bw")}
-    shaped = {pair: rate for pair, rate in mbits.items() if 37 <= rate <= 41}
+    shaped = {pair: rate for pair, rate in mbits.items() if rate <= 41}
     assert set(shaped) == {(f"node{src}/rxe0:1", "node2/rxe0:1") for src in (1, 3)}, mbits
     assert len(mbits) == 12
     _, _, _, mebibytes, _ = lab.perftest("ib_write_bw", 2, 1, 0, "-n", 150)
     for rate in shaped.values():
+        assert rate >= 37
         assert rate == pytest.approx(mebibytes * 2**20 * 8e-6, rel=0.03)
+
+
+def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab):
+    sniffer = lab.start("wire", sys.executable, Path(__file__).with_name("sniff_roce.py"), "n2e1")
+    assert sniffer.stdout.readline() == "listening\n"
+    run = lab.sweep("--no-retest", "--device", "rxe0", "--test", "write_bw", "-s", 64, "-q", 2, "--tclass", 96, *FEW)
+    lab.on(2, "echo >/dev/udp/10.77.1.1/9")
+    seen = {tuple(map(int, line.split())) for line in lab.checked(sniffer).splitlines()}
+    labels = {int(row["flow_label"]) + lane for row in run.rows() if "node2" in row["src"] for lane in (0, 1)}
+    # The kernel's rdma_flow_label_to_udp_sport().
+    assert seen == {(0xC000 | (label & 0x3FFF) ^ (label >> 14), 96) for label in labels}, run
+    assert len(seen) == 4
 
 
 @pytest.mark.parametrize(

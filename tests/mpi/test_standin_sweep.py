@@ -60,6 +60,7 @@ def test_what_the_devices_allow_is_recorded(sweep, output):
     sweep(*QUICK, quirks="node01 inline_bytes=48 width=16", hosts=2, ports=1)
     with h5py.File(output) as file:
         assert list(file["endpoints/inline_bytes"]) == [48, 220]
+        assert list(file["endpoints/send_depth"]) == [128, 128]
         assert list(file["endpoints/rate_gbps"]) == [200, 400]
 
 
@@ -86,13 +87,14 @@ def test_the_receiver_counts_losses(sweep, rows, connection, test):
     sweep(*args, quirks="node02 lose_every=10", hosts=2, ports=1)
     lost = {row["dst"].split("/")[0]: int(row["lost_messages"]) for row in rows()}
     assert lost["node01"] == 0
-    assert lost["node02"] >= 40
+    assert lost["node02"] == 40
 
 
 def test_unreliable_latency_survives_a_lost_message(sweep, rows):
     args = ("-c", "uc", "--test", "send_lat,write_lat", "--timeout", "400ms", *QUICK)
     sweep(*args, quirks="node02 lose_every=30", hosts=2, ports=1)
     assert [row["status"] for row in rows()] == ["ok"] * 4
+    assert {row["test"] for row in rows() if row["lost_messages"]} == {"send_lat", "write_lat"}
 
 
 def test_what_a_device_lacks_is_unsupported(sweep, rows):
@@ -153,10 +155,42 @@ def test_heavy_loss_does_not_starve_the_sender(sweep, rows):
     sweep(
         "-c", "ud", "--test", "send_bw", "-s", 64, "-n", 4000, "--no-retest", quirks="* lose_every=4", hosts=2, ports=1
     )
-    assert all(row["status"] == "ok" and int(row["lost_messages"]) >= 1000 for row in rows())
+    assert all(row["status"] == "ok" and int(row["lost_messages"]) == 1000 for row in rows())
 
 
 def test_rails_that_do_not_reach_each_other(sweep, analysis):
     sweep("--rails", "cross", "--timeout", "300ms", *QUICK, quirks="* isolated", ports=2)
     (finding,) = [finding for finding in analysis()["findings"] if finding["symptom"] == "dead"]
     assert "all 12 pairs across rails" in finding["evidence"]
+
+
+@pytest.mark.parametrize("connection", ["rc", "ud"])
+@pytest.mark.parametrize("load", ["incast", "bisection"])
+def test_latency_beside_background_load(sweep, rows, connection, load):
+    result = sweep("--background", load, "-c", connection, "--test", "send_lat", "-s", 2, *QUICK, hosts=6, ports=1)
+    assert statuses(rows()) == {"ok"}, result
+    assert sum(row["load"] == "background" for row in rows()) == len(rows()) / 2 > 0
+
+
+@pytest.mark.parametrize(("pattern", "flows"), [("ring", 8), ("bisection", 4), ("incast", 3)])
+def test_competing_flows(sweep, rows, pattern, flows):
+    result = sweep("--pattern", pattern, "--rounds", 1, "--test", "write_bw", *QUICK, hosts=4, ports=1)
+    assert [(row["status"], row["messages"]) for row in rows()] == [("ok", "40")] * flows, result
+
+
+@pytest.mark.parametrize(
+    ("quirks", "args", "expected"),
+    [
+        ("node02 path_mtu=1024", ["--mtu", 1024], "ok"),
+        ("* pkey=0x8012 pkey_index=3", ["--pkey", "0x12"], "ok"),
+        ("* pkey=0x8012 pkey_index=3", ["--pkey", "0x7fff"], "no_address"),
+    ],
+)
+def test_address_flags_reach_the_queue_pair(sweep, rows, quirks, args, expected):
+    result = sweep(*args, *QUICK, quirks=quirks, hosts=2, ports=1)
+    assert statuses(rows()) == {expected}, result
+
+
+def test_unreliable_connections_are_refused_under_cm(sweep, output):
+    result = sweep("--transport", "cm", "-c", "ud", hosts=2, ports=1)
+    assert (result.returncode, result.stderr.count("has only RC"), output.exists()) == (2, 1, False), result

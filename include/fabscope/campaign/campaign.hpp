@@ -53,13 +53,16 @@ struct CampaignHooks {
 // Refuses an output path that the run could not use. Changes nothing.
 void check_output(const CampaignOptions& options);
 
-// The settings to discover ports and measure with. They are `wanted`, except with --resume and --retest: then
-// they are the earlier run's, and flags in `given` that contradict them are refused by name.
-Settings settings_to_use(const Settings& wanted, const std::map<std::string, std::string>& given,
-                         const CampaignOptions& options);
+struct EarlierSettings {
+  Settings settings;
+  std::map<std::string, std::string> flags;  // as they were given
+};
 
-// The flags of the run that --resume or --retest goes on with, if there is one.
-std::map<std::string, std::string> earlier_flags(const CampaignOptions& options);
+// Those of the run that --resume or --retest goes on with, if there is one. They replace `wanted`, and flags
+// in `given` that contradict them are refused by name.
+std::optional<EarlierSettings> earlier_settings(const Settings& wanted,
+                                                const std::map<std::string, std::string>& given,
+                                                const CampaignOptions& options);
 
 class Campaign {
  public:

@@ -110,6 +110,10 @@ struct Endpoint {
   // What the transport got from the device.
   std::uint32_t inline_bytes = 0;
   std::uint32_t read_depth = 0;
+  std::uint32_t send_depth = 0;
+
+  // Whether only an earlier job of the run found this adapter.
+  [[nodiscard]] bool has_left() const { return state == PortState::missing && guid != 0; }
 
   // "cn0007/mlx5_1:1", or the host alone where there is no device.
   [[nodiscard]] std::string name() const {
@@ -156,6 +160,7 @@ struct Endpoint {
     visit("shares_cpu", self.shares_cpu);
     visit("inline_bytes", self.inline_bytes);
     visit("read_depth", self.read_depth);
+    visit("send_depth", self.send_depth);
   }
 };
 

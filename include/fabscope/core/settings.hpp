@@ -15,6 +15,12 @@ constexpr auto enum_names(Transport /*unused*/) { return std::array{"verbs", "cm
 enum class Connection : std::uint8_t { rc, uc, ud };
 constexpr auto enum_names(Connection /*unused*/) { return std::array{"rc", "uc", "ud"}; }
 
+constexpr bool can_carry(Connection connection, Test test) {
+  const bool sends = test == Test::send_lat || test == Test::send_bw;
+  const bool writes = test == Test::write_lat || test == Test::write_bw;
+  return connection == Connection::rc || sends || (writes && connection == Connection::uc);
+}
+
 enum class AtomicOperation : std::uint8_t { fetch_add, compare_swap };
 constexpr auto enum_names(AtomicOperation /*unused*/) { return std::array{"fetch_add", "compare_swap"}; }
 
@@ -24,6 +30,11 @@ constexpr auto enum_names(RailMode /*unused*/) { return std::array{"same", "cros
 enum class Pattern : std::uint8_t { all_pairs, sample, serial, ring, bisection, incast, pairs };
 constexpr auto enum_names(Pattern /*unused*/) {
   return std::array{"all-pairs", "sample", "serial", "ring", "bisection", "incast", "pairs"};
+}
+
+// The flows of these patterns compete on purpose, so their rounds are never taken apart.
+constexpr bool is_load_pattern(Pattern pattern) {
+  return pattern == Pattern::ring || pattern == Pattern::bisection || pattern == Pattern::incast;
 }
 
 enum class Background : std::uint8_t { none, incast, bisection };

@@ -46,7 +46,7 @@ def figure_rows() -> Iterator[Row]:
         lab.shape(node=2, rail=0, mbits=40)
         our_mbits, their_mbits = [], []
         for _ in range(3):
-            our_mbits.append(1e3 * into_node2(lab.sweep(*ONE_PAIR).rows(), "write_bw", "bandwidth_gbps"))
+            our_mbits.append(1e3 * into_node2(lab.sweep(*ONE_PAIR, "-n", 300).rows(), "write_bw", "bandwidth_gbps"))
             their_mbits.append(perftest_mbits(lab, 300))
         yield compared("`write_bw` shaped to 40 Mbit/s (rxe), Mb/s", our_mbits, their_mbits)
 
@@ -55,13 +55,8 @@ def perftest_round_seconds(lab: Lab, messages: int) -> float:
     """One round's measurements, with all its pairs at once: latency, then bandwidth each way."""
     start = time.monotonic()
     for program, reverse in (("ib_send_lat", False), ("ib_write_bw", False), ("ib_write_bw", True)):
-        processes = []
-        for rail in lab.rails:
-            for pair in ((1, 2), (3, 4)):
-                client, server = reversed(pair) if reverse else pair
-                processes += lab.start_perftest(program, server, client, rail, "-n", messages)
-        for process in processes:
-            lab.checked(process)
+        nodes = ((1, 2), (3, 4)) if reverse else ((2, 1), (4, 3))
+        lab.run_perftests(program, [(*pair, rail) for pair in nodes for rail in lab.rails], "-n", messages)
     return time.monotonic() - start
 
 

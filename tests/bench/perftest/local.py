@@ -1,5 +1,6 @@
 """Runs fabscope and perftest on the stand-in device, on this machine."""
 
+import csv
 import os
 import re
 import subprocess
@@ -21,13 +22,12 @@ STANDIN_HOST=client $CLIENT_WRAPPER "$@" 127.0.0.1 && wait $!
 """
 
 
-def on_standin(words: list[str], folder: str, quirks: str, ports: int, **variables: str) -> str:
+def on_standin(words: list[str], folder: str, quirks: str, ports: int, allowed: set[int], **variables: str) -> str:
     fabric = {"STANDIN_DIR": folder, "STANDIN_QUIRKS": quirks, "STANDIN_PORTS": str(ports)}
     result = subprocess.run(
         words, env=os.environ | fabric | variables, capture_output=True, text=True, timeout=900, check=False
     )
-    # Status 1 is a verdict on the stand-in's uneven speed.
-    if result.returncode not in (0, 1):
+    if result.returncode not in allowed:
         raise RuntimeError(f"{' '.join(words)} ended with {result.returncode}\n{result.stdout}{result.stderr}")
     return result.stderr
 
@@ -39,7 +39,12 @@ def preload() -> list[str]:
 def sweep(ranks: int, args: str, quirks: str = "", ports: int = 1, wrapper: str = "") -> str:
     with tempfile.TemporaryDirectory() as folder:
         words = [*MPIRUN, "-n", str(ranks), *preload(), *wrapper.split(), str(PROGRAM), "sweep", "--no-retest"]
-        return on_standin([*words, "-o", f"{folder}/run.h5", *args.split()], folder, quirks, ports)
+        # Status 1 can be a verdict on the stand-in's uneven speed, so the rows must say that all ran.
+        stderr = on_standin([*words, "-o", f"{folder}/run.h5", *args.split()], folder, quirks, ports, {0, 1})
+        table = subprocess.run([PROGRAM, "export", f"{folder}/run.h5"], capture_output=True, text=True, check=True)
+        if {row["status"] for row in csv.DictReader(table.stdout.splitlines())} != {"ok"}:
+            raise RuntimeError(f"not every pair was measured\n{stderr}")
+        return stderr
 
 
 def peak_megabytes() -> dict[str, float]:
@@ -49,7 +54,7 @@ def peak_megabytes() -> dict[str, float]:
         result = Path(folder) / "run.h5"
         # With 18 ranks, rank 0 has all the children that a rank can have.
         words = [*MPIRUN, "-n", "18", *preload(), str(PROGRAM.parent / "tests/bench/memory/memory_bench"), str(result)]
-        peaks = re.findall(r"Peak: (\w+)=(\d+)", on_standin(words, folder, "", 8))
+        peaks = re.findall(r"Peak: (\w+)=(\d+)", on_standin(words, folder, "", 8, {1}))
         largest = dict(sorted((name, float(value)) for name, value in peaks))
         return largest | {"file": result.stat().st_size / 1e6}
 
@@ -57,7 +62,7 @@ def peak_megabytes() -> dict[str, float]:
 def perftest(command: str, quirks: str, client_wrapper: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         words = ["unshare", "--map-root-user", "--net", *preload(), "bash", "-c", PERFTEST_PAIR, "pair"]
-        on_standin([*words, *command.split()], folder, quirks, 1, CLIENT_WRAPPER=client_wrapper)
+        on_standin([*words, *command.split()], folder, quirks, 1, {0}, CLIENT_WRAPPER=client_wrapper)
 
 
 def timings(stderr: str) -> dict[str, float]:

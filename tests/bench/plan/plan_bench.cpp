@@ -37,11 +37,13 @@ class TimedPlanner : public Planner {
   std::clock_t ticks_ = 0;
 };
 
-void print_sweep(const char* fabric, ScriptedRunner::Script probe, ScriptedRunner::Script step = {}) {
+void print_sweep(const char* fabric, ScriptedRunner::Script probe, ScriptedRunner::Script step = {},
+                 double connect_seconds = 0.003) {
   const RunInfo run = cluster(hosts, rails);
   ScriptedRunner runner(run);
   runner.probe = std::move(probe);
   runner.step = std::move(step);
+  runner.probe_seconds = [connect_seconds] { return connect_seconds; };
   TimedPlanner planner(make_sweep_planner(run, runner));
   std::size_t set_aside = 0;
   RoundLoop loop;
@@ -74,6 +76,8 @@ int main() {
   print_sweep("A port that connects and then stalls", {},
               ScriptedRunner::cut({700}, ScriptedRunner::stalled));
   print_sweep("A silently dead spine cable", over_dead_spine_cable);
+  print_sweep("Healthy, with 20 ms to connect", {}, {}, 0.02);
+  print_sweep("A silently dead spine cable, with 20 ms to connect", over_dead_spine_cable, {}, 0.02);
   print_sweep("A silent rail", [](fabscope::EndpointId one, fabscope::EndpointId /*unused*/) {
     return one % rails == 0 ? ScriptedRunner::timed_out : fabscope::Outcome{};
   });

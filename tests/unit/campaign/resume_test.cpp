@@ -52,11 +52,57 @@ TEST_F(Resume, AnAbsentHostStaysAFindingUntilItIsBack) {
   EXPECT_EQ(without.status, ExitStatus::failed);
   EXPECT_THAT(without.results, HasSubstr("host cn9"));
   EXPECT_EQ(stored()->info().endpoints[19].state, PortState::missing);
-  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 180}}));
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 160}}));
 
   const Job with = run_job(cluster(10, 2));
   EXPECT_EQ(with.status, ExitStatus::passed) << with.results;
-  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 144}, {2, 36}}));
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 180}}));
+}
+
+TEST_F(Resume, AHostKeepsItsFindingsThroughAnAbsence) {
+  const Job first = run_job(cluster(10, 1), [](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
+    runner.gbps = [](EndpointId src, EndpointId /*unused*/) { return src == 9 ? 100 : 390; };
+  });
+  ASSERT_EQ(first.status, ExitStatus::failed);
+  options.resume = true;
+  EXPECT_THAT(run_job(cluster(9, 1)).results, HasSubstr("cn9"));
+  EXPECT_THAT(run_job(cluster(10, 1)).results,
+              AllOf(HasSubstr("fail, 1 finding"), HasSubstr("cn9/mlx5_0:1: slow")));
+}
+
+TEST_F(Resume, AdaptersThatChangedPlacesAreBothMeasuredAgain) {
+  RunInfo run = cluster(10, 2);
+  for (Endpoint& port : run.endpoints) port.pci_address = port.rail == 0 ? "0000:1a:00.0" : "0000:9b:00.0";
+  begin_and_stop(run);
+  std::swap(run.endpoints[2].guid, run.endpoints[3].guid);
+  std::swap(run.endpoints[4].guid, run.endpoints[6].guid);
+  EXPECT_EQ(run_job(run).status, ExitStatus::passed);
+  EXPECT_EQ(events_of(EventKind::replaced).size(), 4U);
+  EXPECT_EQ(stored()->info().endpoints[2].guid, run.endpoints[2].guid);
+}
+
+TEST_F(Resume, PortsWhoseCablesWerePutRightAreMeasuredOnTheirNewRails) {
+  RunInfo swapped = cluster(10, 2);
+  std::swap(swapped.endpoints[2].rail, swapped.endpoints[3].rail);
+  begin_and_stop(swapped);
+  const Job job = run_job(cluster(10, 2));
+  EXPECT_EQ(job.status, ExitStatus::passed) << job.results;
+  EXPECT_EQ(events_of(EventKind::replaced).size(), 2U);
+  EXPECT_EQ(stored()->info().endpoints[2].rail, 0);
+}
+
+TEST_F(Resume, AnInterruptedSweepHasReadItsCountersOnTheWay) {
+  const Job job = run_job(cluster(10, 1), [](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
+    runner.on_round = [&runner](const Round& round) {
+      runner.now_seconds += 10;
+      if (round.index == 7) throw RunInterrupted("SIGTERM", RunInterrupted::TimeLeft::one_second);
+    };
+  });
+  EXPECT_EQ(job.status, ExitStatus::incomplete);
+  std::size_t later_readings = 0;
+  stored()->scan_counters(
+      [&](const CounterSnapshot& snapshot) { later_readings += snapshot.baseline ? 0 : 1; });
+  EXPECT_GE(later_readings, 10U);
 }
 
 TEST_F(Resume, ARailThatWasCabledSinceIsMeasured) {
@@ -114,12 +160,12 @@ TEST_F(Resume, TakesTheFilesSettingsAndRefusesOthersByName) {
   begin_and_stop(run);
 
   Settings wanted;
-  EXPECT_EQ(settings_to_use(wanted, {}, options).measure.timeout_seconds, 5);
+  EXPECT_EQ(earlier_settings(wanted, {}, options).value().settings.measure.timeout_seconds, 5);
   wanted.plan.sizes_bytes = {4096};
   wanted.address.service_level = 3;
   const std::map<std::string, std::string> given{
       {"size", "4096"}, {"timeout", "2s"}, {"sl", "3"}, {"device", "mlx5_0"}};
-  EXPECT_THAT([&] { settings_to_use(wanted, given, options); },
+  EXPECT_THAT([&] { earlier_settings(wanted, given, options); },
               ThrowsMessage<InputError>(AllOf(HasSubstr("--timeout (then 5s, now 2s)"),
                                               HasSubstr("--sl (then not given, now 3)"),
                                               HasSubstr("--device"), Not(HasSubstr("--size")))));
@@ -161,7 +207,9 @@ TEST_F(Resume, RetestKeepsAPortThatIsStillDeadAndResumesWhenStopped) {
               AllOf(HasSubstr("fail, 1 finding"), HasSubstr("port cn4/mlx5_0:1: dead")));
 
   options.time_limit_seconds = 0.14;
-  EXPECT_NE(run_job(run).status, ExitStatus::passed);
+  const Job stopped = run_job(run);
+  EXPECT_NE(stopped.status, ExitStatus::passed);
+  EXPECT_THAT(stopped.progress, HasSubstr("--resume in place of --retest"));
   options = {.output_path = options.output_path, .resume = true};
   const Job job = run_job(run);
   EXPECT_EQ(job.status, ExitStatus::passed) << job.results;

@@ -47,6 +47,11 @@ TEST(BrokenFabric, AHealthyOneTakesOneRoundForEachPartnerWithTwoOutstanding) {
   EXPECT_THAT(outcomes.events, IsEmpty());
 }
 
+void never_found(Endpoint& port) {
+  port.state = PortState::missing;
+  port.guid = 0;
+}
+
 TEST(BrokenFabric, TenDeadPortsInAThousandCostAFewTimeouts) {
   const RunInfo run = large_cluster(1000);
   const Ids dead{0, 1, 2, 99, 250, 251, 500, 777, 998, 999};
@@ -75,6 +80,19 @@ TEST(BrokenFabric, ADeadSpineCableAtMostDoublesTheTimeAndSetsNoPortAside) {
     return cell.rows == 1 && cell.last == runner.probe(src, dst);
   }),
             0U);
+}
+
+TEST(BrokenFabric, WhileLinksFailARoundWaitsLessThanTwiceTheTimeToConnect) {
+  const RunInfo run = large_cluster(256);
+  ScriptedRunner runner(run);
+  runner.probe = [](EndpointId one, EndpointId other) {
+    return (one < 8) != (other < 8) ? ScriptedRunner::timed_out : Outcome{};
+  };
+  runner.probe_seconds = [] { return 0.1; };
+  std::size_t brief_rounds = 0;
+  runner.on_round = [&](const Round& round) { brief_rounds += round.probe_timeout_seconds < 0.2 ? 1 : 0; };
+  EXPECT_EQ(Outcomes(run, runner).pairs_unlike(runner.probe), 0U);
+  EXPECT_GT(brief_rounds, 250U);
 }
 
 TEST(BrokenFabric, ADeadSpineCableSetsNoPortAsideWhenNamesDoNotFollowTheLeaves) {
@@ -122,7 +140,7 @@ TEST(BrokenFabric, PairsThatAreOnlySlowToConnectEndOk) {
 TEST(BrokenFabric, PortsThatAreDownOrMissingCostNoTimeout) {
   RunInfo run = cluster(40, 1);
   run.endpoints[3].state = PortState::down;
-  run.endpoints[8].state = PortState::missing;
+  never_found(run.endpoints[8]);
   const Outcome down = failure(Status::port_down, Stage::setup, Reason::none, End::source);
   ScriptedRunner runner(run);
   runner.probe = [&down](EndpointId one, EndpointId other) {
@@ -219,7 +237,7 @@ TEST(BrokenFabric, AnUnsupportedLinkIsFinalAndNobodysFault) {
 TEST(BrokenFabric, ASoakWithNothingLeftToMeasureEnds) {
   RunInfo run = cluster(2, 1);
   run.settings.plan.soak_seconds = 3600;
-  run.endpoints[1].state = PortState::missing;
+  never_found(run.endpoints[1]);
   ScriptedRunner runner(run);
   EXPECT_EQ(Outcomes(run, runner).at(0, 1).last.status, Status::port_down);
 }

@@ -198,6 +198,16 @@ TEST_F(Ownership, AnOwnerOnAnotherHostIsWaitedOut) {
   EXPECT_THAT(files(), testing::ElementsAre("run.h5.lease"));
 }
 
+TEST_F(Ownership, ALiveOwnerOnThisHostKeepsItsFileThoughItsHeartbeatHangs) {
+  Job job([&](Job::Progress& progress) {
+    const store::Lease lease(path, {.beat = 24h});
+    progress = 1;
+    return pause();
+  });
+  job.await(1);
+  EXPECT_THAT([&] { store::Lease(path, quick); }, refused_with("another job"));
+}
+
 TEST_F(Ownership, ADeadOwnerOnThisHostIsNotWaitedFor) {
   Job job([&](Job::Progress& progress) {
     const store::Lease lease(path, quick);
@@ -234,6 +244,8 @@ TEST_F(Ownership, AnOwnerThatLosesItsLeaseWhileCompactingDoesNotPublish) {
   const store::Lease slow(path, {.beat = 1h});
   const auto write = [&](const std::string& scratch) {
     put_file(scratch, "late");
+    // As another host sees it: its owner cannot be looked up.
+    put_file(path + ".lease", "token 12ab\nhost far\npid 1\nspace other\nstarted 5\nbeat 7\n");
     store::Lease(path, quick).require_held();
   };
   EXPECT_THAT([&] { slow.publish(path, write); }, refused_with("lost its lease"));
