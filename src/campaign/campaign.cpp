@@ -89,6 +89,7 @@ struct Campaign::State {
   bool continues = false;
   bool earlier_was_complete = false;
   std::unique_ptr<RunWriter> writer;
+  double writing_seconds = 0;
 
   void take_up(const std::string& path, const RunInfo& found) {
     const std::unique_ptr<RunSource> earlier = open_run(path);
@@ -161,6 +162,8 @@ const std::vector<EndpointId>& Campaign::ids_of_found() const { return state_->m
 
 std::string Campaign::dry_run_text() const { return plan_text(info(), state_->work.plan); }
 
+double Campaign::writing_seconds() const { return state_->writing_seconds; }
+
 void Campaign::open() {
   State& state = *state_;
   if (state.writer) return;
@@ -198,6 +201,7 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
     measuring.store(std::move(events));
   }
   progress.erase_bar();
+  state.writing_seconds = state.writer->writing_seconds();
   if (hurry) measuring.guarded([&] { state.writer->close_quickly(end); });
   measuring_over.now();
   if (!hurry) measuring.guarded([&] { state.writer->finish(end); });

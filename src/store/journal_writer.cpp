@@ -133,6 +133,7 @@ void JournalWriter::write_until_closed() {
 // Should the lease pass to another job between the check and the write, the bytes go to a journal that the
 // new owner replaces with its own.
 void JournalWriter::write(const std::vector<JournalEntry>& entries) {
+  const Clock::time_point began = Clock::now();
   encoded_.clear();
   for (const JournalEntry& entry : entries) {
     encode_rows(encoded_, entry.rows, rail_of_);
@@ -144,6 +145,7 @@ void JournalWriter::write(const std::vector<JournalEntry>& entries) {
   lease_.require_held();
   file_.write_at(size_bytes_, encoded_);
   size_bytes_ += encoded_.size();
+  busy_seconds_ = busy_seconds_ + std::chrono::duration<double>(Clock::now() - began).count();
 }
 
 }  // namespace fabscope::store

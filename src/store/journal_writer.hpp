@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -36,6 +37,8 @@ class JournalWriter {
   // Waits only while the disk is behind, which bounds both memory and what a kill can lose.
   void queue(JournalEntry entry);
   void flush();
+  // Spent on encoding and writing so far, without syncing.
+  [[nodiscard]] double busy_seconds() const { return busy_seconds_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -48,6 +51,7 @@ class JournalWriter {
   PosixFile file_;
   std::uint64_t size_bytes_;
   std::vector<char> encoded_;
+  std::atomic<double> busy_seconds_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -206,6 +206,8 @@ void RunWriter::append(std::vector<CounterSnapshot> snapshots) {
   state.journal.queue({.snapshots = std::move(snapshots)});
 }
 
+double RunWriter::writing_seconds() { return open_state().journal.busy_seconds(); }
+
 void RunWriter::checkpoint() { open_state().journal.flush(); }
 
 void RunWriter::close_quickly(const RunEnd& end) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "fabscope/campaign/campaign.hpp"
 #include "fabscope/core/hostlist.hpp"
@@ -112,11 +113,11 @@ void Cluster::survey(Settings& settings, bool transport_chosen, const RailOption
   });
   std::vector<Endpoint> ports;
   std::vector<std::string> names;
-  std::vector<CpuLayout> layouts;
+  LayoutsByHost layouts;
   for (HostSurvey& host : surveys) {
     ports.insert(ports.end(), host.ports.begin(), host.ports.end());
     names.push_back(host.facts.host);
-    layouts.push_back(std::move(host.cpus));
+    layouts[host.facts.host] = std::move(host.cpus);
     hosts_.push_back(std::move(host.facts));
   }
   rails_ = find_rails(std::move(ports), names, options);
@@ -125,7 +126,7 @@ void Cluster::survey(Settings& settings, bool transport_chosen, const RailOption
   if (sysfs_root.empty()) place(layouts);
 }
 
-void Cluster::place(const std::vector<CpuLayout>& layouts) {
+void Cluster::place(const LayoutsByHost& layouts) {
   std::map<std::string, std::vector<Endpoint*>> ports_of;
   std::map<std::string, std::vector<RankCpus>> ranks_of;
   for (Endpoint& port : rails_.endpoints) ports_of[port.host].push_back(&port);
@@ -135,13 +136,13 @@ void Cluster::place(const std::vector<CpuLayout>& layouts) {
   std::map<std::string, std::vector<std::string>> hosts_by_warning;
   for (std::size_t index = 0; index < hosts_.size(); ++index) {
     const std::string& host = hosts_[index].host;
-    const std::string warning = place_ports(ports_of[host], ranks_of[host], layouts[index]);
+    const std::string warning = place_ports(ports_of[host], ranks_of[host], layouts.at(host));
     hosts_[index].placement_warning = warning;
     if (!warning.empty()) hosts_by_warning[warning].push_back(host);
   }
   for (const auto& [warning, hosts] : hosts_by_warning)
     warnings_.push_back(compress_hostlist(hosts) + ": " + warning);
-  spread_over_shared_machines();
+  spread_over_shared_machines(layouts);
   warn_if_director_has_no_cpu();
 }
 
@@ -161,7 +162,7 @@ void Cluster::warn_if_director_has_no_cpu() {
 }
 
 // Hosts that are only ranks, containers or namespaces of one machine would all choose its first CPU.
-void Cluster::spread_over_shared_machines() {
+void Cluster::spread_over_shared_machines(const LayoutsByHost& layouts) {
   std::map<std::string, std::set<std::string>> hosts_of;
   for (const Introduction& rank : ranks_) hosts_of[rank.machine].insert(rank.host);
   std::map<std::pair<std::string, std::int32_t>, int> threads_on;
@@ -170,8 +171,10 @@ void Cluster::spread_over_shared_machines() {
     if (port.rank < 0) continue;
     const Introduction& rank = ranks_[port.rank];
     if (rank.machine.empty() || rank.cpus.empty() || hosts_of[rank.machine].size() == 1) continue;
+    const std::vector<std::int32_t>& nodes = layouts.at(port.host).numa_node_of_cpu;
     port.cpu = *std::ranges::min_element(rank.cpus, {}, [&](std::int32_t cpu) {
-      return threads_on[{rank.machine, cpu}];
+      const bool far = std::cmp_less(cpu, nodes.size()) && nodes[cpu] != port.numa_node;
+      return std::pair(threads_on[{rank.machine, cpu}], far);
     });
     ++threads_on[{rank.machine, port.cpu}];
     moved.push_back(&port);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -38,8 +39,10 @@ class Cluster {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  void place(const std::vector<CpuLayout>& layouts);
-  void spread_over_shared_machines();
+  using LayoutsByHost = std::map<std::string, CpuLayout>;
+
+  void place(const LayoutsByHost& layouts);
+  void spread_over_shared_machines(const LayoutsByHost& layouts);
   void warn_if_director_has_no_cpu();
 
   Desk& desk_;

@@ -25,6 +25,7 @@ FabricRunner::FabricRunner(Cluster& cluster, std::vector<EndpointId> stored_ids)
 }
 
 void FabricRunner::submit(const Round& round) {
+  if (outstanding_.empty()) since_round_began_.lap();
   Round ranks_view = round;
   const auto found_id = [this](EndpointId id) {
     if (id >= found_ids_.size() || found_ids_[id] == no_endpoint) {
@@ -52,6 +53,7 @@ Replies FabricRunner::await() {
 
 RoundResult FabricRunner::collect() {
   const Replies replies = await();
+  const double whole_seconds = since_round_began_.lap();
   const Stopwatch merging;
   std::vector<RankReport> reports;
   for (const wire::Bytes& reply : replies) reports.push_back(wire::decode<RankReport>(reply));
@@ -64,7 +66,7 @@ RoundResult FabricRunner::collect() {
     event.seconds = elapsed_seconds();
   }
   if (!messages_before_.empty() && !reports.front().step_seconds.empty())
-    note_cost(reports, merging.seconds());
+    note_cost(reports, whole_seconds, merging.seconds());
   return result;
 }
 
@@ -108,9 +110,10 @@ std::vector<std::uint64_t> FabricRunner::messages_by_rank() {
 
 void FabricRunner::mark_traffic() { messages_before_ = messages_by_rank(); }
 
-// The slowest rank sets the pace of each part; what is left of rank 0's round is barriers.
-void FabricRunner::note_cost(const std::vector<RankReport>& reports, double merging_seconds) {
-  RoundCost cost{.whole_seconds = reports.front().times.whole_seconds, .merging_seconds = merging_seconds};
+// The slowest rank sets the pace of each part; what is left from one result to the next counts as barriers.
+void FabricRunner::note_cost(const std::vector<RankReport>& reports, double whole_seconds,
+                             double merging_seconds) {
+  RoundCost cost{.whole_seconds = whole_seconds, .merging_seconds = merging_seconds};
   std::vector<float> step_seconds(reports.front().step_seconds.size());
   double setting_up_seconds = 0;
   for (const RankReport& report : reports) {
@@ -124,7 +127,7 @@ void FabricRunner::note_cost(const std::vector<RankReport>& reports, double merg
   costs_.push_back(cost);
 }
 
-std::string FabricRunner::timings_text() {
+std::string FabricRunner::timings_text(double writing_seconds) {
   if (costs_.empty()) return "Timings: no round was measured\n";
   const auto rounds = static_cast<double>(costs_.size());
   const auto mean_ms = [&](double RoundCost::*part) {
@@ -140,10 +143,10 @@ std::string FabricRunner::timings_text() {
   const double exchanging = mean_ms(&RoundCost::exchanging_seconds);
   return fmt::format(
       "Timings: rounds={} round_ms={:.3f} measure_ms={:.3f} connect_ms={:.3f} exchange_ms={:.3f} "
-      "barrier_ms={:.3f} "
-      "merge_ms={:.3f} messages_mean={:.1f} messages_max={:.1f}\n",
+      "barrier_ms={:.3f} merge_ms={:.3f} write_ms={:.3f} messages_mean={:.1f} messages_max={:.1f}\n",
       costs_.size(), whole, measuring, connecting, exchanging,
       std::max(whole - measuring - connecting - exchanging, 0.0), mean_ms(&RoundCost::merging_seconds),
+      writing_seconds * 1e3 / rounds,
       std::accumulate(messages.begin(), messages.end(), 0.0) / static_cast<double>(messages.size()) / rounds,
       static_cast<double>(std::ranges::max(messages)) / rounds);
 }

@@ -27,7 +27,7 @@ class FabricRunner final : public RoundRunner {
   // Starts counting messages for timings_text().
   void mark_traffic();
   // Where the time of the rounds went, and how many messages they took.
-  std::string timings_text();
+  std::string timings_text(double writing_seconds);
 
  private:
   struct RoundCost {
@@ -40,13 +40,14 @@ class FabricRunner final : public RoundRunner {
 
   Replies await();
   std::vector<std::uint64_t> messages_by_rank();
-  void note_cost(const std::vector<RankReport>& reports, double merging_seconds);
+  void note_cost(const std::vector<RankReport>& reports, double whole_seconds, double merging_seconds);
 
   Cluster& cluster_;
   std::vector<EndpointId> stored_ids_;
   std::vector<EndpointId> found_ids_;
   std::deque<Round> outstanding_;
   Stopwatch since_start_;
+  Stopwatch since_round_began_;
   std::vector<std::uint64_t> messages_before_;
   std::vector<RoundCost> costs_;  // only after mark_traffic()
 };

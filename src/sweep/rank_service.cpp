@@ -76,7 +76,6 @@ class RankService {
  private:
   [[nodiscard]] std::vector<Order> split(const Order& order, const std::vector<Subtree>& subtrees) const {
     std::vector<Order> parts;
-    if (subtrees.empty()) return parts;
     for (const Share& share : split_share(wire::decode<Share>(order.details), subtrees, roster_.endpoints)) {
       parts.push_back({OrderKind::round, wire::encode(share)});
     }

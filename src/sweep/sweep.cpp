@@ -117,7 +117,8 @@ ExitStatus direct_sweep(Desk& desk, SweepRequest request) {
     // Not bad input: there are results to keep.
     print_error(error.what());
   }
-  if (request.print_timings && !desk.broken()) std::fputs(runner.timings_text().c_str(), stderr);
+  if (request.print_timings && !desk.broken())
+    std::fputs(runner.timings_text(campaign.writing_seconds()).c_str(), stderr);
   return status;
 }
 

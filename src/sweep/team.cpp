@@ -97,10 +97,16 @@ void Team::accept(Order order) {
   const bool finishes = order.kind == OrderKind::finish;
   // Ranks that are silent or stuck would never join an orderly end.
   if (finishes && desk_.broken()) messenger_.abort(wire::decode<int>(order.details));
-  const std::vector<Order> parts =
-      order.kind == OrderKind::round ? splitter_(order, place_.children) : std::vector<Order>{};
+  std::vector<Order> parts;
+  if (order.kind == OrderKind::round && !place_.children.empty()) {
+    // Its own part too, so that it need not search the whole round while all others wait for it.
+    std::vector<Subtree> subtrees{{rank(), rank() + 1}};
+    subtrees.insert(subtrees.end(), place_.children.begin(), place_.children.end());
+    parts = splitter_(order, subtrees);
+    order = std::move(parts.front());
+  }
   for (std::size_t child = 0; child < place_.children.size(); ++child) {
-    send(place_.children[child].first, Topic::order, wire::encode(parts.empty() ? order : parts[child]));
+    send(place_.children[child].first, Topic::order, wire::encode(parts.empty() ? order : parts[child + 1]));
   }
   if (finishes) throw Dismissed(wire::decode<int>(order.details));
   orders_.push_back(std::move(order));

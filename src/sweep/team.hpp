@@ -24,7 +24,7 @@ struct Dismissed : std::exception {
 // each other's heartbeat. No wait here has a deadline of its own: each ends when a rank falls silent.
 class Team {
  public:
-  // Cuts an order down to what each child's subtree needs.
+  // Cuts an order down to what each subtree needs.
   using Splitter = std::function<std::vector<Order>(const Order&, const std::vector<Subtree>&)>;
 
   Team(Messenger& messenger, Desk& desk, double rank_timeout_seconds);

@@ -34,6 +34,9 @@ class RdmaPingPong final : public Task {
     if (closing_) return farewell_.said(channel_, order_.step) ? finish() : Activity::idle;
     const std::uint32_t before = channel_.pings_posted;
     for (std::uint32_t spins = order_.spins; spins > 0; --spins) {
+      if constexpr (!numbered) {
+        if (!my_turn_ && !last_ && !answer_plain_pings(spins)) break;
+      }
       if (!my_turn_ && !arrived()) continue;
       if (last_) [[unlikely]] {
         closing_ = true;
@@ -56,6 +59,28 @@ class RdmaPingPong final : public Task {
   static constexpr std::uint32_t group = RdmaDevice::ping_group;
   // Reliable sends arrive once and in order; the others need a number.
   static constexpr bool numbered = writes || !reliable;
+
+  // The usual case, with the accounts settled once: pings that are not signalled, need no tidying after them,
+  // and cannot be the last. False when the spins run out.
+  bool answer_plain_pings(std::uint32_t& spins) {
+    RdmaChannel& channel = channel_;
+    const auto plain = static_cast<std::uint32_t>(
+        std::min<std::uint64_t>(group / 2 - 1 - channel.pings_posted % (group / 2), sampler_.room()));
+    std::uint32_t left = plain;
+    while (left > 0) {
+      if (!channel.receive_one()) [[unlikely]] {
+        if (--spins == 0) break;
+        continue;
+      }
+      const Ticks now = ticks_now();
+      channel.post(queue_pair_, &ping_);
+      sampler_.stamp(now);
+      --left;
+    }
+    channel.pings_posted += plain - left;
+    receives_owed_ += plain - left;
+    return left == 0;
+  }
 
   bool arrived() {
     if constexpr (!writes) {

@@ -40,6 +40,9 @@ class Sampler {
     return count_ >= bounds_.most || (previous_ - start_ >= bounds_.duration && count_ >= bounds_.least);
   }
 
+  // How many more stamps are sure to stay below the count that is asked for.
+  [[nodiscard]] std::uint64_t room() const { return bounds_.most - std::min(bounds_.most, count_ + 1); }
+
   // `scale` is 0.5 where a sample is a round trip that stands for one way.
   [[nodiscard]] Latency summary(double scale) const;
 

@@ -84,6 +84,8 @@ class Campaign {
   void open();
   // Measures, retests, closes the file, and prints the summary and the verdict.
   ExitStatus run(RoundRunner& runner, const CampaignHooks& hooks = {});
+  // After run(): the time that journalling took, on its own thread.
+  [[nodiscard]] double writing_seconds() const;
 
  private:
   struct State;

@@ -38,6 +38,8 @@ class RunWriter {
   // Waits until open_run() would see everything appended so far, and could scan it quickly. It compresses
   // nothing.
   void checkpoint();
+  // What the journal's thread has spent on encoding and writing so far.
+  [[nodiscard]] double writing_seconds();
   // Journals how the run ended and gives up the lease, without compacting: for the second a signal leaves.
   void close_quickly(const RunEnd& end);
   // Compacts the journal into the file and gives up the lease.

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling memory cut.
+"""Prints the tables of docs/performance.md. Arguments choose among: instructions lab rounds scaling root memory cut.
 
 It needs the build that tests/run.sh makes, valgrind, perftest, root for the lab, and an otherwise idle machine.
 """
@@ -20,10 +20,24 @@ def print_table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> Non
 
 
 def scaling_rows() -> Iterator[tuple[str, ...]]:
-    for ranks in (2, 8, 16, 32, 64):
-        figures = local.timings(local.sweep(ranks, "--timings -n 16 -s 8 --pattern sample --rounds 48"))
-        times = [f"{figures[part]:.2f}" for part in ("connect_ms", "exchange_ms", "barrier_ms", "merge_ms")]
-        yield str(ranks), *times, f"{figures['messages_mean']:.1f}", f"{figures['messages_max']:.1f}"
+    for ranks, ports in ((2, 1), (2, 8), (8, 1), (16, 1), (32, 1), (64, 1)):
+        rounds = "--soak 1s" if ranks < 64 else "--pattern sample --rounds 48"
+        figures = local.timings(local.sweep(ranks, f"--timings -n 16 -s 8 {rounds}", ports=ports))
+        times = [f"{figures[f'{part}_ms']:.2f}" for part in ("connect", "exchange", "barrier", "merge", "write")]
+        yield f"{ranks} by {ports}", *times, f"{figures['messages_mean']:.1f}", f"{figures['messages_max']:.1f}"
+
+
+def root_rows() -> Iterator[tuple[str, ...]]:
+    milliseconds = local.root_milliseconds()
+    parts = {
+        "split": "Splitting the order, on the thread that serves MPI",
+        "gather": "Gathering the replies, on that thread",
+        "plan": "Planning, beside the rounds",
+        "merge": "Merging, beside the rounds",
+        "write": "Writing the journal, on a thread of its own",
+    }
+    for part, name in parts.items():
+        yield name, f"{milliseconds[part]:.2f}", f"{milliseconds[f'{part}_worst']:.2f}"
 
 
 def memory_rows() -> Iterator[tuple[str, ...]]:
@@ -36,15 +50,17 @@ def memory_rows() -> Iterator[tuple[str, ...]]:
 
 def main() -> None:
     parts = {"instructions": instructions.rows, "lab": in_lab.figure_rows, "rounds": in_lab.round_rows}
-    everything = [*parts, "scaling", "memory", "cut"]
+    everything = [*parts, "scaling", "root", "memory", "cut"]
     chosen = sys.argv[1:] or everything
     if unknown := set(chosen) - set(everything):
         sys.exit(f"unknown part: {', '.join(unknown)}\n{__doc__}")
     if sides := [rows() for name, rows in parts.items() if name in chosen]:
         print_table(("Measure", "fabscope", "perftest", "Ratio"), itertools.chain(*sides))
     if "scaling" in chosen:
-        times = ("Connect, ms", "Exchange, ms", "Barriers, ms", "Merge, ms")
-        print_table(("Ranks", *times, "Messages a rank, mean", "Most"), scaling_rows())
+        times = ("Connect, ms", "Exchange, ms", "Barriers, ms", "Merge, ms", "Write, ms")
+        print_table(("Ranks by ports", *times, "Messages a rank, mean", "Most"), scaling_rows())
+    if "root" in chosen:
+        print_table(("Rank 0 in a round of 1,024 hosts by 8 rails", "Median, ms", "Worst, ms"), root_rows())
     if "memory" in chosen:
         print_table(("At 1,024 hosts by 8 rails (stand-in and model)", "MB"), memory_rows())
     if "cut" in chosen:

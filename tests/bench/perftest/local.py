@@ -47,13 +47,23 @@ def sweep(ranks: int, args: str, quirks: str = "", ports: int = 1, wrapper: str 
         return stderr
 
 
+def built(bench: str) -> str:
+    subprocess.run(["cmake", "--build", PROGRAM.parent, "--target", bench], capture_output=True, check=True)
+    return str(PROGRAM.parent / "tests" / "bench" / "sweep" / bench)
+
+
+def root_milliseconds() -> dict[str, float]:
+    """What root_bench prints."""
+    with tempfile.TemporaryDirectory() as folder:
+        return figures_in(subprocess.check_output([built("root_bench"), f"{folder}/run.h5"], text=True))
+
+
 def peak_megabytes() -> dict[str, float]:
     """What memory_bench prints, the largest of each name, and the size of its file."""
-    subprocess.run(["cmake", "--build", PROGRAM.parent, "--target", "memory_bench"], capture_output=True, check=True)
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "run.h5"
         # With 18 ranks, rank 0 has all the children that a rank can have.
-        words = [*MPIRUN, "-n", "18", *preload(), str(PROGRAM.parent / "tests/bench/memory/memory_bench"), str(result)]
+        words = [*MPIRUN, "-n", "18", *preload(), built("memory_bench"), str(result)]
         peaks = re.findall(r"Peak: (\w+)=(\d+)", on_standin(words, folder, "", 8, {1}))
         largest = dict(sorted((name, float(value)) for name, value in peaks))
         return largest | {"file": result.stat().st_size / 1e6}
@@ -65,7 +75,10 @@ def perftest(command: str, quirks: str, client_wrapper: str) -> None:
         on_standin([*words, *command.split()], folder, quirks, 1, {0}, CLIENT_WRAPPER=client_wrapper)
 
 
+def figures_in(text: str) -> dict[str, float]:
+    return {name: float(value) for name, value in re.findall(r"(\w+)=([\d.]+)", text)}
+
+
 def timings(stderr: str) -> dict[str, float]:
     """The figures that `sweep --timings` prints."""
-    line = next(line for line in stderr.splitlines() if line.startswith("Timings:"))
-    return {name: float(value) for name, value in re.findall(r"(\w+)=([\d.]+)", line)}
+    return figures_in(next(line for line in stderr.splitlines() if line.startswith("Timings:")))

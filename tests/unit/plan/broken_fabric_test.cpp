@@ -259,7 +259,10 @@ TEST(BrokenFabric, EveryPatternEndsWithARowForEveryCellWhateverFlaps) {
 
     if (seed % 5 == 0) plan.soak_seconds = 3;
     const std::size_t size = run.endpoints.size();
-    run.endpoints[random.below(size)].state = static_cast<PortState>(random.below(5));
+    const auto state = static_cast<PortState>(random.below(5));
+    Endpoint& unusual = run.endpoints[random.below(size)];
+    unusual.state = state;
+    if (state == PortState::missing) never_found(unusual);
     const Ids flapping{static_cast<EndpointId>(random.below(size)),
                        static_cast<EndpointId>(random.below(size))};
     const double period_seconds = 0.1 + 5 * random.uniform();

@@ -1,5 +1,0 @@
-if(FABSCOPE_MEASURE)
-  add_executable(memory_bench EXCLUDE_FROM_ALL memory_bench.cpp)
-  target_include_directories(memory_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(memory_bench PRIVATE fabscope_sweep fabscope_model)
-endif()

@@ -1,0 +1,8 @@
+if(NOT FABSCOPE_MEASURE)
+  return()
+endif()
+foreach(bench memory_bench root_bench)
+  add_executable(${bench} EXCLUDE_FROM_ALL ${bench}.cpp)
+  target_include_directories(${bench} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${bench} PRIVATE fabscope_sweep fabscope_model)
+endforeach()
