@@ -107,6 +107,7 @@ void judge_events(Inquiry& inquiry) {
   std::set<std::string> silent_earlier;
   std::set<std::string> readdressed;
   std::set<std::string> replaced;
+  std::set<std::string> fell_silent;
   for (const Event& event : context.run.events()) {
     if (event.endpoint >= stories.size()) continue;
     const std::string& host = context.endpoint(event.endpoint).host;
@@ -114,6 +115,7 @@ void judge_events(Inquiry& inquiry) {
     if (context.superseded(event.endpoint, event.round, inquiry.activity[event.endpoint])) continue;
     stories[event.endpoint].add(event);
     if (event.kind == EventKind::address_changed) readdressed.insert(host);
+    if (event.kind == EventKind::fell_silent) fell_silent.insert(host);
     if (event.kind != EventKind::rank_silent) continue;
     (context.history.is_silent(event.endpoint) ? silent : silent_earlier).insert(host);
   }
@@ -134,6 +136,10 @@ void judge_events(Inquiry& inquiry) {
                     compress_hostlist(inquiry.analysis.doubted_hosts)));
   }
   note_hosts(silent_earlier, "a rank stopped answering in an earlier job of this run.", inquiry);
+  note_hosts(fell_silent,
+             "a port missed several probes and answered their retries: a short outage, or a host too busy "
+             "to answer. A --soak shows whether it recurs.",
+             inquiry);
   note_hosts(readdressed, "a LID, GID, P_Key or the subnet manager changed during the run.", inquiry);
   note_hosts(replaced,
              "an adapter is new since an earlier job of this run, whose results for it no longer count.",

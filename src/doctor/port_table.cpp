@@ -28,14 +28,6 @@ std::string port_summary(const Endpoint& port) {
   return join(parts, ", ");
 }
 
-// The choice depends on the peer; without one, the port stands in for a peer that is set up alike.
-const Endpoint& example_peer(const Endpoint& port, const Rails& rails) {
-  const auto peer = std::find_if(rails.endpoints.begin(), rails.endpoints.end(), [&](const Endpoint& other) {
-    return other.rail == port.rail && other.host != port.host && other.state == PortState::active;
-  });
-  return peer == rails.endpoints.end() ? port : *peer;
-}
-
 std::string place_words(const std::string& interface, std::int32_t vlan) {
   return vlan < 0 ? interface : fmt::format("{}, VLAN {}", interface, vlan);
 }

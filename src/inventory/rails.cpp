@@ -266,4 +266,11 @@ Rails find_rails(std::vector<Endpoint> ports, const std::vector<std::string>& ho
   return RailFinder(std::move(ports), hosts, options).find();
 }
 
+const Endpoint& example_peer(const Endpoint& port, const Rails& rails) {
+  const auto peer = std::find_if(rails.endpoints.begin(), rails.endpoints.end(), [&](const Endpoint& other) {
+    return other.rail == port.rail && other.host != port.host && other.state == PortState::active;
+  });
+  return peer == rails.endpoints.end() ? port : *peer;
+}
+
 }  // namespace fabscope

@@ -43,6 +43,18 @@ void Ports::note_success(const Pair& pair, Trouble trouble) {
   clear(pair.second, pair.first);
 }
 
+void Ports::note_late_answer(const Pair& pair) {
+  // Fewer may be the partners' doing.
+  constexpr std::uint32_t telling_count = 3;
+  for (const EndpointId id : {pair.first, pair.second}) {
+    if (++ports_[id].late_answers != telling_count) continue;
+    events_.push_back(
+        {.kind = EventKind::fell_silent,
+         .endpoint = id,
+         .detail = fmt::format("missed {} short probes, and answered their retries", telling_count)});
+  }
+}
+
 std::vector<EndpointId> Ports::accused(Trouble trouble, bool closing) {
   any_accused_[static_cast<std::size_t>(trouble)] = false;
   std::vector<EndpointId> ids;

@@ -34,6 +34,7 @@ struct Port {
   Outcome cause;                      // while aside, with the port as the source
   bool had_last_hearing = false;
   std::uint32_t probed_epoch = 0;
+  std::uint32_t late_answers = 0;
   std::array<Streak, 2> streaks;  // by Trouble
   std::array<EndpointId, 2> good_partners{no_endpoint, no_endpoint};
 
@@ -58,6 +59,8 @@ class Ports {
   void note_failure(const Pair& pair, const Outcome& outcome, Trouble trouble);
   // Clears both ends of this trouble, and reinstates one that was set aside for it.
   void note_success(const Pair& pair, Trouble trouble);
+  // The pair missed a short probe and passed its retry. Several of these give a port one event.
+  void note_late_answer(const Pair& pair);
   // Whether a streak has reached its limit since the last call of accused().
   [[nodiscard]] bool any_accused(Trouble trouble) const {
     return any_accused_[static_cast<std::size_t>(trouble)];

@@ -292,6 +292,7 @@ class SweepPlanner final : public Planner {
       const Outcome outcome =
           round.links[link].first == pair.first ? outcomes[link] : outcomes[link].reversed();
       if (outcome.ok()) {
+        if (pair.failures == 0) ports_.note_late_answer(pair);
         pair.vouched = true;
         agenda_.add_late(pair);
         continue;

@@ -68,8 +68,8 @@ void record_findings(Cluster& cluster, const CheckSettings& checks, RunInfo& run
   run.job_id = batch_job_id();
   run.endpoints = cluster.endpoints();
   for (Endpoint& port : run.endpoints) {
-    if (const auto chosen = preferred_gid(port, run.settings.address))
-      port.gid = format_address(chosen->value);
+    const VerbsPath path = choose_verbs_path(port, example_peer(port, cluster.rails()), run.settings.address);
+    if (path.outcome.ok() && path.global) port.gid = format_address(path.source_gid.value);
   }
   run.checks = assess_hosts(cluster.hosts(), cluster.rails(), checks);
   run.versions["mpi"] = cluster.mpi_version();

@@ -79,11 +79,12 @@ enum class EventKind : std::uint8_t {
   resumed,      // --resume or --retest took the run up; no endpoint
   replaced,     // --retest or --resume found another adapter under this name
   soak_pass,    // the pattern starts over; no endpoint
+  fell_silent,  // it missed the short probes of several partners, and answered their retries
 };
 constexpr auto enum_names(EventKind /*unused*/) {
   return std::array{"port_down",    "port_up",   "address_changed", "queue_pair_error",
                     "device_error", "set_aside", "reinstated",      "rank_silent",
-                    "resumed",      "replaced",  "soak_pass"};
+                    "resumed",      "replaced",  "soak_pass",       "fell_silent"};
 }
 
 inline constexpr EndpointId no_endpoint = UINT32_MAX;

@@ -50,6 +50,10 @@ struct Rails {
 Rails find_rails(std::vector<Endpoint> ports, const std::vector<std::string>& hosts,
                  const RailOptions& options = {});
 
+// An active port of the same rail on another host, to show which addresses `port` uses. Without one, the port
+// stands in for a peer that is set up alike.
+const Endpoint& example_peer(const Endpoint& port, const Rails& rails);
+
 // Indices into Rails::endpoints.
 struct ProbePair {
   EndpointId src = 0;

@@ -173,6 +173,19 @@ TEST(BrokenFabric, APortThatComesBackIsMeasured) {
   }
 }
 
+TEST(BrokenFabric, AnOutageThatIsOverBeforeTheRetryIsRecordedForItsPortAlone) {
+  const RunInfo run = cluster(100, 1);
+  ScriptedRunner runner(run);
+  const auto cut = ScriptedRunner::cut({17});
+  runner.probe = [&](EndpointId one, EndpointId other) {
+    return runner.rounds > 10 && runner.rounds <= 13 ? cut(one, other) : Outcome{};
+  };
+  const Outcomes outcomes(run, runner);
+  EXPECT_THAT(outcomes.ports_with(EventKind::set_aside), IsEmpty());
+  EXPECT_EQ(outcomes.ports_with(EventKind::fell_silent), Ids{17});
+  EXPECT_EQ(outcomes.pairs_unlike({}), 0U);
+}
+
 TEST(BrokenFabric, APairThatFailsInMidStepKeepsItsRowAndGetsOneMoreTry) {
   const RunInfo run = cluster(6, 1);
   ScriptedRunner runner(run);

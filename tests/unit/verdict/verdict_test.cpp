@@ -69,6 +69,13 @@ TEST(Verdict, SilentRankIsNamedAndIsNoFinding) {
   EXPECT_THAT(analysis.assessment.notes, Contains(HasSubstr("h1 stopped answering")));
 }
 
+TEST(Verdict, APortThatAnsweredOnlyItsRetriesIsANote) {
+  MemoryRun run = swept(6);
+  run.event_log.push_back({EventKind::fell_silent, 1, 4});
+  EXPECT_EQ(verdict_of(run), Verdict::pass);
+  EXPECT_THAT(analyze_run(run).assessment.notes, Contains(HasSubstr("h1: a port missed several probes")));
+}
+
 TEST(Verdict, WhatFailedBeforeARankFellSilentStillCounts) {
   MemoryRun run = swept(6, 1, dead(1));
   run.event_log.push_back({EventKind::rank_silent, 1, 0});
