@@ -27,6 +27,8 @@ void Ports::note_failure(const Pair& pair, const Outcome& outcome, Trouble troub
   const auto count_against = [&](EndpointId id) {
     Streak& streak = ports_[id].streak(trouble);
     if (++streak.length >= streak.limit) any_accused_[static_cast<std::size_t>(trouble)] = true;
+    if (trouble == Trouble::silent && streak.length >= Streak::first_limit)
+      ports_[id].had_silent_streak = true;
   };
   if (outcome.end != End::destination) count_against(pair.first);
   if (outcome.end != End::source) count_against(pair.second);
@@ -44,14 +46,11 @@ void Ports::note_success(const Pair& pair, Trouble trouble) {
 }
 
 void Ports::note_late_answer(const Pair& pair) {
-  // Fewer may be the partners' doing.
-  constexpr std::uint32_t telling_count = 3;
   for (const EndpointId id : {pair.first, pair.second}) {
-    if (++ports_[id].late_answers != telling_count) continue;
-    events_.push_back(
-        {.kind = EventKind::fell_silent,
-         .endpoint = id,
-         .detail = fmt::format("missed {} short probes, and answered their retries", telling_count)});
+    if (!ports_[id].had_silent_streak || ++ports_[id].late_answers != Streak::first_limit) continue;
+    events_.push_back({.kind = EventKind::fell_silent,
+                       .endpoint = id,
+                       .detail = "it missed short probes in a row, and answered their retries"});
   }
 }
 

@@ -34,8 +34,9 @@ struct Port {
   Outcome cause;                      // while aside, with the port as the source
   bool had_last_hearing = false;
   std::uint32_t probed_epoch = 0;
-  std::uint32_t late_answers = 0;
-  std::array<Streak, 2> streaks;  // by Trouble
+  bool had_silent_streak = false;
+  std::uint32_t late_answers = 0;  // since that streak
+  std::array<Streak, 2> streaks;   // by Trouble
   std::array<EndpointId, 2> good_partners{no_endpoint, no_endpoint};
 
   Streak& streak(Trouble of) { return streaks[static_cast<std::size_t>(of)]; }
@@ -59,7 +60,7 @@ class Ports {
   void note_failure(const Pair& pair, const Outcome& outcome, Trouble trouble);
   // Clears both ends of this trouble, and reinstates one that was set aside for it.
   void note_success(const Pair& pair, Trouble trouble);
-  // The pair missed a short probe and passed its retry. Several of these give a port one event.
+  // The pair missed a short probe and passed its retry. After a streak, several give a port one event.
   void note_late_answer(const Pair& pair);
   // Whether a streak has reached its limit since the last call of accused().
   [[nodiscard]] bool any_accused(Trouble trouble) const {
