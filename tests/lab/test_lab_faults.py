@@ -74,7 +74,7 @@ def test_two_percent_loss(lab):
     finally:
         lab.on(2, "tc qdisc del dev eth1 root")
     finding = assert_only_the_victim_suffers(run, {"errors", "slow"})
-    assert "retransmi" in finding["evidence"] + finding["advice"], finding
+    assert "Packets from it are lost" in finding["evidence"], finding
     assert len(measured_pairs(run)) == 12
 
 
