@@ -79,7 +79,7 @@ void check_port_counts(const Examination& exam, CaseBook& book) {
       book.add(port,
                {"the port count differs: other hosts have this port, and here it is missing.",
                 "Compare `lspci` and the kernel log with a good host's, and reseat the adapter. If the hosts "
-                "differ on purpose, choose ports with --device.",
+                "differ on purpose, say so with --rail-map HOSTS/PORT=none.",
                 Symptom::dead});
     }
     const bool on_partial_rail =

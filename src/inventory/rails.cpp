@@ -34,18 +34,14 @@ bool is_named_by(const Endpoint& port, const std::string& name) {
       printable(fmt::format("{}: no host has a port '{}'; the ports are {}", flag, name, join(known, ", "))));
 }
 
-void require_known_names(const std::vector<Endpoint>& ports, const RailOptions& options) {
+bool any_is_named_by(const std::vector<Endpoint>& ports, const std::string& name) {
+  return std::any_of(ports.begin(), ports.end(),
+                     [&](const Endpoint& port) { return is_named_by(port, name); });
+}
+
+void require_known_name(std::string_view flag, const std::string& name, const std::vector<Endpoint>& ports) {
   if (ports.empty()) return;  // why there is none is the better message
-  const auto require = [&](std::string_view flag, const std::string& name) {
-    const auto named = [&](const Endpoint& port) { return is_named_by(port, name); };
-    if (std::none_of(ports.begin(), ports.end(), named)) reject_port_name(flag, name, ports);
-  };
-  for (const std::string& name : options.devices) require("--device", name);
-  std::set<std::string> mapped;
-  for (const RailMapEntry& entry : options.map) {
-    if (entry.hosts.empty()) mapped.insert(entry.port);
-  }
-  for (const std::string& name : mapped) require("--rail-map", name);
+  if (!any_is_named_by(ports, name)) reject_port_name(flag, name, ports);
 }
 
 class RailFinder {
@@ -65,7 +61,7 @@ class RailFinder {
   }
 
   Rails find() {
-    require_known_names(ports_, options_);
+    for (const std::string& name : options_.devices) require_known_name("--device", name, ports_);
     std::vector<HostPorts> candidates = wanted_ports();
     const bool map_is_complete = std::any_of(options_.map.begin(), options_.map.end(),
                                              [](const RailMapEntry& entry) { return entry.hosts.empty(); });
@@ -140,25 +136,53 @@ class RailFinder {
 
   void apply_map(const std::vector<HostPorts>& candidates) {
     const auto entries = map_entries_by_host();
+    std::map<std::string, std::vector<std::size_t>> hosts_without;  // by the port's name
+    std::set<std::string> known_names;
     for (std::size_t host = 0; host < hosts_.size(); ++host) {
       std::map<Endpoint*, std::int32_t> mapped;
+      std::map<std::string, const RailMapEntry*> unmatched;  // the last entry for each name
       for (const RailMapEntry* entry : entries[host]) {
-        for (Endpoint* port : candidates[host]) {
-          if (!is_named_by(*port, entry->port)) continue;
-          std::int32_t& rail = mapped.try_emplace(port, port->rail).first->second;
-          if (entry->rail == no_rail) waived_.emplace(host, rail);
-          rail = entry->rail;
+        if (!apply_entry(*entry, host, candidates[host], mapped)) unmatched[entry->port] = entry;
+      }
+      for (const auto& [name, entry] : unmatched) {
+        if (entry->rail == no_rail && !entry->hosts.empty()) {
+          hosts_without[name].push_back(host);
+        } else if (known_names.insert(name).second) {
+          require_known_name("--rail-map", name, ports_);
         }
-        const auto named = [&](const Endpoint* port) { return is_named_by(*port, entry->port); };
-        const bool present = std::any_of(all_ports_[host].begin(), all_ports_[host].end(), named);
-        if (!present && !entry->hosts.empty() && !ports_.empty()) require_anywhere(entry->port);
       }
       apply_host_map(candidates[host], mapped);
     }
+    for (const auto& [name, hosts] : hosts_without) waive_absent_port(name, hosts);
   }
 
-  void require_anywhere(const std::string& name) {
-    if (checked_names_.insert(name).second) require_known_names(ports_, {.map = {{.port = name}}});
+  // False if it names none of `ports`.
+  bool apply_entry(const RailMapEntry& entry, std::size_t host, const HostPorts& ports,
+                   std::map<Endpoint*, std::int32_t>& mapped) {
+    bool matched = false;
+    for (Endpoint* port : ports) {
+      if (!is_named_by(*port, entry.port)) continue;
+      std::int32_t& rail = mapped.try_emplace(port, port->rail).first->second;
+      if (entry.rail == no_rail) waived_.emplace(host, rail);
+      rail = entry.rail;
+      matched = true;
+    }
+    return matched;
+  }
+
+  // The rail meant is the one that the name has on most other hosts; a dual-port device has two.
+  void waive_absent_port(const std::string& name, const std::vector<std::size_t>& hosts) {
+    std::map<std::uint32_t, Tally<std::int32_t>> rails_by_port_number;
+    for (const Endpoint& port : ports_) {
+      if (port.rail != no_rail && is_named_by(port, name)) rails_by_port_number[port.port].add(port.rail);
+    }
+    for (const auto& [number, rails] : rails_by_port_number) {
+      for (const std::size_t host : hosts) waived_.emplace(host, rails.usual());
+    }
+    // No error, since a site's one map must also serve a job of only its smaller hosts.
+    if (!any_is_named_by(ports_, name))
+      notes_.push_back(
+          printable(fmt::format("--rail-map leaves out '{}', which no host of this job has.", name)));
   }
 
   static void apply_host_map(const HostPorts& ports, const std::map<Endpoint*, std::int32_t>& mapped) {
@@ -193,9 +217,17 @@ class RailFinder {
     return 2 * members >= equipped_hosts_ || !options_.devices.empty();
   }
 
+  [[nodiscard]] bool is_waived_by_all_others(const Endpoint& port) const {
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      if (hosts_[host] != port.host && !waived_.contains({host, port.rail})) return false;
+    }
+    return hosts_.size() > 1;
+  }
+
   void exclude_lone_ports() {
     for (const auto& [rail, members] : members_by_rail()) {
-      if (members.size() > 1 || is_expected_everywhere(1)) continue;
+      if (members.size() > 1) continue;
+      if (is_expected_everywhere(1) && !is_waived_by_all_others(*members.front())) continue;
       members.front()->rail = no_rail;
       members.front()->excluded_because = lone_port_reason;
     }
@@ -253,7 +285,6 @@ class RailFinder {
   std::map<std::string, std::size_t> host_indices_;
   std::vector<HostPorts> all_ports_;  // by host
   std::size_t equipped_hosts_ = 0;    // that have a port which could be on a rail
-  std::set<std::string> checked_names_;
   std::set<std::pair<std::size_t, std::int32_t>>
       waived_;  // (host, rail) that the map leaves empty on purpose
   std::vector<std::string> notes_;

@@ -45,7 +45,7 @@ struct Rails {
 };
 
 // Gives each port a rail or a reason why it has none, and adds a `missing` endpoint where a host lacks a
-// port. `hosts` names every host once, also those without ports. Throws InputError for a name in `options`
+// port. `hosts` names every host once, also those without ports. Throws InputError for a wanted port
 // that no host has, and for a map that puts two ports of a host on one rail.
 Rails find_rails(std::vector<Endpoint> ports, const std::vector<std::string>& hosts,
                  const RailOptions& options = {});

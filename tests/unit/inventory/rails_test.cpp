@@ -184,6 +184,32 @@ TEST(RailMap, ReplacesOrAmendsWhatWasFound) {
   EXPECT_EQ(layout(amended, "cn3"), "mlx5_0 mlx5_1 -mlx5_2");
 }
 
+TEST(RailMap, NoneWaivesAPortThatAHostLacks) {
+  Cluster cluster(4, 2, infiniband_port);
+  cluster.remove("cn3/mlx5_1");
+  cluster.remove("cn4/mlx5_1");
+  for (const char* map :
+       {"cn3/mlx5_1=none", "cn3/0000:11:00.0=none", "mlx5_0=3,mlx5_1=7,cn3/mlx5_1:1=none"}) {
+    const Rails rails = cluster.rails(mapped(map));
+    EXPECT_EQ(layout(rails, "cn1"), "mlx5_0 mlx5_1") << map;
+    EXPECT_EQ(layout(rails, "cn3"), "mlx5_0") << map;
+    EXPECT_EQ(layout(rails, "cn4"), "mlx5_0 mlx5_1?") << map;
+  }
+}
+
+TEST(RailMap, AWaiverServesAnyPartOfTheCluster) {
+  const RailOptions site = mapped("mlx5_0=0,mlx5_1=1,cn[1-2]/mlx5_1=none");
+  const Rails small = Cluster(2, 1, infiniband_port).rails(site);
+  EXPECT_EQ(layout(small, "cn1"), "mlx5_0");
+  EXPECT_THAT(small.notes, ElementsAre(HasSubstr("'mlx5_1', which no host of this job has")));
+
+  Cluster mixed(3, 2, infiniband_port);
+  mixed.remove("cn1/");
+  mixed.hosts.erase(mixed.hosts.begin());
+  mixed.remove("cn2/mlx5_1");
+  EXPECT_EQ(layout(mixed.rails(site), "cn3"), "mlx5_0 -mlx5_1") << "it has no partner";
+}
+
 TEST(RailMap, ReadsASpreadsheetsFile) {
   const Tree tree;
   tree.write("", {{"map.csv", "\xef\xbb\xbfPort;Rail\r\n\"mlx5_1\";0\r\n;\r\nmlx5_0;1\r"}});
