@@ -78,7 +78,7 @@ std::optional<CmFailure> try_own_address(const Endpoint& port, const AddressByte
 std::vector<CmFailure> try_rdma_cm(const std::vector<Endpoint>& ports, const AddressSettings& settings) {
   std::vector<CmFailure> failures;
   for (const Endpoint& port : ports) {
-    if (port.state != PortState::active || !is_kernel_device(port) || !port.excluded_because.empty())
+    if (port.state != PortState::active || !is_kernel_device(port) || port.link_layer == LinkLayer::unknown)
       continue;
     const auto address = preferred_address(port, settings);
     if (auto failure = address ? try_own_address(port, address->value) : std::nullopt) {

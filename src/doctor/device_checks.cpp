@@ -114,9 +114,11 @@ void check_unopened(const ExaminedHost& host, const CheckSettings& settings, Cas
   Causes harmless;
   for (const DeviceFacts& device : devices) {
     if (device.opened) continue;
-    const bool like_a_rail = std::any_of(host.ports.begin(), host.ports.end(), [&](const Endpoint* port) {
-      return port->rail != no_rail && port->driver == device.driver;
-    });
+    // A virtual function that cannot be opened is another job's or container's.
+    const bool like_a_rail = !device.virtual_function &&
+                             std::any_of(host.ports.begin(), host.ports.end(), [&](const Endpoint* port) {
+                               return port->rail != no_rail && port->driver == device.driver;
+                             });
     const bool matters =
         host.ports.empty() || (none_opened && host.facts->captured) || (like_a_rail && !settings.ports_named);
     (matters ? harmful : harmless)[why_not_opened(device)].push_back(device.name);

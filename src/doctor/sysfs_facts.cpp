@@ -83,6 +83,7 @@ DeviceFacts read_device(const std::string& root, const std::string& name, const 
                      .driver = sysfs::driver_of(folder + "/device"),
                      .model = sysfs::read_text(folder + "/hca_type")};
   find_uverbs(root, captured, device);
+  device.virtual_function = !sysfs::link_name(folder + "/device/physfn").empty();
   device.has_gid_table = !captured || sysfs::exists(folder + "/ports/1/gids");
   const bool has_ports =
       std::any_of(ports.begin(), ports.end(), [&](const Endpoint& port) { return port.device == name; });

@@ -9,6 +9,7 @@
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/inventory/address.hpp"
+#include "fabscope/inventory/discovery.hpp"
 #include "fabscope/inventory/path.hpp"
 #include "fabscope/inventory/sysfs.hpp"
 
@@ -230,6 +231,19 @@ void complete_port(Endpoint& port, const Network& network) {
     port.rate_gbps = 0;
     port.lanes = 0;
     port.speed_name.clear();
+  }
+}
+
+void exclude_virtual_functions(std::vector<Endpoint>& ports, const std::string& sysfs_root) {
+  for (Endpoint& port : ports) {
+    const std::string parent =
+        sysfs::link_name(fmt::format("{}/class/infiniband/{}/device/physfn", sysfs_root, port.device));
+    if (parent.empty() || !port.excluded_because.empty()) continue;
+    // A container sees the link too, but is given only the virtual function.
+    const auto is_parent = [&](const Endpoint& other) {
+      return !other.software && other.pci_address == parent;
+    };
+    if (std::any_of(ports.begin(), ports.end(), is_parent)) port.excluded_because = virtual_function_reason;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/inventory/interfaces.hpp"
@@ -23,5 +24,7 @@ std::uint64_t big_endian_number(const std::uint8_t* eight_bytes);
 void read_pci_details(Endpoint& port, const std::string& device_folder);
 // Completes a port whose link layer, state and tables are set: its board, interface, addresses and slot.
 void complete_port(Endpoint& port, const Network& network);
+// Excludes those of one host's ports that share the wire of another, their physical function.
+void exclude_virtual_functions(std::vector<Endpoint>& ports, const std::string& sysfs_root);
 
 }  // namespace fabscope

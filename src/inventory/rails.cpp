@@ -8,6 +8,7 @@
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/inventory/discovery.hpp"
 #include "fabscope/inventory/tally.hpp"
 #include "slots.hpp"
 
@@ -66,7 +67,7 @@ class RailFinder {
     const bool map_is_complete = std::any_of(options_.map.begin(), options_.map.end(),
                                              [](const RailMapEntry& entry) { return entry.hosts.empty(); });
     if (!map_is_complete) find_by_slot(candidates);
-    if (!options_.map.empty()) apply_map(candidates);
+    if (!options_.map.empty()) apply_map(with_virtual_functions(std::move(candidates)));
     exclude_lone_ports();
     return finish();
   }
@@ -88,11 +89,22 @@ class RailFinder {
         const bool named = std::any_of(options_.devices.begin(), options_.devices.end(),
                                        [&](const std::string& name) { return is_named_by(*port, name); });
         if (!options_.devices.empty() && !named) port->excluded_because = unnamed_port_reason;
+        if (named && port->excluded_because == virtual_function_reason) port->excluded_because.clear();
       }
       std::erase_if(own, [](const Endpoint* port) { return !port->excluded_because.empty(); });
       if (!own.empty()) ++equipped_hosts_;
     }
     return wanted;
+  }
+
+  // The map may name them, but they must not shift the numbers of the rails that were found.
+  [[nodiscard]] std::vector<HostPorts> with_virtual_functions(std::vector<HostPorts> candidates) const {
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      for (Endpoint* port : all_ports_[host]) {
+        if (port->excluded_because == virtual_function_reason) candidates[host].push_back(port);
+      }
+    }
+    return candidates;
   }
 
   void find_by_slot(std::vector<HostPorts> candidates) {

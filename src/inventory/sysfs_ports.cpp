@@ -96,6 +96,7 @@ std::vector<Endpoint> read_sysfs_ports(const std::string& host, const std::strin
       ports.push_back(std::move(port));
     }
   }
+  exclude_virtual_functions(ports, sysfs_root);
   return ports;
 }
 

@@ -45,6 +45,7 @@ struct DeviceFacts {
   Presence file_access = Presence::unknown;
   bool has_gid_table = true;
   bool opened = false;  // its ports were found
+  bool virtual_function = false;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -56,6 +57,7 @@ struct DeviceFacts {
     visit("file_access", self.file_access);
     visit("has_gid_table", self.has_gid_table);
     visit("opened", self.opened);
+    visit("virtual_function", self.virtual_function);
   }
 };
 

@@ -8,6 +8,10 @@
 // Finding one host's ports. None has a rail yet; one that can never have a rail has `excluded_because` set.
 namespace fabscope {
 
+// The one `excluded_because` that naming the port overrules.
+inline constexpr const char* virtual_function_reason =
+    "an SR-IOV virtual function beside its physical function";
+
 // Without the domain.
 std::string local_host_name();
 

@@ -109,6 +109,14 @@ TEST(NoDevice, SaysWhyVerbsCannotOpenOneAndDoesNotAlsoCallItsPortsMissing) {
   }
 }
 
+TEST(NoDevice, AVirtualFunctionThatIsAnothersIsANote) {
+  Site site(2, 1, roce_port);
+  site.facts[1].devices = {{.name = "mlx5_4", .driver = "mlx5_core", .file_access = Presence::denied}};
+  expect_only(site.assess(), "host cn2: config", "no permission");
+  site.facts[1].devices[0].virtual_function = true;
+  expect_note(site.assess(), "no permission");
+}
+
 TEST(NoDevice, IsExplainedOnceForAllHostsWithTheWayOut) {
   const Site site(3, 0, roce_port);
   const std::string text = explain_no_device(site.facts, site.rails(), Transport::verbs);

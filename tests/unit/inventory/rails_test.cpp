@@ -173,6 +173,26 @@ TEST(Rails, DeviceNamesChoosePortsAndOverruleExclusion) {
   EXPECT_THROW(parse_device_list("mlx5_0,,mlx5_1"), InputError);
 }
 
+TEST(Rails, AVirtualFunctionCountsOnlyIfNamedOrWithoutItsPhysicalFunction) {
+  const Tree tree;
+  const auto add_function = [&](const std::string& device, const std::string& address) {
+    tree.add_active_port(device, "InfiniBand", "400 Gb/sec (4X NDR)");
+    tree.link("class/infiniband/" + device + "/device", "devices/" + address);
+  };
+  const auto found = [&](const RailOptions& options) {
+    return layout(find_rails(read_sysfs_ports("cn1", tree.root()), {"cn1"}, options), "cn1");
+  };
+  add_function("mlx5_2", "0000:10:00.2");
+  tree.link("devices/0000:10:00.2/physfn", "devices/0000:10:00.0");
+  EXPECT_EQ(found({}), "mlx5_2");
+  add_function("mlx5_0", "0000:10:00.0");
+  add_function("mlx5_1", "0000:11:00.0");
+  EXPECT_EQ(found({}), "mlx5_0 mlx5_1 -mlx5_2");
+  EXPECT_EQ(found({.devices = {"mlx5_2"}}), "mlx5_2 -mlx5_0 -mlx5_1");
+  EXPECT_EQ(found(mapped("mlx5_2=0")), "mlx5_2 -mlx5_0 -mlx5_1");
+  EXPECT_EQ(found(mapped("cn1/mlx5_2=1")), "mlx5_0 mlx5_2 -mlx5_1");
+}
+
 TEST(RailMap, ReplacesOrAmendsWhatWasFound) {
   const Cluster cluster(3, 3, infiniband_port);
   const Rails whole =
