@@ -110,44 +110,75 @@ std::string slot_words(double speed_gts, std::uint32_t width) {
   return fmt::format("{:g} GT/s x{}", speed_gts, width);
 }
 
-// What a port is held to: the best that a quarter of the ports on its rail, or of its model, reach. Half of
-// them may be degraded, and one that is better than the rest proves nothing.
+// Why a port is below a peer.
+enum class Gap : std::uint8_t {
+  none,
+  odd_port,     // below its model on its rail
+  whole_rail,   // its rail is below the same model on other rails
+  many_alike,   // as odd_port, but too many are like it for an accident
+  other_model,  // only another model on its rail does better
+};
+
+struct Shortfall {
+  Gap gap = Gap::none;
+  const Endpoint* better = nullptr;
+};
+
+std::string model_of(const Endpoint& port) {
+  return fmt::format("{} {} {}", name_of(port.link_layer), port.driver, port.board_id);
+}
+
+// What a port is held to: the best that a quarter of its peers reach. Half of them may be degraded, and one
+// that is better than the rest proves nothing.
 class Standards {
  public:
   Standards(const PortList& ports, double (*measure)(const Endpoint&)) : measure_(measure) {
-    std::map<std::string, PortList> groups;
-    for (const Endpoint* port : ports) {
-      if (measure(*port) <= 0) continue;
-      for (const std::string& group : groups_of(*port)) groups[group].push_back(port);
-    }
-    for (auto& [group, members] : groups) {
-      std::stable_sort(members.begin(), members.end(), [&](const Endpoint* left, const Endpoint* right) {
-        return measure(*left) > measure(*right);
-      });
-      examples_[group] = members[(members.size() - 1) / 4];
+    PortList best_first = ports;
+    std::erase_if(best_first, [&](const Endpoint* port) { return measure(*port) <= 0; });
+    std::stable_sort(best_first.begin(), best_first.end(), [&](const Endpoint* left, const Endpoint* right) {
+      return measure(*left) > measure(*right);
+    });
+    for (const Endpoint* port : best_first) {
+      const std::string model = model_of(*port);
+      by_rail_[port->rail].push_back(port);
+      by_model_[model].push_back(port);
+      Type& type = by_type_[{port->rail, model}];
+      type.ports.push_back(port);
+      type.values.add(measure(*port));
     }
   }
 
-  // A peer that does better, or null.
-  [[nodiscard]] const Endpoint* better_peer(const Endpoint& port) const {
-    if (measure_(port) <= 0) return nullptr;
-    for (const std::string& group : groups_of(port)) {
-      const Endpoint* example = examples_.at(group);
-      if (measure_(*example) > measure_(port)) return example;
+  [[nodiscard]] Shortfall shortfall_of(const Endpoint& port) const {
+    const double own = measure_(port);
+    if (own <= 0) return {};
+    const std::string model = model_of(port);
+    const Type& type = by_type_.at({port.rail, model});
+    const Endpoint* of_type = example_of(type.ports);
+    const Endpoint* of_model = example_of(by_model_.at(model));
+    const Endpoint* of_rail = example_of(by_rail_.at(port.rail));
+    if (measure_(*of_type) > own) {
+      // The verdict's rule for a design, such as splitter cables.
+      const std::size_t alike = type.values.count(own);
+      return {alike >= 4 && alike * 4 >= type.ports.size() ? Gap::many_alike : Gap::odd_port, of_type};
     }
-    return nullptr;
+    if (!port.board_id.empty() && measure_(*of_model) > own) return {Gap::whole_rail, of_model};
+    return measure_(*of_rail) > own ? Shortfall{Gap::other_model, of_rail} : Shortfall{};
   }
 
  private:
-  static std::vector<std::string> groups_of(const Endpoint& port) {
-    std::vector<std::string> groups{fmt::format("rail {}", port.rail)};
-    if (!port.board_id.empty())
-      groups.push_back(fmt::format("{} {}", name_of(port.link_layer), port.board_id));
-    return groups;
+  struct Type {
+    PortList ports;
+    Tally<double> values;
+  };
+
+  static const Endpoint* example_of(const PortList& best_first) {
+    return best_first[(best_first.size() - 1) / 4];
   }
 
   double (*measure_)(const Endpoint&);
-  std::map<std::string, const Endpoint*> examples_;
+  std::map<std::int32_t, PortList> by_rail_;
+  std::map<std::string, PortList> by_model_;
+  std::map<std::pair<std::int32_t, std::string>, Type> by_type_;
 };
 
 // sysfs does not tell a port's top speed, but it tells the chip.
@@ -160,12 +191,13 @@ std::pair<double, const char*> fastest_lane_of(const DeviceFacts* device) {
   return {0, ""};
 }
 
-void check_link(const Endpoint& port, const Endpoint* better, const DeviceFacts* device, CaseBook& book) {
+void check_link(const Endpoint& port, const Shortfall& shortfall, const DeviceFacts* device, CaseBook& book) {
   const char* advice =
       "Reseat or replace the cable, and compare the switch port's speed and width with its neighbours' "
       "(`iblinkinfo`, `mlxlink` or `ethtool`).";
   const auto [fastest_gbps, fastest_name] = fastest_lane_of(device);
-  if (better != nullptr) {
+  const auto [gap, better] = shortfall;
+  if (gap == Gap::odd_port || gap == Gap::whole_rail) {
     book.add(port, {fmt::format("the link runs at {}, below its peers' {}: it trained down.",
                                 link_words(port), link_words(*better)),
                     advice, Symptom::slow});
@@ -173,6 +205,11 @@ void check_link(const Endpoint& port, const Endpoint* better, const DeviceFacts*
     book.add(port,
              {fmt::format("the link runs at {}, on one lane: the others failed to train.", link_words(port)),
               advice, Symptom::slow});
+  } else if (better != nullptr) {
+    book.note(port,
+              fmt::format("the link runs at {}, below its peers' {}. {}, so that is taken for the design.",
+                          link_words(port), link_words(*better),
+                          gap == Gap::other_model ? "It is another model of adapter" : "Many ports do"));
   } else if (port.lanes > 0 && port.rate_gbps < port.lanes * fastest_gbps) {
     book.note(port,
               fmt::format("the link runs at {}, and the adapter's chip can do {}. That is right if the card, "
@@ -181,7 +218,8 @@ void check_link(const Endpoint& port, const Endpoint* better, const DeviceFacts*
   }
 }
 
-void check_slot(const Endpoint& port, const Endpoint* better, CaseBook& book) {
+void check_slot(const Endpoint& port, const Shortfall& shortfall, CaseBook& book) {
+  const Endpoint* better = shortfall.gap == Gap::other_model ? nullptr : shortfall.better;
   const bool below_own = slot_gbps(port) < pcie_gbps(port.pcie_max_speed_gts, port.pcie_max_width);
   if (slot_gbps(port) <= 0 || (better == nullptr && !below_own)) return;
   const bool limits_link = slot_gbps(port) < port.rate_gbps;
@@ -194,24 +232,36 @@ void check_slot(const Endpoint& port, const Endpoint* better, CaseBook& book) {
                               limits_link ? "less than the link" : "enough for the link"),
                   "Reseat the adapter and its riser, and check the slot's width and generation in the BIOS "
                   "(`lspci -vv` shows LnkCap and LnkSta).",
-                  Symptom::slow, better != nullptr || limits_link});
+                  Symptom::slow, shortfall.gap == Gap::odd_port || limits_link});
 }
 
 void check_speeds(const Examination& exam, CaseBook& book) {
   PortList ports;
-  std::vector<const DeviceFacts*> devices;
+  std::map<const Endpoint*, const DeviceFacts*> devices;
+  std::map<std::string, std::set<std::string>> hosts_by_model;
   for (const ExaminedHost& host : exam.hosts) {
     for (const Endpoint* port : host.active_rail_ports()) {
       if (port->software) continue;
       ports.push_back(port);
-      devices.push_back(host.device_of(*port));
+      devices[port] = host.device_of(*port);
+      hosts_by_model[model_of(*port)].insert(port->host);
     }
   }
+  const auto chip_of = [&](const Endpoint* port) {
+    const DeviceFacts* device = devices.at(port);
+    return device == nullptr ? "" : device->model;
+  };
   const Standards links(ports, link_gbps);
   const Standards slots(ports, slot_gbps);
-  for (std::size_t index = 0; index < ports.size(); ++index) {
-    check_link(*ports[index], links.better_peer(*ports[index]), devices[index], book);
-    check_slot(*ports[index], slots.better_peer(*ports[index]), book);
+  for (const Endpoint* port : ports) {
+    Shortfall link = links.shortfall_of(*port);
+    // Another board with its peers' chip, in one host only, is a replacement and no kind of host.
+    if (link.gap == Gap::other_model && hosts_by_model.at(model_of(*port)).size() == 1 &&
+        !chip_of(port).empty() && chip_of(port) == chip_of(link.better)) {
+      link.gap = Gap::odd_port;
+    }
+    check_link(*port, link, devices.at(port), book);
+    check_slot(*port, slots.shortfall_of(*port), book);
   }
 }
 

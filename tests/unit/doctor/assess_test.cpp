@@ -177,6 +177,55 @@ TEST(Ports, AWholeRailBelowTheOthersIsSlow) {
   expect_only(site.assess(), "port cn1/mlx5_0:1, cn2/mlx5_0:1: slow (both)", "below its peers'");
 }
 
+TEST(Ports, AreHeldToTheirOwnModel) {
+  Site site(6, 1, infiniband_port);
+  for (const char* name : {"cn5/mlx5_0:1", "cn6/mlx5_0:1"}) {
+    Endpoint& port = site.at(name);
+    std::tie(port.board_id, port.rate_gbps, port.speed_name) = std::tuple("MT_223", 200, "HDR");
+    port.pcie_speed_gts = port.pcie_max_speed_gts = 16;
+  }
+  expect_note(site.assess(), "cn[5-6]: mlx5_0:1: the link runs at 200 Gb/s (4X HDR), below its peers' 400");
+  site.at("cn6/mlx5_0:1").rate_gbps = 100;
+  expect_only(site.assess(), "port cn6/mlx5_0:1: slow (both)", "below its peers' 200 Gb/s");
+}
+
+TEST(Ports, AReplacedCardIsHeldToOthersWithItsChip) {
+  Site site(3, 1, infiniband_port);
+  for (HostFacts& host : site.facts) host.devices = {{.name = "mlx5_0", .model = "MT4129", .opened = true}};
+  std::tie(site.ports[2].board_id, site.ports[2].rate_gbps) = std::tuple("DEL_1", 200);
+  expect_only(site.assess(), "port cn3/mlx5_0:1: slow (both)", "trained down");
+  site.facts[2].devices[0].model = "MT4123";
+  expect_note(site.assess(), "another model");
+}
+
+TEST(Ports, AQuarterAtOneRateIsADesignAsInTheVerdict) {
+  const auto with_split_hosts = [](int hosts, int split) {
+    Site site(hosts, 2, infiniband_port);
+    for (int index = 0; index < 2 * split; ++index) {
+      Endpoint& port = site.ports[index];
+      std::tie(port.rate_gbps, port.lanes, port.pcie_speed_gts) = std::tuple(200, 2, 16);
+    }
+    return site.assess();
+  };
+  expect_note(with_split_hosts(16, 4), "taken for the design");
+  EXPECT_EQ(with_split_hosts(17, 4).verdict, Verdict::fail);
+  EXPECT_EQ(with_split_hosts(8, 3).verdict, Verdict::fail);
+
+  Site site(16, 2, infiniband_port);
+  site.change("mlx5_0", [](Endpoint& port) { port.rate_gbps = 200; });
+  EXPECT_EQ(site.assess().verdict, Verdict::fail) << "a whole rail of the same model";
+}
+
+TEST(Ports, ARailInNarrowerSlotsFailsOnlyIfTheyLimitTheLink) {
+  Site site(3, 2, infiniband_port);
+  site.change("mlx5_1", [](Endpoint& port) { port.pcie_width = 8; });
+  EXPECT_EQ(site.assess().verdict, Verdict::fail);
+  for (Endpoint& port : site.ports) port.rate_gbps = 200;
+  expect_note(site.assess(), "enough for the link");
+  site.at("cn1/mlx5_0:1").pcie_speed_gts = 16;
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "below its peers' 32 GT/s x16");
+}
+
 TEST(Ports, BelowTheirOwnMaximumFailOnlyWhereThatHarms) {
   Site site(1, 1, infiniband_port);
   site.ports[0].pcie_speed_gts = 16;
