@@ -221,18 +221,26 @@ class AddressChecker {
     const auto address = preferred_address(port, settings_);
     if (!address || !is_ipv4(address->value)) return;
     const Subnet subnet{address->value, address->prefix_bits};
-    const auto sharers = interfaces_in(subnet, *host.facts);
+    const RouteCheck* route = route_of(port.name());
+    const bool detour = route != nullptr && !route->detour.empty();
+    auto sharers = interfaces_in(subnet, *host.facts);
+    // One that is off the wire matters only if it draws the port's traffic.
+    std::erase_if(sharers, [&](const InterfaceFacts* other) {
+      return !other->hears_arp && other->name != address->interface &&
+             !(detour && other->name == route->detour);
+    });
     if (sharers.size() < 2) return;
     std::vector<std::string> names;
     bool arp_flux = false;
     for (const InterfaceFacts* interface : sharers) {
       names.push_back(interface->name +
                       (is_rdma_interface(host, interface->name) ? "" : " (a non-RDMA interface)"));
-      arp_flux = arp_flux || interface->answers_arp_for_others;
+      arp_flux = arp_flux || (interface->hears_arp && interface->answers_arp_for_others);
     }
-    const RouteCheck* route = route_of(port.name());
+    // With one interface on the wire, no other can answer for it.
+    arp_flux = arp_flux && std::count_if(sharers.begin(), sharers.end(),
+                                         [](const InterfaceFacts* one) { return one->hears_arp; }) > 1;
     const InterfaceFacts* own = interface_named(*host.facts, address->interface);
-    const bool detour = route != nullptr && !route->detour.empty();
     if (!arp_flux && !detour) return;
     // RoCE and iWARP send through the bound interface, so a detour matters only where the way back is
     // checked.

@@ -54,15 +54,18 @@ std::uint64_t ipv4_setting(const std::string& interface, const char* name) {
 
 std::vector<InterfaceFacts> read_interface_facts() {
   std::vector<InterfaceFacts> facts;
-  for (const NetInterface& interface : read_live_network("/sys").interfaces) {
+  const Network network = read_live_network("/sys");
+  for (const NetInterface& interface : network.interfaces) {
     if (interface.addresses.empty() || interface.name == "lo") continue;
     const std::uint64_t arp_ignore = ipv4_setting(interface.name, "arp_ignore");
-    facts.push_back({.name = interface.name,
-                     .addresses = interface.addresses,
-                     .management = interface.management,
-                     .answers_arp_for_others = arp_ignore != 1 && arp_ignore != 2 &&
-                                               ipv4_setting(interface.name, "arp_filter") == 0,
-                     .strict_reverse_path = ipv4_setting(interface.name, "rp_filter") == 1});
+    facts.push_back(
+        {.name = interface.name,
+         .addresses = interface.addresses,
+         .management = interface.management,
+         .answers_arp_for_others =
+             arp_ignore != 1 && arp_ignore != 2 && ipv4_setting(interface.name, "arp_filter") == 0,
+         .strict_reverse_path = ipv4_setting(interface.name, "rp_filter") == 1,
+         .hears_arp = interface.up && interface.uses_arp && !network.is_host_only(interface.name)});
   }
   return facts;
 }

@@ -76,6 +76,7 @@ void add_kernel_entry(Network& network, const ifaddrs& entry) {
   // A network namespace may still see the sysfs of its parent.
   if (interface == network.interfaces.end()) interface = network.interfaces.insert(interface, {.name = name});
   interface->up = (entry.ifa_flags & IFF_UP) != 0 && (entry.ifa_flags & IFF_RUNNING) != 0;
+  interface->uses_arp = (entry.ifa_flags & IFF_NOARP) == 0;
 
   const int family = entry.ifa_addr == nullptr ? AF_UNSPEC : entry.ifa_addr->sa_family;
   if ((family != AF_INET && family != AF_INET6) || entry.ifa_netmask == nullptr) return;
@@ -168,6 +169,12 @@ std::string Network::device_folder(const std::string& name) const {
     if (sysfs::exists(folder(layer) + "/device")) return folder(layer) + "/device";
   }
   return "";
+}
+
+bool Network::is_host_only(const std::string& name) const {
+  const std::string type = sysfs::uevent_value(folder(name), "DEVTYPE");
+  return device_folder(name).empty() && (type == "bridge" || type == "vxlan" || type == "wireguard" ||
+                                         sysfs::exists(folder(name) + "/tun_flags"));
 }
 
 double Network::speed_gbps(const std::string& name) const {

@@ -27,21 +27,13 @@ std::uint64_t interface_guid(const std::vector<std::uint8_t>& address) {
   return big_endian_number(bytes.data());
 }
 
-// Bridges for containers and tunnels lead to no fabric.
-bool is_host_only(const Network& network, const NetInterface& interface) {
-  const std::string folder = network.folder(interface.name);
-  const std::string type = sysfs::uevent_value(folder, "DEVTYPE");
-  return network.device_folder(interface.name).empty() &&
-         (type == "bridge" || type == "vxlan" || type == "wireguard" || sysfs::exists(folder + "/tun_flags"));
-}
-
 Endpoint interface_endpoint(const std::string& host, const Network& network, const NetInterface& base) {
   Endpoint port{.host = host, .device = base.name, .link_layer = LinkLayer::tcp, .interface = base.name};
   port.guid = port.node_guid = interface_guid(base.hardware_address);
   port.rate_gbps = network.speed_gbps(base.name);
   port.mtu_bytes = sysfs::read_unsigned(network.folder(base.name) + "/mtu").value_or(0);
   const std::string device_folder = network.device_folder(base.name);
-  port.driver = is_host_only(network, base) ? virtual_interface_driver : sysfs::driver_of(device_folder);
+  port.driver = network.is_host_only(base.name) ? virtual_interface_driver : sysfs::driver_of(device_folder);
   read_pci_details(port, device_folder);
   for (const NetInterface& interface : network.interfaces) {
     if (!interface.up || network.base_of(interface.name) != base.name) continue;

@@ -68,6 +68,7 @@ struct InterfaceFacts {
   bool management = false;
   bool answers_arp_for_others = true;
   bool strict_reverse_path = false;
+  bool hears_arp = true;  // from other hosts: not if it is down, a dummy, or a bridge for containers
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -76,6 +77,7 @@ struct InterfaceFacts {
     visit("management", self.management);
     visit("answers_arp_for_others", self.answers_arp_for_others);
     visit("strict_reverse_path", self.strict_reverse_path);
+    visit("hears_arp", self.hears_arp);
   }
 };
 

@@ -13,6 +13,7 @@ struct NetInterface {
   bool up = false;  // with a carrier
   bool ipoib = false;
   bool management = false;
+  bool uses_arp = true;
   std::int32_t vlan = -1;
   std::uint16_t pkey = 0;
   std::vector<std::uint8_t> hardware_address;
@@ -35,6 +36,8 @@ struct Network {
   [[nodiscard]] std::string base_of(const std::string& name) const;
   // The sysfs folder of the first hardware under `name`, or "".
   [[nodiscard]] std::string device_folder(const std::string& name) const;
+  // A bridge or tunnel with no hardware under it, such as docker0, which leads to no fabric.
+  [[nodiscard]] bool is_host_only(const std::string& name) const;
   // 0 if unknown.
   [[nodiscard]] double speed_gbps(const std::string& name) const;
 };

@@ -286,6 +286,36 @@ TEST(Addresses, TwoRailsOnOneSubnetFailWithoutTheRightSettings) {
   expect_only(site.assess(under_cm), "port cn1/mlx5_1:1: config", "out of eth1");
 }
 
+TEST(Addresses, AnInterfaceOffTheWireSharesNoSubnetUnlessItDrawsTheTraffic) {
+  Site site(2, 1, roce_port);
+  site.add_interfaces(0);
+  site.facts[0].interfaces.push_back({"docker0", {{.value = parse_subnet("10.1.17.1/24").value}}});
+  expect_only(site.assess(), "port cn1/mlx5_0:1: config", "on one subnet");
+  site.facts[0].interfaces[1].hears_arp = false;
+  EXPECT_THAT(site.assess(under_cm).findings, IsEmpty());
+  EXPECT_THAT(site.assess().notes, IsEmpty());
+  site.facts[0].routes = {{.endpoint = "cn1/mlx5_0:1", .peers = 1, .detour = "docker0"}};
+  site.facts[0].interfaces[0].strict_reverse_path = true;
+  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", "out of docker0");
+}
+
+TEST(Addresses, AnInterfaceThatIsDownOrWithoutArpIsOffTheWire) {
+  const bool ran = in_own_network(
+      "ip link add fs0 type veth peer name far0; ip link add fs1 type veth peer name fs2;"
+      "for n in 0 1 2; do ip addr add 10.1.$n.1/16 dev fs$n; done; ip link set fs0 arp off;"
+      "ip link add fs3 type veth peer name far3; ip addr add 10.1.3.1/16 dev fs3;"
+      "for name in fs0 far0 fs1 fs2; do ip link set $name up; done;"
+      "for try in $(seq 50); do [ $(ip link | grep -c 'state UP') = 4 ] && break; sleep 0.1; done",
+      [] {
+        std::vector<std::string> on_wire;
+        for (const InterfaceFacts& interface : collect_live_facts("cn1", {}, {}).interfaces) {
+          if (interface.hears_arp && interface.name.starts_with("fs")) on_wire.push_back(interface.name);
+        }
+        EXPECT_THAT(on_wire, testing::UnorderedElementsAre("fs1", "fs2"));
+      });
+  if (!ran) GTEST_SKIP() << "needs root and iproute2 to make a network namespace";
+}
+
 TEST(Addresses, ThePortOnTheWrongSubnetIsBlamedAndNotItsPeers) {
   Site site(3, 1, roce_port);
   site.facts[0].routes = {{"cn1/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "fabscope/inventory/counters.hpp"
+#include "fabscope/inventory/interfaces.hpp"
 #include "fixtures.hpp"
 
 namespace fabscope::fixtures {
@@ -96,6 +97,17 @@ TEST(Discovery, KnowsEfaIwarpAndDownPorts) {
   EXPECT_EQ(std::tie(ports[1].state, ports[1].physical_state, ports[1].rate_gbps),
             std::tuple(PortState::down, "Polling", 0.0));
   EXPECT_THAT(ports[2].excluded_because, HasSubstr("EFA"));
+}
+
+TEST(Discovery, ABridgeIsHostOnlyWithoutHardwareUnderIt) {
+  const Tree tree;
+  for (const std::string name : {"docker0", "br0"})
+    tree.write("class/net/" + name, {{"uevent", "DEVTYPE=bridge"}});
+  tree.link("class/net/eth0/device", "devices/0000:10:00.0");
+  tree.link("class/net/br0/lower_eth0", "class/net/eth0");
+  const Network network = read_sysfs_network(tree.root());
+  EXPECT_TRUE(network.is_host_only("docker0"));
+  EXPECT_FALSE(network.is_host_only("br0"));
 }
 
 TEST(Discovery, SurvivesNonsenseInEveryFile) {
