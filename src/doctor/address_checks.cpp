@@ -141,6 +141,7 @@ class AddressChecker {
       book_.add(port, complaint);
       return;
     }
+    note_other_subnet(port);
     const auto gid = preferred_gid(port, settings_);
     if (port.link_layer == LinkLayer::roce && gid &&
         (gid->type != GidType::roce_v2 || is_link_local(gid->value))) {
@@ -150,6 +151,21 @@ class AddressChecker {
            .advice = "A routed fabric needs an IP address on the port, and RoCE v2.",
            .harmful = false});
     }
+  }
+
+  // Only the subnet administrator knows a router's LID, and verbs does not ask it.
+  void note_other_subnet(const Endpoint& port) {
+    const auto lacks_flid = [&](const Endpoint* peer) {
+      const VerbsPath path = choose_verbs_path(port, *peer, settings_);
+      return path.routed && path.destination_flid == 0;
+    };
+    const auto& peers = peers_[port.rail];
+    if (port.link_layer != LinkLayer::infiniband || std::none_of(peers.begin(), peers.end(), lacks_flid))
+      return;
+    book_.add(port,
+              {.seen = "some peers are on another InfiniBand subnet, and there is no FLID to reach them by.",
+               .advice = "If a router joins the subnets, use --transport cm, which asks for the path.",
+               .harmful = false});
   }
 
   // The interface without RDMA that has an address where this port should have one, or "".

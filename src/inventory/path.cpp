@@ -58,15 +58,23 @@ bool share_subnet(const Entry& first, const Entry& second) {
   return bits > 0 && common_prefix_bits(first.value, second.value) >= bits;
 }
 
+// A /30 or /31, or IPv6's like, has room only for the port and its router.
+template <class Entry>
+bool is_router_link(const Entry& entry) {
+  return entry.prefix_bits == 126 || entry.prefix_bits == 127;
+}
+
 // Greater is better.
 template <class Entry>
 auto merit(const Entry& first, const Entry& second) {
   bool v2 = true;
   if constexpr (requires { first.type; }) v2 = first.type == GidType::roce_v2;
   const bool shared = share_subnet(first, second);
+  const bool router_links = !shared && is_router_link(first) && is_router_link(second);
   // Between subnets, the longer common prefix is the likelier to be routed.
-  return std::tuple(v2, !is_link_local(first.value), shared, first.vlan == second.vlan, is_ipv4(first.value),
-                    first.vlan < 0, shared ? 0 : common_prefix_bits(first.value, second.value));
+  return std::tuple(v2, !is_link_local(first.value), shared, router_links, first.vlan == second.vlan,
+                    is_ipv4(first.value), first.vlan < 0 && second.vlan < 0,
+                    shared ? 0 : common_prefix_bits(first.value, second.value));
 }
 
 template <class Entry>
@@ -177,6 +185,28 @@ VerbsPath choose_partition(const Ends& ends, const AddressSettings& settings) {
                                  both_have_keys ? key + " with a full member" : key);
 }
 
+// Routers that forward by FLID give a port a further GID, with the FLID in bytes 4 and 5 of the prefix and
+// the subnet in bytes 6 and 7. An alias GID has the port's own prefix. 0 if there is none.
+std::uint16_t flid_of(const GidEntry& gid, const Endpoint& port) {
+  if (common_prefix_bits(gid.value, port.gids.front().value) >= 64) return 0;
+  return gid.value[4] << 8 | gid.value[5];
+}
+
+const GidEntry* gid_with_flid(const Endpoint& port, const AddressSettings& settings) {
+  for (const GidEntry* gid : usable_gids(port, settings)) {
+    if (flid_of(*gid, port) != 0) return gid;
+  }
+  return nullptr;
+}
+
+const char* addressing_words(const VerbsPath& path, bool grh_required, const AddressSettings& settings) {
+  if (!path.global) return "by LID";
+  if (path.destination_flid != 0) return "with a GRH and by FLID, since the subnets differ";
+  if (path.routed) return "with a GRH, since the subnet prefixes differ";
+  if (grh_required) return "with a GRH, which a port requires";
+  return settings.gid_index >= 0 ? "with a GRH, for --gid-index" : "with a GRH, for --tclass";
+}
+
 VerbsPath choose_infiniband(const Ends& ends, const AddressSettings& settings) {
   VerbsPath path = choose_partition(ends, settings);
   if (!path.outcome.ok()) return path;
@@ -184,17 +214,25 @@ VerbsPath choose_infiniband(const Ends& ends, const AddressSettings& settings) {
   const auto second = preferred_gid(ends.second, settings);
   if (first) path.source_gid = *first;
   if (second) path.destination_gid = *second;
-  const bool routed = first && second && common_prefix_bits(first->value, second->value) < 64;
+  path.routed = first && second && common_prefix_bits(first->value, second->value) < 64;
+  const GidEntry* near = gid_with_flid(ends.first, settings);
+  const GidEntry* far = gid_with_flid(ends.second, settings);
+  if (near != nullptr && far != nullptr) {
+    path.routed = near->value[6] != far->value[6] || near->value[7] != far->value[7];
+    if (path.routed) {
+      path.source_gid = *near;
+      path.destination_gid = *far;
+      path.source_flid = flid_of(*near, ends.first);
+      path.destination_flid = flid_of(*far, ends.second);
+    }
+  }
   const bool required = ends.first.grh_required || ends.second.grh_required;
-  path.global = routed || required || settings.gid_index >= 0;
+  // The traffic class is a field of the GRH.
+  path.global = path.routed || required || settings.gid_index >= 0 || settings.traffic_class != 0;
   if (path.global && !(first && second)) {
     return ends.lacking<VerbsPath>(!first, !second, Reason::no_gid, "GID" + overrides_text(settings, false));
   }
-  const char* addressing = !path.global ? "by LID"
-                           : routed     ? "with a GRH, since the subnet prefixes differ"
-                           : required   ? "with a GRH, which a port requires"
-                                        : "with a GRH, for --gid-index";
-  path.why = fmt::format("{}, {}", addressing, path.why);
+  path.why = fmt::format("{}, {}", addressing_words(path, required, settings), path.why);
   return path;
 }
 
@@ -278,6 +316,7 @@ VerbsPath choose_verbs_path(const Endpoint& source, const Endpoint& destination,
   VerbsPath path = choose_ordered_verbs_path({destination, source}, settings);
   path.outcome = path.outcome.reversed();
   std::swap(path.source_gid, path.destination_gid);
+  std::swap(path.source_flid, path.destination_flid);
   std::swap(path.source_pkey_index, path.destination_pkey_index);
   return path;
 }

@@ -101,7 +101,7 @@ class VerbsChannel final : public RdmaChannel {
 
   [[nodiscard]] ibv_ah_attr address_of(const VerbsOffer& offer, std::size_t lane) const {
     const AddressSettings& chosen = device().settings.address;
-    ibv_ah_attr address{.dlid = offer.lid,
+    ibv_ah_attr address{.dlid = path_.destination_flid != 0 ? path_.destination_flid : offer.lid,
                         .sl = chosen.service_level,
                         .is_global = path_.global,
                         .port_num = device().port_number()};

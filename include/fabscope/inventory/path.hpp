@@ -19,6 +19,10 @@ struct VerbsPath {
   GidEntry source_gid;
   GidEntry destination_gid;
   bool global = false;  // send a GRH
+  bool routed = false;  // between InfiniBand subnets
+  // What addresses an end from the other subnet, in place of its LID; else 0.
+  std::uint16_t source_flid = 0;
+  std::uint16_t destination_flid = 0;
   std::uint16_t source_pkey_index = 0;
   std::uint16_t destination_pkey_index = 0;
   std::uint32_t mtu_bytes = 0;  // the smallest of both ends' and --mtu

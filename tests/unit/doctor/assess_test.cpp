@@ -324,6 +324,12 @@ TEST(Addresses, ThePortOnTheWrongSubnetIsBlamedAndNotItsPeers) {
   expect_only(site.assess(), "port cn3/mlx5_0:1: config", "no route");
 }
 
+TEST(Addresses, AnotherInfinibandSubnetWithoutAFlidPointsToRdmaCm) {
+  Site site(2, 1, infiniband_port);
+  site.ports[1].gids[0].value[7] = 1;
+  expect_note(site.assess(), "no FLID");
+}
+
 TEST(Addresses, RdmaCmFailuresAreWorded) {
   Site site(2, 1, roce_port);
   const std::string name = "cn1/mlx5_0:1";

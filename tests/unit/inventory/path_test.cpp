@@ -60,6 +60,30 @@ TEST(RocePath, FindsAVlanAtWhateverIndexEachEndHasIt) {
   EXPECT_EQ(lacking.why, "cn1/mlx5_0:1 has no GID that fits --vlan 4");
 }
 
+TEST(RocePath, BetweenSubnetsPrefersLinksToARouterWhateverTheirVlan) {
+  Endpoint first = bare_roce_port(1, 0);
+  Endpoint second = bare_roce_port(2, 0);
+  add_address(first, "192.168.1.1/24");
+  add_address(first, "10.0.1.0/31", 101);
+  add_address(second, "192.168.2.1/24");
+  add_address(second, "10.0.2.0/31", 102);
+  EXPECT_EQ(gids_of(choose_verbs_path(first, second, {})), "roce_v2 5=10.0.1.0 5=10.0.2.0");
+  EXPECT_EQ(gids_of(choose_verbs_path(first, second, {.vlan = 0})), "roce_v2 3=192.168.1.1 3=192.168.2.1");
+  add_address(second, "192.168.1.2/24");
+  EXPECT_EQ(gids_of(choose_verbs_path(first, second, {})), "roce_v2 3=192.168.1.1 7=192.168.1.2");
+}
+
+TEST(RocePath, DoesNotDependOnWhichHostSortsFirst) {
+  for (const int host : {1, 3}) {
+    Endpoint both = bare_roce_port(host, 0);
+    Endpoint tagged = bare_roce_port(2, 0);
+    add_address(both, "192.168.1.1/24");
+    add_address(both, "10.0.1.1/24", 101);
+    add_address(tagged, "10.0.2.1/24", 102);
+    EXPECT_EQ(gids_of(choose_verbs_path(both, tagged, {})), "roce_v2 5=10.0.1.1 3=10.0.2.1") << host;
+  }
+}
+
 TEST(InfinibandPath, MatchesPartitionsByValueAndNeedsAFullMember) {
   Endpoint first = infiniband_port(1, 0);
   Endpoint second = infiniband_port(2, 0);
@@ -80,6 +104,7 @@ TEST(InfinibandPath, SendsAGrhOnlyWhereNeeded) {
   Endpoint second = infiniband_port(2, 0);
   EXPECT_FALSE(choose_verbs_path(first, second, {}).global);
   EXPECT_TRUE(choose_verbs_path(first, second, {.gid_index = 0}).global);
+  EXPECT_TRUE(choose_verbs_path(first, second, {.traffic_class = 96}).global);
   second.grh_required = true;
   EXPECT_TRUE(choose_verbs_path(first, second, {}).global);
   second.grh_required = false;
@@ -87,6 +112,24 @@ TEST(InfinibandPath, SendsAGrhOnlyWhereNeeded) {
   EXPECT_TRUE(choose_verbs_path(first, second, {}).global);
   EXPECT_EQ(choose_verbs_path(first, roce_port(2, 0), {}).outcome,
             failure(Status::no_address, Stage::address, Reason::link_layers_differ));
+}
+
+TEST(InfinibandPath, CrossesSubnetsByFlid) {
+  const auto port_on = [](int host, int subnet, int flid) {
+    Endpoint port = infiniband_port(host, 0);
+    const auto gid = [&](int middle) {
+      return parse_subnet(fmt::format("fec0:0:{:x}:{:x}::{:x}/64", middle, subnet, host)).value;
+    };
+    port.gids = {{.value = gid(0)}, {.index = 1, .value = gid(flid)}};
+    return port;
+  };
+  const VerbsPath across = choose_verbs_path(port_on(2, 1, 0xa001), port_on(1, 2, 0xb001), {});
+  EXPECT_EQ(gids_of(across), "infiniband 1=fec0:0:a001:1::2 1=fec0:0:b001:2::1");
+  EXPECT_EQ(std::tie(across.global, across.destination_flid), std::tuple(true, 0xb001));
+  EXPECT_FALSE(choose_verbs_path(port_on(1, 1, 0xa001), port_on(2, 1, 0xa002), {}).global);
+  EXPECT_EQ(
+      choose_verbs_path(port_on(1, 1, 0xa001), port_on(2, 1, 0xa002), {.gid_index = 1}).destination_flid, 0);
+  EXPECT_EQ(choose_verbs_path(port_on(1, 1, 0), port_on(2, 2, 0), {}).destination_flid, 0);
 }
 
 TEST(IpPath, BlamesTheEndWithoutAnAddress) {
