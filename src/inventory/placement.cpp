@@ -20,6 +20,10 @@ std::int32_t value_for_cpu(const std::vector<std::int32_t>& values, std::int32_t
   return static_cast<std::size_t>(cpu) < values.size() ? values[cpu] : unknown;
 }
 
+std::int32_t core_of_cpu(std::int32_t cpu, const CpuLayout& layout) {
+  return value_for_cpu(layout.core_of_cpu, cpu, cpu);
+}
+
 std::uint32_t distance_to(const Endpoint& port, std::int32_t cpu, const CpuLayout& layout) {
   const std::int32_t node = value_for_cpu(layout.numa_node_of_cpu, cpu, -1);
   if (port.numa_node < 0 || node < 0 || node == port.numa_node) return local_distance;
@@ -79,9 +83,7 @@ class Placer {
   }
 
  private:
-  [[nodiscard]] std::int32_t core_of(std::int32_t cpu) const {
-    return value_for_cpu(layout_.core_of_cpu, cpu, cpu);
-  }
+  [[nodiscard]] std::int32_t core_of(std::int32_t cpu) const { return core_of_cpu(cpu, layout_); }
 
   void take_cpu(Endpoint& port, const RankCpus& rank) {
     const auto cost = [&](std::int32_t cpu) {
@@ -106,23 +108,41 @@ class Placer {
   std::map<std::int32_t, std::size_t> core_loads_;
 };
 
-std::string placement_warning(const std::vector<Endpoint*>& ports, std::size_t ranks,
+// Where the launcher hands out a core's hardware threads together, it counts each as a CPU.
+std::size_t cpus_to_ask_for(std::size_t ports, const std::vector<RankCpus>& ranks, const CpuLayout& layout) {
+  std::map<std::int32_t, std::set<std::int32_t>> threads_by_core;
+  std::size_t threads = 1;
+  for (const RankCpus& rank : ranks) {
+    for (const std::int32_t cpu : rank.cpus) {
+      auto& siblings = threads_by_core[core_of_cpu(cpu, layout)];
+      siblings.insert(cpu);
+      threads = std::max(threads, siblings.size());
+    }
+  }
+  return (ports + ranks.size() - 1) / ranks.size() * threads;
+}
+
+std::string placement_warning(const std::vector<Endpoint*>& ports, const std::vector<RankCpus>& ranks,
                               const CpuLayout& layout) {
   std::set<std::int32_t> cpus;
+  std::set<std::int32_t> cores;
   bool shared = false;
   std::size_t remote = 0;
   for (const Endpoint* port : ports) {
     cpus.insert(port->cpu);
+    cores.insert(core_of_cpu(port->cpu, layout));
     shared = shared || port->shares_cpu;
     const auto& nodes = layout.numa_node_of_cpu;
     const bool node_has_cpus = std::count(nodes.begin(), nodes.end(), port->numa_node) > 0;
     if (node_has_cpus && distance_to(*port, port->cpu, layout) > local_distance) ++remote;
   }
-  if (shared) {
+  if (shared || cores.size() < cpus.size()) {
     return fmt::format(
-        "{} share {}, which raises latency and may lower bandwidth; allow a CPU for each port: "
+        "{} share {}, which raises latency and may lower bandwidth; allow a core for each port: "
         "mpirun --bind-to none, or srun --cpus-per-task={} --cpu-bind=none",
-        counted(ports.size(), "port"), counted(cpus.size(), "CPU"), (ports.size() + ranks - 1) / ranks);
+        counted(ports.size(), "port"),
+        shared ? counted(cpus.size(), "CPU") : "the hardware threads of " + counted(cores.size(), "core"),
+        cpus_to_ask_for(ports.size(), ranks, layout));
   }
   if (remote == 0) return "";
   return fmt::format(
@@ -143,7 +163,7 @@ std::string place_ports(const std::vector<Endpoint*>& ports, const std::vector<R
   Placer placer(driven, ranks, layout);
   placer.choose_ranks();
   placer.choose_cpus();
-  return placement_warning(driven, ranks.size(), layout);
+  return placement_warning(driven, ranks, layout);
 }
 
 }  // namespace fabscope

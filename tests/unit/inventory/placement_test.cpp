@@ -57,6 +57,14 @@ TEST(Placement, WarnsWithTheLaunchersFlags) {
               testing::StartsWith("0:0 0:1 1 of 2 ports are driven from another NUMA node"));
 }
 
+TEST(Placement, TwoThreadsOfACoreAreNotEnoughForTwoPorts) {
+  EXPECT_THAT(placed({0, 0}, {{1, 9}}),
+              testing::AllOf(testing::StartsWith("0:1 0:9 2 ports share the hardware threads of 1 core"),
+                             HasSubstr("--cpus-per-task=4")));
+  EXPECT_THAT(placed({0, 0, 0}, {{1, 9}}), HasSubstr("--cpus-per-task=6"));
+  EXPECT_EQ(placed({0, 0}, {{1, 9, 2, 10}}), "0:1 0:2 ");
+}
+
 TEST(Placement, CopesWithAnUnknownMachine) {
   EXPECT_EQ(placed({-1, 7}, {{40, 41}}), "0:40 0:41 ");
   EXPECT_EQ(placed({0, 0}, {{}, {}}), "0:-1 1:-1 ");
