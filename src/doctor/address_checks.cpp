@@ -141,6 +141,7 @@ class AddressChecker {
       book_.add(port, complaint);
       return;
     }
+    note_other_subnet(port);
     const auto gid = preferred_gid(port, settings_);
     if (port.link_layer == LinkLayer::roce && gid &&
         (gid->type != GidType::roce_v2 || is_link_local(gid->value))) {
@@ -150,6 +151,21 @@ class AddressChecker {
            .advice = "A routed fabric needs an IP address on the port, and RoCE v2.",
            .harmful = false});
     }
+  }
+
+  // Only the subnet administrator knows a router's LID, and verbs does not ask it.
+  void note_other_subnet(const Endpoint& port) {
+    const auto lacks_flid = [&](const Endpoint* peer) {
+      const VerbsPath path = choose_verbs_path(port, *peer, settings_);
+      return path.routed && path.destination_flid == 0;
+    };
+    const auto& peers = peers_[port.rail];
+    if (port.link_layer != LinkLayer::infiniband || std::none_of(peers.begin(), peers.end(), lacks_flid))
+      return;
+    book_.add(port,
+              {.seen = "some peers are on another InfiniBand subnet, and there is no FLID to reach them by.",
+               .advice = "If a router joins the subnets, use --transport cm, which asks for the path.",
+               .harmful = false});
   }
 
   // The interface without RDMA that has an address where this port should have one, or "".
@@ -221,18 +237,26 @@ class AddressChecker {
     const auto address = preferred_address(port, settings_);
     if (!address || !is_ipv4(address->value)) return;
     const Subnet subnet{address->value, address->prefix_bits};
-    const auto sharers = interfaces_in(subnet, *host.facts);
+    const RouteCheck* route = route_of(port.name());
+    const bool detour = route != nullptr && !route->detour.empty();
+    auto sharers = interfaces_in(subnet, *host.facts);
+    // One that is off the wire matters only if it draws the port's traffic.
+    std::erase_if(sharers, [&](const InterfaceFacts* other) {
+      return !other->hears_arp && other->name != address->interface &&
+             !(detour && other->name == route->detour);
+    });
     if (sharers.size() < 2) return;
     std::vector<std::string> names;
     bool arp_flux = false;
     for (const InterfaceFacts* interface : sharers) {
       names.push_back(interface->name +
                       (is_rdma_interface(host, interface->name) ? "" : " (a non-RDMA interface)"));
-      arp_flux = arp_flux || interface->answers_arp_for_others;
+      arp_flux = arp_flux || (interface->hears_arp && interface->answers_arp_for_others);
     }
-    const RouteCheck* route = route_of(port.name());
+    // With one interface on the wire, no other can answer for it.
+    arp_flux = arp_flux && std::count_if(sharers.begin(), sharers.end(),
+                                         [](const InterfaceFacts* one) { return one->hears_arp; }) > 1;
     const InterfaceFacts* own = interface_named(*host.facts, address->interface);
-    const bool detour = route != nullptr && !route->detour.empty();
     if (!arp_flux && !detour) return;
     // RoCE and iWARP send through the bound interface, so a detour matters only where the way back is
     // checked.

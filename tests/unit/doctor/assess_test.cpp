@@ -109,6 +109,14 @@ TEST(NoDevice, SaysWhyVerbsCannotOpenOneAndDoesNotAlsoCallItsPortsMissing) {
   }
 }
 
+TEST(NoDevice, AVirtualFunctionThatIsAnothersIsANote) {
+  Site site(2, 1, roce_port);
+  site.facts[1].devices = {{.name = "mlx5_4", .driver = "mlx5_core", .file_access = Presence::denied}};
+  expect_only(site.assess(), "host cn2: config", "no permission");
+  site.facts[1].devices[0].virtual_function = true;
+  expect_note(site.assess(), "no permission");
+}
+
 TEST(NoDevice, IsExplainedOnceForAllHostsWithTheWayOut) {
   const Site site(3, 0, roce_port);
   const std::string text = explain_no_device(site.facts, site.rails(), Transport::verbs);
@@ -167,6 +175,55 @@ TEST(Ports, AWholeRailBelowTheOthersIsSlow) {
   Site site(2, 2, infiniband_port);
   site.change("mlx5_0", [](Endpoint& port) { port.rate_gbps = 200; });
   expect_only(site.assess(), "port cn1/mlx5_0:1, cn2/mlx5_0:1: slow (both)", "below its peers'");
+}
+
+TEST(Ports, AreHeldToTheirOwnModel) {
+  Site site(6, 1, infiniband_port);
+  for (const char* name : {"cn5/mlx5_0:1", "cn6/mlx5_0:1"}) {
+    Endpoint& port = site.at(name);
+    std::tie(port.board_id, port.rate_gbps, port.speed_name) = std::tuple("MT_223", 200, "HDR");
+    port.pcie_speed_gts = port.pcie_max_speed_gts = 16;
+  }
+  expect_note(site.assess(), "cn[5-6]: mlx5_0:1: the link runs at 200 Gb/s (4X HDR), below its peers' 400");
+  site.at("cn6/mlx5_0:1").rate_gbps = 100;
+  expect_only(site.assess(), "port cn6/mlx5_0:1: slow (both)", "below its peers' 200 Gb/s");
+}
+
+TEST(Ports, AReplacedCardIsHeldToOthersWithItsChip) {
+  Site site(3, 1, infiniband_port);
+  for (HostFacts& host : site.facts) host.devices = {{.name = "mlx5_0", .model = "MT4129", .opened = true}};
+  std::tie(site.ports[2].board_id, site.ports[2].rate_gbps) = std::tuple("DEL_1", 200);
+  expect_only(site.assess(), "port cn3/mlx5_0:1: slow (both)", "trained down");
+  site.facts[2].devices[0].model = "MT4123";
+  expect_note(site.assess(), "another model");
+}
+
+TEST(Ports, AQuarterAtOneRateIsADesignAsInTheVerdict) {
+  const auto with_split_hosts = [](int hosts, int split) {
+    Site site(hosts, 2, infiniband_port);
+    for (int index = 0; index < 2 * split; ++index) {
+      Endpoint& port = site.ports[index];
+      std::tie(port.rate_gbps, port.lanes, port.pcie_speed_gts) = std::tuple(200, 2, 16);
+    }
+    return site.assess();
+  };
+  expect_note(with_split_hosts(16, 4), "taken for the design");
+  EXPECT_EQ(with_split_hosts(17, 4).verdict, Verdict::fail);
+  EXPECT_EQ(with_split_hosts(8, 3).verdict, Verdict::fail);
+
+  Site site(16, 2, infiniband_port);
+  site.change("mlx5_0", [](Endpoint& port) { port.rate_gbps = 200; });
+  EXPECT_EQ(site.assess().verdict, Verdict::fail) << "a whole rail of the same model";
+}
+
+TEST(Ports, ARailInNarrowerSlotsFailsOnlyIfTheyLimitTheLink) {
+  Site site(3, 2, infiniband_port);
+  site.change("mlx5_1", [](Endpoint& port) { port.pcie_width = 8; });
+  EXPECT_EQ(site.assess().verdict, Verdict::fail);
+  for (Endpoint& port : site.ports) port.rate_gbps = 200;
+  expect_note(site.assess(), "enough for the link");
+  site.at("cn1/mlx5_0:1").pcie_speed_gts = 16;
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "below its peers' 32 GT/s x16");
 }
 
 TEST(Ports, BelowTheirOwnMaximumFailOnlyWhereThatHarms) {
@@ -229,12 +286,48 @@ TEST(Addresses, TwoRailsOnOneSubnetFailWithoutTheRightSettings) {
   expect_only(site.assess(under_cm), "port cn1/mlx5_1:1: config", "out of eth1");
 }
 
+TEST(Addresses, AnInterfaceOffTheWireSharesNoSubnetUnlessItDrawsTheTraffic) {
+  Site site(2, 1, roce_port);
+  site.add_interfaces(0);
+  site.facts[0].interfaces.push_back({"docker0", {{.value = parse_subnet("10.1.17.1/24").value}}});
+  expect_only(site.assess(), "port cn1/mlx5_0:1: config", "on one subnet");
+  site.facts[0].interfaces[1].hears_arp = false;
+  EXPECT_THAT(site.assess(under_cm).findings, IsEmpty());
+  EXPECT_THAT(site.assess().notes, IsEmpty());
+  site.facts[0].routes = {{.endpoint = "cn1/mlx5_0:1", .peers = 1, .detour = "docker0"}};
+  site.facts[0].interfaces[0].strict_reverse_path = true;
+  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", "out of docker0");
+}
+
+TEST(Addresses, AnInterfaceThatIsDownOrWithoutArpIsOffTheWire) {
+  const bool ran = in_own_network(
+      "ip link add fs0 type veth peer name far0; ip link add fs1 type veth peer name fs2;"
+      "for n in 0 1 2; do ip addr add 10.1.$n.1/16 dev fs$n; done; ip link set fs0 arp off;"
+      "ip link add fs3 type veth peer name far3; ip addr add 10.1.3.1/16 dev fs3;"
+      "for name in fs0 far0 fs1 fs2; do ip link set $name up; done;"
+      "for try in $(seq 50); do [ $(ip link | grep -c 'state UP') = 4 ] && break; sleep 0.1; done",
+      [] {
+        std::vector<std::string> on_wire;
+        for (const InterfaceFacts& interface : collect_live_facts("cn1", {}, {}).interfaces) {
+          if (interface.hears_arp && interface.name.starts_with("fs")) on_wire.push_back(interface.name);
+        }
+        EXPECT_THAT(on_wire, testing::UnorderedElementsAre("fs1", "fs2"));
+      });
+  if (!ran) GTEST_SKIP() << "needs root and iproute2 to make a network namespace";
+}
+
 TEST(Addresses, ThePortOnTheWrongSubnetIsBlamedAndNotItsPeers) {
   Site site(3, 1, roce_port);
   site.facts[0].routes = {{"cn1/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};
   site.facts[1].routes = {{"cn2/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};
   site.facts[2].routes = {{"cn3/mlx5_0:1", 2, 2, "cn1/mlx5_0:1"}};
   expect_only(site.assess(), "port cn3/mlx5_0:1: config", "no route");
+}
+
+TEST(Addresses, AnotherInfinibandSubnetWithoutAFlidPointsToRdmaCm) {
+  Site site(2, 1, infiniband_port);
+  site.ports[1].gids[0].value[7] = 1;
+  expect_note(site.assess(), "no FLID");
 }
 
 TEST(Addresses, RdmaCmFailuresAreWorded) {

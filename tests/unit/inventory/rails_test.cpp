@@ -173,6 +173,26 @@ TEST(Rails, DeviceNamesChoosePortsAndOverruleExclusion) {
   EXPECT_THROW(parse_device_list("mlx5_0,,mlx5_1"), InputError);
 }
 
+TEST(Rails, AVirtualFunctionCountsOnlyIfNamedOrWithoutItsPhysicalFunction) {
+  const Tree tree;
+  const auto add_function = [&](const std::string& device, const std::string& address) {
+    tree.add_active_port(device, "InfiniBand", "400 Gb/sec (4X NDR)");
+    tree.link("class/infiniband/" + device + "/device", "devices/" + address);
+  };
+  const auto found = [&](const RailOptions& options) {
+    return layout(find_rails(read_sysfs_ports("cn1", tree.root()), {"cn1"}, options), "cn1");
+  };
+  add_function("mlx5_2", "0000:10:00.2");
+  tree.link("devices/0000:10:00.2/physfn", "devices/0000:10:00.0");
+  EXPECT_EQ(found({}), "mlx5_2");
+  add_function("mlx5_0", "0000:10:00.0");
+  add_function("mlx5_1", "0000:11:00.0");
+  EXPECT_EQ(found({}), "mlx5_0 mlx5_1 -mlx5_2");
+  EXPECT_EQ(found({.devices = {"mlx5_2"}}), "mlx5_2 -mlx5_0 -mlx5_1");
+  EXPECT_EQ(found(mapped("mlx5_2=0")), "mlx5_2 -mlx5_0 -mlx5_1");
+  EXPECT_EQ(found(mapped("cn1/mlx5_2=1")), "mlx5_0 mlx5_2 -mlx5_1");
+}
+
 TEST(RailMap, ReplacesOrAmendsWhatWasFound) {
   const Cluster cluster(3, 3, infiniband_port);
   const Rails whole =
@@ -182,6 +202,32 @@ TEST(RailMap, ReplacesOrAmendsWhatWasFound) {
   const Rails amended = cluster.rails(mapped("cn2/mlx5_0=1,cn2/mlx5_1=0,cn3/mlx5_2=none"));
   EXPECT_EQ(layout(amended, "cn2"), "mlx5_1 mlx5_0 mlx5_2");
   EXPECT_EQ(layout(amended, "cn3"), "mlx5_0 mlx5_1 -mlx5_2");
+}
+
+TEST(RailMap, NoneWaivesAPortThatAHostLacks) {
+  Cluster cluster(4, 2, infiniband_port);
+  cluster.remove("cn3/mlx5_1");
+  cluster.remove("cn4/mlx5_1");
+  for (const char* map :
+       {"cn3/mlx5_1=none", "cn3/0000:11:00.0=none", "mlx5_0=3,mlx5_1=7,cn3/mlx5_1:1=none"}) {
+    const Rails rails = cluster.rails(mapped(map));
+    EXPECT_EQ(layout(rails, "cn1"), "mlx5_0 mlx5_1") << map;
+    EXPECT_EQ(layout(rails, "cn3"), "mlx5_0") << map;
+    EXPECT_EQ(layout(rails, "cn4"), "mlx5_0 mlx5_1?") << map;
+  }
+}
+
+TEST(RailMap, AWaiverServesAnyPartOfTheCluster) {
+  const RailOptions site = mapped("mlx5_0=0,mlx5_1=1,cn[1-2]/mlx5_1=none");
+  const Rails small = Cluster(2, 1, infiniband_port).rails(site);
+  EXPECT_EQ(layout(small, "cn1"), "mlx5_0");
+  EXPECT_THAT(small.notes, ElementsAre(HasSubstr("'mlx5_1', which no host of this job has")));
+
+  Cluster mixed(3, 2, infiniband_port);
+  mixed.remove("cn1/");
+  mixed.hosts.erase(mixed.hosts.begin());
+  mixed.remove("cn2/mlx5_1");
+  EXPECT_EQ(layout(mixed.rails(site), "cn3"), "mlx5_0 -mlx5_1") << "it has no partner";
 }
 
 TEST(RailMap, ReadsASpreadsheetsFile) {
