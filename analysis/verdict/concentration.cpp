@@ -145,6 +145,7 @@ std::vector<Holder> holders_of(const PairTable& pairs, const Field& field, const
   }
   std::vector<Holder> holders;
   for (Member member = 0; member < pairs.from_member.size(); ++member) {
+    if (field.acquitted[member]) continue;
     if (bad[member] < (field.metric == Metric::pass_or_fail || bad.size() < 256 ? 2 : 8)) continue;
     holders.push_back({nullptr, member, {&pairs.from_member[member], &pairs.to_member[member]}});
   }

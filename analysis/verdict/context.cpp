@@ -8,7 +8,8 @@
 
 namespace fabscope::verdict {
 
-History::History(const RunSource& run) : first_round_(run.info().endpoints.size()) {
+History::History(const RunSource& run)
+    : first_round_(run.info().endpoints.size()), outages_(first_round_.size()) {
   for (const Event& event : run.events()) {
     if (event.kind == EventKind::soak_pass) soak_rounds_.push_back(event.round);
     if (event.kind == EventKind::resumed) {
@@ -18,6 +19,10 @@ History::History(const RunSource& run) : first_round_(run.info().endpoints.size(
     if (event.endpoint >= first_round_.size()) continue;
     if (event.kind == EventKind::replaced) first_round_[event.endpoint] = event.round;
     if (event.kind == EventKind::rank_silent) silent_.insert(event.endpoint);
+    std::optional<Outage>& outage = outages_[event.endpoint];
+    if (event.kind == EventKind::port_down || event.kind == EventKind::set_aside)
+      outage = {event.round, false};
+    if (event.kind == EventKind::port_up || event.kind == EventKind::reinstated) outage = {event.round, true};
   }
   std::ranges::sort(retest_rounds_);
   std::ranges::sort(soak_rounds_);

@@ -13,6 +13,12 @@
 
 namespace fabscope::verdict {
 
+// The last time that a port went down or was set aside.
+struct Outage {
+  std::uint32_t round = 0;
+  bool ended = false;  // an event says that it came back
+};
+
 // Which rows and events of a resumed or retested run still count.
 class History {
  public:
@@ -28,11 +34,13 @@ class History {
   // Its rank stopped answering in the last job. Its rows still count: every rank answered a stored round.
   [[nodiscard]] bool is_silent(EndpointId endpoint) const { return silent_.contains(endpoint); }
   [[nodiscard]] const std::vector<std::uint32_t>& soak_rounds() const { return soak_rounds_; }
+  [[nodiscard]] const std::optional<Outage>& outage(EndpointId endpoint) const { return outages_[endpoint]; }
 
  private:
   std::vector<std::uint32_t> retest_rounds_;
   std::vector<std::uint32_t> soak_rounds_;
   std::vector<std::uint32_t> first_round_;
+  std::vector<std::optional<Outage>> outages_;
   std::set<EndpointId> silent_;
 };
 

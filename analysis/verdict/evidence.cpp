@@ -108,15 +108,20 @@ bool is_whole_fraction(double level) {
 }
 
 bool look_like_collisions(const Domain& domain, const Field& field, const Cells& cells) {
-  if (field.metric != Metric::bandwidth || field.series->swept_alone || domain.layout.levels() == 0)
-    return false;
+  if (field.metric != Metric::bandwidth || field.series->swept_alone) return false;
+  const bool imported = domain.context.info.origin == Origin::imported;
+  const double members = domain.readings.members.size();
+  // A run that left most pairs out may have leaves that its latency does not show.
+  const bool partial =
+      !imported && domain.layout.inferred && 2.0 * field.swept.size() < members * (members - 1);
+  if (domain.layout.levels() == 0 && !partial) return false;
   std::vector<float> levels;
   for (const Cell cell : cells) {
     if (known(field.swept[cell])) levels.push_back(field.swept[cell]);
   }
   if (levels.empty() || !is_whole_fraction(median_of(levels))) return false;
   // Our own rounds are known to collide, and a retest can settle it.
-  if (domain.context.info.origin != Origin::imported) return true;
+  if (!imported) return true;
   const std::vector<Swept>& swept = field.series->cells;
   if (swept.front().round == swept.back().round) return false;
   const auto way_of = [&](Cell cell, bool out) {
@@ -133,7 +138,6 @@ bool look_like_collisions(const Domain& domain, const Field& field, const Cells&
     return slow_flows[way_of(cell, true)] > 1 || slow_flows[way_of(cell, false)] > 1;
   };
   // The rival's own reading may be missing from the file.
-  const double members = domain.readings.members.size();
   const double present = std::ranges::count_if(swept, [](const Swept& one) { return one.count > 0; }) /
                          (members * (members - 1));
   return std::ranges::count_if(cells, has_rival) >= 0.97 * std::max(0.3, present * present) * cells.size();

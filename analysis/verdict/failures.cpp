@@ -42,19 +42,91 @@ Course course_of(const Readings& readings, const Cells& cells) {
   return course;
 }
 
-Symptom symptom_of(const Domain& domain, const Inquiry& inquiry, const Blame& blame, const Course& course) {
-  const Status status = course.typical->outcome.status;
-  if (status == Status::corrupt) return Symptom::corrupt;
+// Empty if the failure shows only that nothing got through.
+std::optional<Symptom> symptom_of(const Outcome& outcome) {
+  if (outcome.status == Status::corrupt) return Symptom::corrupt;
   // Nothing had been sent yet, so the fault is in the host's own software.
-  const bool never_began = status == Status::connect_failed && course.typical->outcome.stage == Stage::setup;
-  if (never_began || !advice_for(status).empty()) return Symptom::config;
+  const bool never_began = outcome.status == Status::connect_failed && outcome.stage == Stage::setup;
+  if (never_began || !advice_for(outcome.status).empty()) return Symptom::config;
+  return std::nullopt;
+}
+
+// Working with other partners is no sign of a flap: a port behind a dead uplink does that too.
+Symptom symptom_of(const Domain& domain, const Inquiry& inquiry, const Blame& blame, const Course& course) {
+  if (const std::optional<Symptom> symptom = symptom_of(course.typical->outcome)) return *symptom;
   if (course.recovered * 2 > course.failed) return Symptom::flapping;
   if (blame.culprit().kind != FindingKind::port || blame.culprit().direction != Direction::both)
     return Symptom::dead;
-  const Activity& activity = inquiry.activity[domain.readings.members[blame.culprit().members.front()]];
-  if (activity.last_ok_round > course.first_round) return Symptom::flapping;
-  const bool order_unknown = course.last_round == 0 && activity.measured();
-  return order_unknown && course.failed_again == 0 ? Symptom::flapping : Symptom::dead;
+  const EndpointId id = domain.readings.members[blame.culprit().members.front()];
+  const Activity& activity = inquiry.activity[id];
+  if (course.recovered > 0 && activity.last_ok_round >= course.last_round) return Symptom::flapping;
+  const std::optional<Outage>& outage = domain.context.history.outage(id);
+  const bool came_back = outage && outage->ended && outage->round >= course.first_round;
+  return came_back ? Symptom::flapping : Symptom::dead;
+}
+
+// Whether it sent, or received, after a failure in that direction.
+bool worked_after_failing(const Readings& readings, const Cells& side) {
+  const Course course = course_of(readings, side);
+  return course.failed == 0 || std::ranges::any_of(side, [&](Cell cell) {
+           return readings.states[cell].last_ok_round > course.first_round &&
+                  !readings.failures.contains(cell);
+         });
+}
+
+// True if the port's failures are better explained by the paths to those partners.
+bool only_its_paths_failed(const Domain& domain, const Inquiry& inquiry, Member member) {
+  const Readings& readings = domain.readings;
+  const EndpointId id = readings.members[member];
+  if (domain.context.history.outage(id)) return false;
+  const Cells& out = readings.pairs.from_member[member];
+  const Cells& in = readings.pairs.to_member[member];
+  const Cells cells = joined(out, in);
+  for (const Cell cell : cells) {
+    const auto found = readings.failures.find(cell);
+    if (found == readings.failures.end()) continue;
+    const Failure& failure = found->second;
+    const bool within_leaf = domain.layout.levels() > 0 && domain.layout.class_of[cell] == 0;
+    const bool died = readings.states[cell].ok && failure.first_round > inquiry.activity[id].last_ok_round;
+    if (failure.recovered || within_leaf || died || symptom_of(failure.outcome)) return false;
+  }
+  if (worked_after_failing(readings, out) && worked_after_failing(readings, in)) return true;
+  // The scheduler probes a failing port against many others, which leaves no rows, and sets it aside if none
+  // answers. So a few partners do not convict a port that it left in.
+  return domain.context.info.origin != Origin::imported &&
+         distinct_pairs(readings.pairs, cells) * 2 < readings.members.size() - 1;
+}
+
+void acquit_ports(const Domain& domain, const Inquiry& inquiry, Field& field) {
+  std::set<Member> ends;
+  for (const auto& entry : domain.readings.failures)
+    ends.insert({domain.readings.pairs.src[entry.first], domain.readings.pairs.dst[entry.first]});
+  for (const Member member : ends) field.acquitted[member] = only_its_paths_failed(domain, inquiry, member);
+}
+
+// Failed pairs that meet at a sound port have one cause, on the way to it.
+void join_pairs_of_acquitted_ports(const Field& field, std::vector<Blame>& blames) {
+  std::map<Member, std::size_t> pairs_of;
+  for (const Blame& blame : blames) {
+    if (blame.culprits.back().kind != FindingKind::pair) continue;
+    for (const Member member : blame.culprits.back().members)
+      pairs_of[member] += field.acquitted[member] ? 1 : 0;
+  }
+  std::erase_if(pairs_of, [](const auto& port) { return port.second < 2; });
+  if (pairs_of.empty()) return;
+  Blame whole{.culprits = {{.kind = FindingKind::fabric}}, .level = 1, .extent = Extent::some_pairs};
+  if (pairs_of.size() == 1)
+    whole.culprits = {{.kind = FindingKind::group, .members = {pairs_of.begin()->first}}};
+  std::erase_if(blames, [&](const Blame& blame) {
+    const Culprit& pair = blame.culprits.back();
+    if (pair.kind != FindingKind::pair ||
+        std::ranges::none_of(pair.members, [&](Member member) { return pairs_of.contains(member); }))
+      return false;
+    whole.cells = joined(whole.cells, blame.cells);
+    return true;
+  });
+  whole.out_of = whole.cells.size();
+  blames.push_back(std::move(whole));
 }
 
 std::string failure_evidence(const Blame& blame, const Course& course) {
@@ -164,7 +236,9 @@ void judge_failures(const Domain& domain, Inquiry& inquiry) {
   const std::size_t self_evident = blames.size();
   judge_separate_rails(domain, field, inquiry);
   if (std::optional<Blame> blame = blame_everything(readings, field)) blames.push_back(std::move(*blame));
+  acquit_ports(domain, inquiry, field);
   for (Blame& blame : localize(domain, field).blames) blames.push_back(std::move(blame));
+  join_pairs_of_acquitted_ports(field, blames);
 
   for (std::size_t index = 0; index < blames.size(); ++index) {
     const Blame& blame = blames[index];

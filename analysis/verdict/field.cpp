@@ -53,7 +53,8 @@ Field blank_field(const Domain& domain, Metric metric) {
           .swept = none,
           .alone = none,
           .alone_best = none,
-          .live = std::vector<std::uint8_t>(none.size(), 1)};
+          .live = std::vector<std::uint8_t>(none.size(), 1),
+          .acquitted = std::vector<bool>(domain.readings.members.size())};
 }
 
 bool crosses_fabric(const Domain& domain, Cell cell) {

@@ -38,6 +38,7 @@ struct Field {
   std::vector<float> alone;        // the best retest of the pair's worst flow label
   std::vector<float> alone_best;   // the best retest of any label
   std::vector<std::uint8_t> live;  // no cause explains it yet
+  std::vector<bool> acquitted;     // by member: its bad cells are not the port's own fault
   std::array<ClassLevel, max_classes> classes;
 
   // The best level of bandwidth, as a share of the nominal rate where that is known; or the median latency.

@@ -51,6 +51,34 @@ bool only_sets_a_leaf_apart(const Layout& layout, const Level& level) {
          });
 }
 
+// A port whose pairs with other leaves all failed shows no step in latency, so the inference leaves it out.
+// It belongs to the leaf that it is as near to as that leaf's ports are to each other.
+void place_cut_off_ports(const Readings& readings, const Series& latency, Layout& layout) {
+  if (layout.levels() == 0 || readings.failures.empty()) return;
+  const PairTable& pairs = readings.pairs;
+  std::array<Sample, max_classes> by_class;
+  for (Cell cell = 0; cell < pairs.size(); ++cell)
+    by_class[layout.hop_class(pairs.src[cell], pairs.dst[cell])].add(latency.cells[cell].value);
+  const double near_us = (by_class[0].median() + by_class[1].median()) / 2;
+  const std::vector<std::uint32_t> leaf_of = layout.group_of[0];
+  for (Member member = 0; member < leaf_of.size(); ++member) {
+    if (leaf_of[member] != ungrouped) continue;
+    std::map<std::uint32_t, Cells> by_leaf;
+    for (const Cell cell : pairs.from_member[member]) {
+      if (known(latency.cells[cell].value) && leaf_of[pairs.dst[cell]] != ungrouped)
+        by_leaf[leaf_of[pairs.dst[cell]]].push_back(cell);
+    }
+    std::erase_if(by_leaf, [&](const auto& leaf) {
+      std::vector<float> values;
+      for (const Cell cell : leaf.second) values.push_back(latency.cells[cell].value);
+      return values.size() < 2 || !(median_of(values) < near_us);
+    });
+    if (by_leaf.size() != 1) continue;
+    const Member neighbour = pairs.dst[by_leaf.begin()->second.front()];
+    for (std::vector<std::uint32_t>& group_of : layout.group_of) group_of[member] = group_of[neighbour];
+  }
+}
+
 void infer_levels(const Context& context, const Readings& readings, const Series& latency, Layout& layout) {
   std::vector<LatencySample> samples;
   samples.reserve(latency.cells.size());
@@ -62,6 +90,7 @@ void infer_levels(const Context& context, const Readings& readings, const Series
   for (const Level& level : infer_hierarchy(readings.members.size(), samples).levels) {
     if (!only_sets_a_leaf_apart(layout, level)) add_level(layout, level.group_of);
   }
+  place_cut_off_ports(readings, latency, layout);
 }
 
 std::vector<CableId> switch_cables(const Fabric& fabric, NodeId node) {

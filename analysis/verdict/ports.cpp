@@ -58,7 +58,7 @@ class PortJudge {
         worst = std::fmax(worst, levels_[side][member] - peers_[side].centre);
         if (field_.retested > 0) worst = std::fmax(worst, alone_level(retested_cells(member, side)));
       }
-      if (worst >= 0.6 * field_.port_effect) ranked.emplace_back(-worst, member);
+      if (worst >= 0.6 * field_.port_effect && !field_.acquitted[member]) ranked.emplace_back(-worst, member);
     }
     std::ranges::sort(ranked);
     std::vector<Member> members;

@@ -104,3 +104,23 @@ def test_one_disturbed_repeat_does_not_hide_thin_uplinks(fabscope, tmp_path):
     fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
     findings = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
     assert [found["kind"] for found in findings] == ["group", "group"]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("flags", ["", "--no-retest", "--time-limit 3s", "--test write_bw", "--pattern sample"])
+def test_a_dead_uplink_drains_no_host(fabscope, tmp_path, flags, seed):
+    run = tmp_path / "run.h5"
+    fabscope("simulate", "--hosts", 128, "--fault", "cable-dead", "--seed", seed, *flags.split(), "-o", run)
+    findings = json.loads(fabscope("analyze", run, "--json").stdout)["findings"]
+    assert {found["symptom"] for found in findings} == {"dead"}
+    assert fabscope("analyze", run, "--format", "drain").stdout == ""
+    if flags in ("", "--no-retest"):
+        assert [(found["kind"], len(found["subjects"])) for found in findings] == [("group", 16)]
+
+
+@pytest.mark.parametrize("flags", ["--time-limit 3s", "--pattern sample", "--pattern ring"])
+def test_a_dead_port_is_named_from_few_pairs(fabscope, tmp_path, flags):
+    fault = "port-dead@cn0005/mlx5_0:1"
+    fabscope("simulate", "--hosts", 128, "--fault", fault, *flags.split(), "-o", tmp_path / "run.h5")
+    (found,) = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
+    assert (found["kind"], found["symptom"], found["subjects"]) == ("port", "dead", ["cn0005/mlx5_0:1"])

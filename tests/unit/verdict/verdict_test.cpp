@@ -98,7 +98,32 @@ TEST(Failures, TimeTellsDeathFromAFlap) {
                  }));
   };
   EXPECT_THAT(headlines(down_in(9, 99)), ElementsAre("port h3/d0:1: dead"));
-  EXPECT_THAT(headlines(down_in(8, 10)), ElementsAre("port h3/d0:1: flapping"));
+  MemoryRun run = down_in(8, 10);
+  EXPECT_THAT(headlines(run), ElementsAre("group h3/d0:1: dead"));
+  EXPECT_THAT(analyze_run(run).scopes.at(0).hosts_at_fault, IsEmpty());
+
+  run.event_log = {{EventKind::set_aside, 3, 10}, {EventKind::reinstated, 3, 11}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
+  run.event_log = {{EventKind::port_down, 3, 8}, {EventKind::port_up, 3, 11}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
+  run.event_log.clear();
+  run.rows.push_back(filled({3, 5, 16, 2, 7, 1, fabscope::Test::send_lat, Phase::retest}, healthy));
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
+}
+
+TEST(Failures, PortThatDiesAfterAnEarlierFailureIsDead) {
+  MemoryRun run = swept(
+      16, 1, bandwidth_times([](Row row) { return !touches(row, 3) || (row.round != 2 && row.round < 9); }));
+  run.event_log = {{EventKind::set_aside, 3, 11}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: dead"));
+}
+
+TEST(Failures, FewPartnersConvictOnlyAPortThatWasSetAside) {
+  MemoryRun run = swept(32, 1, dead(20));
+  std::erase_if(run.rows, [](Row row) { return row.round > 4; });
+  EXPECT_THAT(headlines(run), ElementsAre("group h20/d0:1: dead"));
+  run.event_log = {{EventKind::set_aside, 20, 4}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h20/d0:1: dead"));
 }
 
 TEST(Failures, StatusGivesTheSymptom) {
