@@ -68,6 +68,8 @@ void judge_expected_hosts(Inquiry& inquiry);
 void fit_curves(Inquiry& inquiry);
 void judge_coverage(Inquiry& inquiry);
 
+std::string incast_summary(const Domain& domain, const Series& series);
+
 // The share of the nominal rate that this test must reach; 0 where it cannot be expected to fill a link.
 double least_share_of_link(const Context& context, Test test, std::uint32_t size_bytes);
 

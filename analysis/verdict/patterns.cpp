@@ -12,54 +12,7 @@
 namespace fabscope::verdict {
 namespace {
 
-constexpr double starved_share = 0.2;       // of what like senders get
-constexpr double weak_target_share = 0.75;  // of what other targets take in
 constexpr double drift_share = 0.1;
-
-std::string scope_words(const Domain& domain, const Series& series) {
-  const std::string test = test_words(series.test, series.size_bytes);
-  return domain.readings.rail ? fmt::format("rail {}, {}", *domain.readings.rail, test) : test;
-}
-
-// The flows that ran together: all of a round, or those to one target.
-std::map<std::pair<std::uint32_t, Member>, Cells> flows_by_round(const Domain& domain, const Series& series,
-                                                                 bool by_target) {
-  std::map<std::pair<std::uint32_t, Member>, Cells> rounds;
-  for (Cell cell = 0; cell < series.cells.size(); ++cell) {
-    if (series.cells[cell].count > 0)
-      rounds[{series.cells[cell].round, by_target ? domain.readings.pairs.dst[cell] : 0}].push_back(cell);
-  }
-  return rounds;
-}
-
-double total_gbps(const Series& series, const Cells& cells) {
-  double total = 0;
-  for (const Cell cell : cells) total += series.cells[cell].value;
-  return total;
-}
-
-// Jain's index: 1 if all get the same, 1/n if one gets all.
-double fairness_of(const Series& series, const Cells& cells) {
-  double squares = 0;
-  for (const Cell cell : cells) squares += std::pow(series.cells[cell].value, 2);
-  return std::pow(total_gbps(series, cells), 2) / (cells.size() * squares);
-}
-
-std::string incast_summary(const Domain& domain, const Series& series) {
-  Sample totals;
-  Sample fairness;
-  Sample senders;
-  for (const auto& entry : flows_by_round(domain, series, true)) {
-    totals.add(total_gbps(series, entry.second));
-    fairness.add(fairness_of(series, entry.second));
-    senders.add(entry.second.size());
-  }
-  return fmt::format(
-      "Incast, {}: a target takes in {} from {:.0f} senders; fairness (Jain's index) is {:.2f}, at worst "
-      "{:.2f}.",
-      scope_words(domain, series), format_gbps(totals.median()), senders.median(), fairness.median(),
-      fairness.distribution().min);
-}
 
 std::string throughput_summary(const Domain& domain, const Series& series, Pattern pattern) {
   Sample flows;
@@ -118,15 +71,6 @@ void summarize_background(const Domain& domain, const Series& series, Inquiry& i
       loaded.median() / quiet.median(), reading_words(series.test, loaded.quantile(0.95))));
 }
 
-void add_incast_cause(const Domain& domain, Member member, Direction direction, double share,
-                      std::string evidence, Inquiry& inquiry) {
-  Cause cause =
-      port_cause(domain.context, domain.readings.members[member], Symptom::slow, std::move(evidence));
-  cause.finding.direction = direction;
-  cause.level = -std::log(share);
-  inquiry.causes.push_back(std::move(cause));
-}
-
 // Least squares on relative error, so that small messages count as much as large ones.
 void fit_line(SizeCurve& curve) {
   std::array<double, 5> sums{};
@@ -182,7 +126,7 @@ void summarize_pattern(const Domain& domain, const Series& series, Inquiry& inqu
   const Pattern pattern = domain.context.info.settings.plan.pattern;
   const bool has_flows = !is_latency(series.test) &&
                          std::ranges::any_of(series.cells, [](const Swept& one) { return one.count > 0; });
-  if (has_flows && pattern == Pattern::incast) summary.push_back(incast_summary(domain, series));
+  if (!series.incasts.empty()) summary.push_back(incast_summary(domain, series));
   if (has_flows && (pattern == Pattern::ring || pattern == Pattern::bisection))
     summary.push_back(throughput_summary(domain, series, pattern));
   summarize_soak(domain, series, inquiry);
@@ -191,46 +135,6 @@ void summarize_pattern(const Domain& domain, const Series& series, Inquiry& inqu
   summary.push_back(fmt::format(
       "Lost messages, {}: {}, {} of those sent.", scope_words(domain, series), series.lost_messages,
       percent(static_cast<double>(series.lost_messages) / (series.messages + series.lost_messages))));
-}
-
-// Senders share the target's link on purpose. What counts is that the link is full and that none starves.
-// Senders behind one uplink share that too, so each is compared with those as far away.
-void judge_incast(const Domain& domain, const Series& series, Inquiry& inquiry) {
-  if (domain.context.software) return;
-  std::map<Member, std::vector<float>> intake;
-  std::map<Member, std::vector<float>> shares;
-  for (const auto& [key, cells] : flows_by_round(domain, series, true)) {
-    const double nominal_gbps = domain.context.nominal_gbps[domain.readings.members[key.second]];
-    if (cells.size() >= 2)
-      intake[key.second].push_back(total_gbps(series, cells) / (nominal_gbps > 0 ? nominal_gbps : 1));
-    std::map<std::uint8_t, std::vector<float>> by_class;
-    for (const Cell cell : cells) by_class[domain.layout.class_of[cell]].push_back(series.cells[cell].value);
-    for (const Cell cell : cells) {
-      const std::vector<float>& like = by_class[domain.layout.class_of[cell]];
-      if (like.size() >= 3)
-        shares[domain.readings.pairs.src[cell]].push_back(series.cells[cell].value / median_of(like));
-    }
-  }
-  const std::string test = test_words(series.test, series.size_bytes);
-  std::vector<float> bests;
-  for (const auto& entry : intake) bests.push_back(std::ranges::max(entry.second));
-  const double usual = median_of(bests);
-  const double least = std::min(weak_target_share, 1 - 5 * spread_of(bests, usual) / usual);
-  for (const auto& [member, totals] : intake) {
-    const double share = std::ranges::max(totals) / usual;
-    if (bests.size() < 3 || share >= least) continue;
-    add_incast_cause(
-        domain, member, Direction::rx, share,
-        fmt::format("{}, incast: it takes in {} of what other targets do.", test, percent(share)), inquiry);
-  }
-  for (const auto& [member, own] : shares) {
-    const double share = std::ranges::max(own);
-    if (own.size() < 2 || share >= starved_share) continue;
-    add_incast_cause(domain, member, Direction::tx, share,
-                     fmt::format("{}, incast: in all of {} it got at most {} of what like senders did.", test,
-                                 counted(own.size(), "round"), percent(share)),
-                     inquiry);
-  }
 }
 
 void fit_curves(Inquiry& inquiry) {

@@ -36,6 +36,7 @@ class TestScan {
   void finish() {
     resize(readings_.pairs.size());
     drop_stale_retests();
+    drop_stale_incasts();
     readings_.states.resize(readings_.pairs.size());
     for (Cell cell = 0; cell < states_.size(); ++cell) {
       CellState& state = readings_.states[cell];
@@ -82,6 +83,13 @@ class TestScan {
       failures_.erase(cell);
       retests_.erase(cell);
     }
+  }
+
+  void drop_stale_incasts() {
+    std::erase_if(series_.incasts, [&](const auto& incast) {
+      const std::uint16_t epoch = context_.history.epoch(incast.first.first);
+      return std::ranges::any_of(incast.second, [&](const Sender& one) { return epochs_[one.cell] > epoch; });
+    });
   }
 
   void add_swept(Cell cell) { states_[cell].swept = true; }
@@ -164,6 +172,8 @@ class TestScan {
     swept.flow_label = row.flow_label;
     queue_pairs_ = row.queue_pairs;
     series_.swept_alone = series_.swept_alone && row.load == Load::quiet;
+    if (context_.info.settings.plan.pattern == Pattern::incast && !is_latency(row.test))
+      series_.incasts[{row.round, readings_.pairs.dst[cell]}].push_back({cell, value});
     series_.messages += row.transfer.messages;
     series_.lost_messages += row.transfer.lost_messages;
     const std::vector<std::uint32_t>& starts = context_.history.soak_rounds();

@@ -49,6 +49,13 @@ struct Swept {
   std::uint32_t count = 0;
 };
 
+struct Sender {
+  Cell cell = no_cell;
+  float gbps = 0;
+};
+// The flows to one target in one round.
+using Incast = std::vector<Sender>;
+
 // One test at one size.
 struct Series {
   Test test = Test::send_lat;
@@ -59,6 +66,8 @@ struct Series {
   std::vector<Measurement> experiments;              // alone with other settings, or one rail at a time
   bool swept_alone = true;                           // the sweep itself ran one flow at a time
   std::vector<Sample> passes;                        // of a soak
+  // By round and target. A pair recurs among other senders, so its mean says nothing of a round.
+  std::map<std::pair<std::uint32_t, Member>, Incast> incasts;
   Sample beside_background;
   std::uint64_t messages = 0;
   std::uint64_t lost_messages = 0;

@@ -119,6 +119,11 @@ std::string reading_words(Test test, double value) {
   return is_latency(test) ? format_microseconds(value) : format_gbps(value);
 }
 
+std::string scope_words(const Domain& domain, const Series& series) {
+  const std::string test = test_words(series.test, series.size_bytes);
+  return domain.readings.rail ? fmt::format("rail {}, {}", *domain.readings.rail, test) : test;
+}
+
 std::string percent(double share) {
   const bool fine = (share > 0 && share < 0.02) || (share > 0.99 && share < 1);
   return fmt::format("{:.{}f}%", 100 * share, fine ? 2 : 0);

@@ -124,3 +124,21 @@ def test_a_dead_port_is_named_from_few_pairs(fabscope, tmp_path, flags):
     fabscope("simulate", "--hosts", 128, "--fault", fault, *flags.split(), "-o", tmp_path / "run.h5")
     (found,) = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
     assert (found["kind"], found["symptom"], found["subjects"]) == ("port", "dead", ["cn0005/mlx5_0:1"])
+
+
+def test_incast_counts_each_round_when_pairs_repeat(fabscope, tmp_path):
+    flags = "--hosts 34 --hosts-per-leaf 17 --test write_bw --pattern incast --rounds 100"
+    done = fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
+    assert done.returncode == 0
+    assert "from 16 senders, 99% of what its link allows" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], []), (["--no-retest"], []), (["--fault", "port-slow-rx@cn0005/mlx5_0:1=0.2"], [["cn0005/mlx5_0:1"]])],
+)
+def test_incast_tells_a_slow_target_from_two_that_share_an_uplink(fabscope, tmp_path, flags, expected):
+    shape = ["--hosts", 128, "--oversubscription", 4, "--pattern", "incast", "--seed", 500001]
+    fabscope("simulate", *shape, *flags, "-o", tmp_path / "run.h5")
+    findings = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
+    assert [found["subjects"] for found in findings] == expected

@@ -243,22 +243,51 @@ TEST(Spec, EachLimitIsEnforced) {
   EXPECT_EQ(verdict_of(run, with({.service_level = 3})), Verdict::incomplete);
 }
 
+// Each of 9 hosts is the target once; `share` is of an even eighth of the link.
+MemoryRun incast_run(const Script& share) {
+  MemoryRun run = cluster(9);
+  run.run_info.settings.plan.pattern = Pattern::incast;
+  const auto script = [&](Row row) { return healthy(row) / 8 * share(row); };
+  for (EndpointId dst = 0; dst < 9; ++dst) {
+    for (EndpointId src = 0; src < 9; ++src) {
+      if (src != dst) run.rows.push_back(filled({src, dst, dst, 65536, 0, 1, Test::write_bw}, script));
+    }
+  }
+  return run;
+}
+
 TEST(Patterns, IncastIsJudgedOnFairnessAndNotOnItsShares) {
   const auto incast = [](double share_of_h2) {
-    MemoryRun run = cluster(9);
-    run.run_info.settings.plan.pattern = Pattern::incast;
-    for (EndpointId dst = 0; dst < 9; ++dst) {
-      for (EndpointId src = 0; src < 9; ++src) {
-        const auto script = [&](Row row) { return healthy(row) / 8 * (src == 2 ? share_of_h2 : 1); };
-        if (src != dst)
-          run.rows.push_back(filled({src, dst, dst, 65536, 0, 1, fabscope::Test::write_bw}, script));
-      }
-    }
-    return analyze_run(run);
+    // The others take up what h2 leaves.
+    return analyze_run(incast_run([=](Row row) {
+      if (row.dst == 2) return 1.0;
+      return row.src == 2 ? share_of_h2 : (8 - share_of_h2) / 7;
+    }));
   };
   EXPECT_EQ(incast(1).assessment.verdict, Verdict::pass);
   EXPECT_THAT(incast(1).pattern_summary, ElementsAre(HasSubstr("(Jain's index) is 1.00")));
   EXPECT_THAT(headlines(incast(0.05)), ElementsAre("port h2/d0:1: slow (tx)"));
+}
+
+TEST(Patterns, IncastMustFillTheLink) {
+  EXPECT_THAT(headlines(incast_run([](Row) { return 0.7; })), ElementsAre("fabric: slow (both)"));
+}
+
+TEST(Patterns, UnfairIncastFailsWhereTheLeavesAreKnown) {
+  MemoryRun run = incast_run([](Row row) { return row.src == (row.dst + 1) % 9 ? 6.6 : 0.2; });
+  EXPECT_THAT(analyze_run(run).assessment.notes, Contains(HasSubstr("is only 0.18")));
+  EXPECT_THAT(headlines(run), IsEmpty());
+
+  run = cluster(24);
+  run.run_info.settings.plan.pattern = Pattern::incast;
+  sweep(run, [](Row row) {
+    if (is_latency(row.test)) return healthy(row) + (row.src / 8 == row.dst / 8 ? 0 : 0.3);
+    return healthy(row) * (row.src == (row.dst + 1) % 24 || row.src == (row.dst + 12) % 24 ? 0.395 : 0.01);
+  });
+  for (Measurement& row : run.rows) row.round = row.dst;
+  const Analysis analysis = analyze_run(run);
+  ASSERT_THAT(headlines(analysis), ElementsAre("fabric: slow (both)"));
+  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Jain"));
 }
 
 TEST(Patterns, SizeCurveGivesLatencyPeakAndHalfSize) {
