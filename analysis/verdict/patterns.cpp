@@ -14,25 +14,46 @@ namespace {
 
 constexpr double drift_share = 0.1;
 
+// It failed for good, or was skipped because one of its ends had.
+bool is_dead_flow(const Readings& readings, Cell cell) {
+  const CellState& state = readings.states[cell];
+  const auto found = readings.failures.find(cell);
+  if (found == readings.failures.end()) return state.skipped && !state.ok;
+  const Failure& failure = found->second;
+  return (state.swept || state.skipped) && !failure.recovered && failure.outcome.status != Status::corrupt;
+}
+
 std::string throughput_summary(const Domain& domain, const Series& series, Pattern pattern) {
   Sample flows;
   double sum = 0;
-  for (const Swept& swept : series.cells) {
-    flows.add(swept.value);
-    sum += swept.count > 0 ? swept.value : 0;
+  std::uint64_t dead = 0;
+  for (Cell cell = 0; cell < series.cells.size(); ++cell) {
+    const bool is_dead = is_dead_flow(domain.readings, cell);
+    if (!is_dead && series.cells[cell].count == 0) continue;
+    const float gbps = is_dead ? 0 : series.cells[cell].value;
+    flows.add(gbps);
+    sum += gbps;
+    dead += is_dead ? 1 : 0;
   }
   const Distribution values = flows.distribution();
   const double mean = sum / values.count;
+  const std::string scope = scope_words(domain, series);
+  if (dead == values.count) return fmt::format("No flow works any more, {}.", scope);
+  if (pattern == Pattern::ring && dead > 0) {
+    return fmt::format("Ring, {}: broken at {} of {}, so it carries nothing; the other hops average {}.",
+                       scope, dead, counted(values.count, "hop"), format_gbps(sum / (values.count - dead)));
+  }
   if (pattern == Pattern::ring) {
-    return fmt::format("Ring, {}: the slowest hop, which sets a ring's pace, has {}; the mean is {}.",
-                       scope_words(domain, series), format_gbps(values.min), format_gbps(mean));
+    return fmt::format("Ring, {}: the slowest hop, which sets a ring's pace, has {}; the mean is {}.", scope,
+                       format_gbps(values.min), format_gbps(mean));
   }
   const std::size_t flows_at_once = domain.readings.members.size() / 2;
   return fmt::format(
       "Bisection, {}: the effective bisection bandwidth is {} a flow, {} of the best flow's, and {} each way "
-      "over {}.",
-      scope_words(domain, series), format_gbps(mean), percent(mean / values.max),
-      format_gbps(mean * flows_at_once), counted(flows_at_once, "flow"));
+      "over {}.{}",
+      scope, format_gbps(mean), percent(mean / values.max), format_gbps(mean * flows_at_once),
+      counted(flows_at_once, "flow"),
+      dead > 0 ? fmt::format(" Dead pairs count as 0: {} of {}.", dead, values.count) : "");
 }
 
 void summarize_soak(const Domain& domain, const Series& series, Inquiry& inquiry) {

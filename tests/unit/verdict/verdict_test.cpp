@@ -8,6 +8,7 @@
 namespace fabscope::scripted {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -288,6 +289,20 @@ TEST(Patterns, UnfairIncastFailsWhereTheLeavesAreKnown) {
   const Analysis analysis = analyze_run(run);
   ASSERT_THAT(headlines(analysis), ElementsAre("fabric: slow (both)"));
   EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Jain"));
+}
+
+TEST(Patterns, RingAndBisectionCountDeadFlows) {
+  MemoryRun run = swept(4, 1, dead(2));
+  // As for a port that was set aside.
+  for (Measurement& row : run.rows) {
+    if (touches(row, 2) && touches(row, 3)) row.outcome = failure(Status::skipped, Stage::none);
+  }
+  run.run_info.settings.plan.pattern = Pattern::bisection;
+  EXPECT_THAT(analyze_run(run).pattern_summary,
+              ElementsAre(AllOf(HasSubstr("is 196 Gb/s a flow"), HasSubstr("count as 0: 6 of 12"))));
+  run.run_info.settings.plan.pattern = Pattern::ring;
+  std::erase_if(run.rows, [](Row row) { return row.dst != (row.src + 1) % 4; });
+  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("broken at 2 of 4 hops")));
 }
 
 TEST(Patterns, SizeCurveGivesLatencyPeakAndHalfSize) {
