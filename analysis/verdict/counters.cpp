@@ -83,6 +83,7 @@ struct Track {
   CounterRule rule;
   std::optional<std::uint64_t> last;
   std::uint64_t rise = 0;
+  bool compared = false;  // a reading followed the baseline
   bool saturated = false;
   bool unreadable = false;
   std::size_t rising_intervals = 0;
@@ -95,6 +96,7 @@ void follow(Track& track, const Counter& counter, const CounterSnapshot& snapsho
   track.unreadable = track.unreadable || counter.state == CounterState::unreadable;
   track.saturated = track.saturated || counter.state == CounterState::saturated;
   if (counter.state == CounterState::unreadable) return;
+  track.compared = track.compared || (track.last && !snapshot.baseline);
   if (track.last && !snapshot.baseline && counter.value != *track.last) {
     // A counter that fell was cleared meanwhile.
     const std::uint64_t rise = counter.value > *track.last ? counter.value - *track.last : counter.value;
@@ -104,16 +106,51 @@ void follow(Track& track, const Counter& counter, const CounterSnapshot& snapsho
   track.last = counter.value;
 }
 
-std::vector<Tracks> follow_counters(const Inquiry& inquiry) {
+// Finds the ports for which a job ended, as a killed one does, with rounds after its last reading.
+class OpenReadings {
+ public:
+  void add(const CounterSnapshot& snapshot) {
+    const auto [last, is_first] = last_round_.try_emplace(snapshot.endpoint, snapshot.round);
+    if (!is_first && snapshot.baseline && snapshot.round > last->second)
+      open_.emplace(snapshot.endpoint, last->second);
+    last->second = snapshot.round;
+  }
+
+  void note(Inquiry& inquiry) {
+    for (const auto& [id, round] : last_round_) {
+      if (inquiry.activity[id].last_ok_round >= round) open_.emplace(id, round);
+    }
+    if (open_.empty()) return;
+    std::vector<EndpointId> ids;
+    std::uint32_t first_round = UINT32_MAX;
+    for (const auto& [id, round] : open_) {
+      ids.push_back(id);
+      first_round = std::min(first_round, round);
+    }
+    inquiry.notes.push_back(
+        fmt::format("The counters of {} ({}) have no closing reading, so errors from round {} to the end of "
+                    "that job went "
+                    "unseen.",
+                    counted(ids.size(), "port"), some_of(inquiry.context.names(ids), 3), first_round));
+  }
+
+ private:
+  std::map<EndpointId, std::uint32_t> last_round_;
+  std::map<EndpointId, std::uint32_t> open_;  // the first round that no reading covers
+};
+
+std::vector<Tracks> follow_counters(Inquiry& inquiry) {
   const Context& context = inquiry.context;
   std::vector<Tracks> tracks(context.info.endpoints.size());
   std::map<std::string, std::optional<CounterRule>> rules;
+  OpenReadings open;
   context.run.scan_counters([&](const CounterSnapshot& snapshot) {
     const EndpointId id = snapshot.endpoint;
     if (id >= tracks.size() || context.endpoint(id).rail == no_rail) return;
     // A job's last reading has the number of the next job's first round, and belongs to the round before.
     const std::uint32_t round = snapshot.baseline ? snapshot.round : std::max(snapshot.round, 1U) - 1;
     if (context.superseded(id, round, inquiry.activity[id])) return;
+    if (!snapshot.counters.empty()) open.add(snapshot);
     for (const Counter& counter : snapshot.counters) {
       auto rule = rules.find(counter.name);
       if (rule == rules.end()) rule = rules.emplace(counter.name, rule_for(context.spec, counter.name)).first;
@@ -121,6 +158,7 @@ std::vector<Tracks> follow_counters(const Inquiry& inquiry) {
         follow(tracks[id].try_emplace(counter.name, Track{*rule->second}).first->second, counter, snapshot);
     }
   });
+  open.note(inquiry);
   return tracks;
 }
 
@@ -140,7 +178,7 @@ void judge_own_errors(EndpointId id, const Tracks& tracks, Inquiry& inquiry) {
   for (const auto& [name, track] : tracks) {
     const auto asked = spec.counters.find(name);
     const bool own = track.rule.meaning == Meaning::link_lost || track.rule.meaning == Meaning::damaged;
-    if (asked != spec.counters.end() && track.last) inquiry.checked_limits.insert(name);
+    if (asked != spec.counters.end() && track.compared) inquiry.checked_limits.insert(name);
     if (asked == spec.counters.end() && !own) continue;
     const std::uint64_t allowed = asked != spec.counters.end() ? asked->second : track.rule.allowed;
     if (track.rise <= allowed) continue;
@@ -244,9 +282,11 @@ void list_counters(const std::vector<Tracks>& tracks, Inquiry& inquiry) {
   std::vector<RisenCounter>& risen = inquiry.analysis.risen_counters;
   std::vector<std::string> stuck;
   std::set<std::string> unreadable;
+  bool compared = false;
   for (EndpointId id = 0; id < tracks.size(); ++id) {
     for (const auto& [name, track] : tracks[id]) {
       const bool is_error = track.rule.meaning != Meaning::congestion;
+      compared = compared || track.compared;
       if (track.rise > 0) risen.push_back({id, name, track.rise, track.saturated, is_error});
       if (is_error && track.saturated)
         stuck.push_back(fmt::format("{} of {}", name, inquiry.context.endpoint(id).name()));
@@ -263,8 +303,7 @@ void list_counters(const std::vector<Tracks>& tracks, Inquiry& inquiry) {
   if (!unreadable.empty())
     inquiry.notes.push_back(fmt::format("Counters that could not be read: {}.",
                                         some_of({unreadable.begin(), unreadable.end()}, 4)));
-  if (std::ranges::all_of(tracks, &Tracks::empty))
-    inquiry.analysis.coverage.not_covered.emplace_back("error counters");
+  if (!compared) inquiry.analysis.coverage.not_covered.emplace_back("error counters");
 }
 
 }  // namespace
