@@ -39,7 +39,10 @@ bool judge_domain(std::optional<std::int32_t> rail, Inquiry& inquiry) {
   summarize_domain(domain, inquiry);
   add_strays(domain, inquiry);
   judge_failures(domain, inquiry);
-  for (const Series& series : readings->series) judge_speed(domain, series, inquiry);
+  for (const Series& series : readings->series) {
+    judge_speed(domain, series, inquiry);
+    judge_lost_messages(domain, series, inquiry);
+  }
   judge_uplinks(domain, inquiry);
   return true;
 }

@@ -65,11 +65,6 @@ constexpr std::array<CounterRule, 35> counter_rules{{
     {"rcvd_rnr_err", Meaning::congestion},
 }};
 
-// Of the packets that a port moved. Software drops some whenever a CPU is late.
-constexpr double hardware_loss_share = 1e-5;
-constexpr double software_loss_share = 2e-3;
-constexpr double least_lost_packets = 10;
-
 std::optional<CounterRule> rule_for(const Spec& spec, const std::string& name) {
   const auto found = std::ranges::find(counter_rules, name, &CounterRule::name);
   if (found != counter_rules.end()) return *found;

@@ -10,6 +10,11 @@
 
 namespace fabscope::verdict {
 
+// Of the packets that a port moved. Software drops some whenever a CPU is late.
+inline constexpr double hardware_loss_share = 1e-5;
+inline constexpr double software_loss_share = 2e-3;
+inline constexpr double least_lost_packets = 10;
+
 // What the healthy pairs of one rail reach in one test.
 struct RailLevel {
   std::int32_t rail = 0;
@@ -56,6 +61,7 @@ void judge_failures(const Domain& domain, Inquiry& inquiry);
 void judge_speed(const Domain& domain, const Series& series, Inquiry& inquiry);
 void judge_limits(const Domain& domain, const Field& field, bool swept_shows_best, Inquiry& inquiry);
 void judge_incast(const Domain& domain, const Series& series, Inquiry& inquiry);
+void judge_lost_messages(const Domain& domain, const Series& series, Inquiry& inquiry);
 void judge_uplinks(const Domain& domain, Inquiry& inquiry);
 void summarize_domain(const Domain& domain, Inquiry& inquiry);
 void summarize_pattern(const Domain& domain, const Series& series, Inquiry& inquiry);

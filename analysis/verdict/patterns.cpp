@@ -152,10 +152,6 @@ void summarize_pattern(const Domain& domain, const Series& series, Inquiry& inqu
     summary.push_back(throughput_summary(domain, series, pattern));
   summarize_soak(domain, series, inquiry);
   summarize_background(domain, series, inquiry);
-  if (series.lost_messages == 0) return;
-  summary.push_back(fmt::format(
-      "Lost messages, {}: {}, {} of those sent.", scope_words(domain, series), series.lost_messages,
-      percent(static_cast<double>(series.lost_messages) / (series.messages + series.lost_messages))));
 }
 
 void fit_curves(Inquiry& inquiry) {

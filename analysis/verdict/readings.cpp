@@ -71,6 +71,7 @@ class TestScan {
     epochs_[cell] = epoch;
     states_[cell] = {};
     series_.cells[cell] = {};
+    if (cell < series_.deliveries.size()) series_.deliveries[cell] = {};
     failures_.erase(cell);
     retests_.erase(cell);
   }
@@ -174,13 +175,21 @@ class TestScan {
     series_.swept_alone = series_.swept_alone && row.load == Load::quiet;
     if (context_.info.settings.plan.pattern == Pattern::incast && !is_latency(row.test))
       series_.incasts[{row.round, readings_.pairs.dst[cell]}].push_back({cell, value});
-    series_.messages += row.transfer.messages;
-    series_.lost_messages += row.transfer.lost_messages;
+    count_delivery(row, cell);
     const std::vector<std::uint32_t>& starts = context_.history.soak_rounds();
     if (starts.empty()) return;
     const std::size_t pass = std::ranges::upper_bound(starts, row.round) - starts.begin();
     series_.passes.resize(std::min(starts.size() + 1, max_soak_stretches));
     series_.passes[pass * series_.passes.size() / (starts.size() + 1)].add(value);
+  }
+
+  void count_delivery(const Measurement& row, Cell cell) {
+    const RunInfo& info = context_.info;
+    if (info.settings.measure.connection == Connection::rc && info.origin != Origin::imported) return;
+    if (cell >= series_.deliveries.size()) series_.deliveries.resize(states_.size());
+    const double arrived = is_latency(row.test) ? row.latency.samples : row.transfer.messages;
+    const double lost = row.transfer.lost_messages;
+    series_.deliveries[cell] += {arrived + lost, lost};
   }
 
   void sort_retests() {
@@ -222,7 +231,10 @@ class TestScan {
 
 void settle(Readings& readings) {
   readings.pairs.list_by_member();
-  for (Series& series : readings.series) series.cells.resize(readings.pairs.size());
+  for (Series& series : readings.series) {
+    series.cells.resize(readings.pairs.size());
+    if (!series.deliveries.empty()) series.deliveries.resize(readings.pairs.size());
+  }
   readings.states.resize(readings.pairs.size());
   for (auto& [cell, failure] : readings.failures) {
     const CellState& state = readings.states[cell];

@@ -49,6 +49,18 @@ struct Swept {
   std::uint32_t count = 0;
 };
 
+// Counts of messages.
+struct Delivery {
+  double sent = 0;
+  double lost = 0;
+
+  Delivery& operator+=(const Delivery& other) {
+    sent += other.sent;
+    lost += other.lost;
+    return *this;
+  }
+};
+
 struct Sender {
   Cell cell = no_cell;
   float gbps = 0;
@@ -69,8 +81,7 @@ struct Series {
   // By round and target. A pair recurs among other senders, so its mean says nothing of a round.
   std::map<std::pair<std::uint32_t, Member>, Incast> incasts;
   Sample beside_background;
-  std::uint64_t messages = 0;
-  std::uint64_t lost_messages = 0;
+  std::vector<Delivery> deliveries;  // by cell; empty for reliable connections
 };
 
 // The figures of one rail, test and size.

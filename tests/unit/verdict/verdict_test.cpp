@@ -250,6 +250,40 @@ TEST(Counters, RoundsAfterTheLastReadingAreNoted) {
   EXPECT_THAT(read(6, false).assessment.notes, Contains(HasSubstr("from round 3")));
 }
 
+// Every row that `loses` picks gets 16 lost messages beside the 64 that arrived.
+MemoryRun with_loss(MemoryRun run, Test test, const std::function<bool(Row)>& loses) {
+  run.run_info.settings.measure.connection = Connection::uc;
+  for (Measurement& row : run.rows) {
+    if (is_latency(row.test)) row.latency.samples = 64;
+    if (row.test == test && loses(row)) row.transfer.lost_messages = 16;
+  }
+  return run;
+}
+
+TEST(LostMessages, NameThePortOnWhichTheyGather) {
+  const auto lose = [](const std::function<bool(Row)>& loses) {
+    return with_loss(swept(12), fabscope::Test::write_bw, loses);
+  };
+  EXPECT_THAT(headlines(lose([](Row row) { return row.dst == 3 || row.src == 5; })),
+              testing::UnorderedElementsAre("port h3/d0:1: errors (rx)", "port h5/d0:1: errors (tx)"));
+  EXPECT_THAT(headlines(lose([](Row row) { return touches(row, 3) && touches(row, 5); })), IsEmpty());
+  EXPECT_THAT(headlines(lose([](Row) { return true; })), IsEmpty());
+
+  MemoryRun run = lose([](Row row) { return row.dst == 3; });
+  run.run_info.endpoints[0].software = true;
+  EXPECT_THAT(headlines(run), IsEmpty());
+  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("gather on h3/d0:1 (176)")));
+
+  run.event_log = {{EventKind::resumed, no_endpoint, 12, 0, "retest"}};
+  sweep(run, healthy, 12);
+  EXPECT_THAT(analyze_run(run).pattern_summary, IsEmpty());
+}
+
+TEST(LostMessages, OfALatencyTestCountAgainstItsSamples) {
+  const MemoryRun run = with_loss(swept(4), fabscope::Test::send_lat, [](Row) { return true; });
+  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("192, 20% of those sent")));
+}
+
 TEST(Spec, EachLimitIsEnforced) {
   const MemoryRun run = swept(8, 1, bandwidth_times([](Row row) { return row.dst == 3 ? 0.965 : 1; }));
   EXPECT_THAT(headlines(run), IsEmpty());
@@ -292,7 +326,10 @@ TEST(Patterns, IncastIsJudgedOnFairnessAndNotOnItsShares) {
   EXPECT_THAT(headlines(incast(0.05)), ElementsAre("port h2/d0:1: slow (tx)"));
 }
 
-TEST(Patterns, IncastMustFillTheLink) {
+TEST(Patterns, IncastMustFillTheLinkAndLoseNothing) {
+  const MemoryRun full = incast_run([](Row) { return 1; });
+  EXPECT_THAT(headlines(with_loss(full, fabscope::Test::write_bw, [](Row) { return true; })),
+              ElementsAre("fabric: errors"));
   EXPECT_THAT(headlines(incast_run([](Row) { return 0.7; })), ElementsAre("fabric: slow (both)"));
 }
 
