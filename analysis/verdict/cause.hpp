@@ -16,6 +16,7 @@ struct Cause {
   double level = 1;  // how bad, as in Field
   Extent extent = Extent::always;
   bool is_side_effect = false;  // any other symptom of the same subject says more
+  bool link_went_down = false;  // the port says so itself
 };
 
 using Causes = std::vector<Cause>;

@@ -185,6 +185,7 @@ void judge_own_errors(EndpointId id, const Tracks& tracks, Inquiry& inquiry) {
   Cause cause = port_cause(inquiry.context, id, link_lost ? Symptom::flapping : Symptom::errors,
                            join(beyond, "; ") + ".");
   cause.is_side_effect = !damaged;
+  cause.link_went_down = link_lost;
   inquiry.causes.push_back(std::move(cause));
 }
 

@@ -65,6 +65,8 @@ void judge_port(EndpointId id, const PortStory& story, bool is_blamed, Inquiry& 
   const Activity& activity = inquiry.activity[id];
   const auto add = [&](Symptom symptom, std::string evidence) {
     inquiry.causes.push_back(port_cause(inquiry.context, id, symptom, std::move(evidence)));
+    inquiry.causes.back().link_went_down =
+        port.state != PortState::active || story.downs > 0 || story.came_up;
   };
   if (port.state != PortState::active) {
     const bool woke =

@@ -253,6 +253,7 @@ void judge_failures(const Domain& domain, Inquiry& inquiry) {
         cause_of(domain, blame, symptom_of(domain, inquiry, blame, course), failure_evidence(blame, course));
     if (const std::string advice = advice_for(course.typical->outcome.status); !advice.empty())
       cause.finding.advice = advice;
+    cause.link_went_down = course.typical->outcome.status == Status::port_down;
     inquiry.causes.push_back(std::move(cause));
     const bool one_port = blame.culprits.size() == 1 && blame.culprit().kind == FindingKind::port;
     for (const Cell cell : one_port ? Cells{} : blame.cells) {

@@ -8,6 +8,7 @@
 
 #include "cause.hpp"
 #include "fabscope/core/check_words.hpp"
+#include "wording.hpp"
 
 // Names each cause once, however many tests, counters and checks saw it.
 namespace fabscope::verdict {
@@ -47,6 +48,7 @@ void absorb(Cause& kept, Cause other) {
     }
     kept.level = std::max(kept.level, other.level);
   }
+  kept.link_went_down = kept.link_went_down || other.link_went_down;
   add_evidence(kept.finding, other.finding.evidence);
   const std::size_t room = max_listed_pairs - std::min(max_listed_pairs, kept.scope.pairs.size());
   other.scope.pairs.resize(std::min(room, other.scope.pairs.size()));
@@ -144,25 +146,69 @@ void add_check(Cause& cause, const Finding& check) {
                              : fmt::format("{} Also: {}", cause.finding.advice, check.advice);
 }
 
-// Pairs that ARP or routing sends to the wrong adapter fail at random, and no cable is to blame.
-void drop_misdirected_failures(const Context& context, const SubjectIndex& index,
-                               const std::vector<Finding>& checks, Causes& causes) {
+bool is_of_misdirection(const Finding& check) {
+  return check.evidence.find(misdirected_traffic_words) != std::string::npos;
+}
+
+bool may_be_misdirection(const Cause& cause, const std::set<EndpointId>& misdirected) {
+  const Symptom symptom = cause.finding.symptom;
+  if ((symptom != Symptom::dead && symptom != Symptom::flapping) || cause.link_went_down) return false;
+  const auto is_misdirected = [&](EndpointId id) { return misdirected.contains(id); };
+  const FindingScope& scope = cause.scope;
+  if (!scope.endpoints.empty()) return std::ranges::all_of(scope.endpoints, is_misdirected);
+  return !scope.pairs.empty() && std::ranges::all_of(scope.pairs, [&](const OrderedPair& pair) {
+    return is_misdirected(pair.src) || is_misdirected(pair.dst);
+  });
+}
+
+// Whether so many hosts with the same set-up have no dead port that it does not explain the few that do.
+bool dead_ports_stand_out(const Context& context, const std::set<EndpointId>& misdirected,
+                          const Causes& causes) {
+  std::set<std::uint32_t> hosts;
+  for (const EndpointId id : misdirected) hosts.insert(context.host_of[id]);
+  std::set<std::uint32_t> struck;
+  bool scattered = false;
+  for (const Cause& cause : causes) {
+    if (!may_be_misdirection(cause, misdirected)) continue;
+    scattered = scattered || cause.scope.hosts_at_fault.empty();
+    if (cause.scope.hosts_at_fault.empty() && cause.extent != Extent::always) continue;
+    for (const EndpointId id : cause.scope.endpoints) struck.insert(context.host_of[id]);
+  }
+  // Where pairs fail at random, all of a port's few may.
+  const std::size_t least_spared = scattered ? 16 : 3;
+  return hosts.size() - struck.size() >= least_spared &&
+         (struck.size() == 1 || struck.size() * 10 <= hosts.size());
+}
+
+// Pairs that ARP or routing sends to the wrong adapter fail at random, and no cable is to blame. Returns the
+// ports that looked dead and may really be.
+std::vector<EndpointId> drop_misdirected_failures(const Context& context, const SubjectIndex& index,
+                                                  const std::vector<Finding>& checks, Causes& causes) {
   std::set<EndpointId> misdirected;
   for (const Finding& check : checks) {
-    if (check.evidence.find(misdirected_traffic_words) == std::string::npos) continue;
-    for (const EndpointId id : index.endpoints(check.subjects)) {
-      if (context.endpoint(id).state == PortState::active) misdirected.insert(id);
-    }
+    if (!is_of_misdirection(check)) continue;
+    for (const EndpointId id : index.endpoints(check.subjects)) misdirected.insert(id);
   }
-  const auto is_misdirected = [&](EndpointId id) { return misdirected.contains(id); };
+  const bool stand_out = dead_ports_stand_out(context, misdirected, causes);
+  std::vector<EndpointId> doubtful;
   std::erase_if(causes, [&](const Cause& cause) {
-    const FindingScope& scope = cause.scope;
-    if (cause.finding.symptom != Symptom::dead && cause.finding.symptom != Symptom::flapping) return false;
-    if (!scope.endpoints.empty()) return std::ranges::all_of(scope.endpoints, is_misdirected);
-    return !scope.pairs.empty() && std::ranges::all_of(scope.pairs, [&](const OrderedPair& pair) {
-      return is_misdirected(pair.src) || is_misdirected(pair.dst);
-    });
+    if (!may_be_misdirection(cause, misdirected)) return false;
+    if (cause.scope.hosts_at_fault.empty() || cause.finding.symptom != Symptom::dead) return true;
+    if (!stand_out)
+      doubtful.insert(doubtful.end(), cause.scope.endpoints.begin(), cause.scope.endpoints.end());
+    return !stand_out;
   });
+  return doubtful;
+}
+
+void mention_doubtful_ports(const Context& context, const std::vector<EndpointId>& doubtful, Causes& causes) {
+  for (Cause& cause : causes) {
+    std::vector<EndpointId> own = doubtful;
+    std::erase_if(own, [&](EndpointId id) { return std::ranges::count(cause.scope.endpoints, id) == 0; });
+    if (own.empty() || !is_of_misdirection(cause.finding)) continue;
+    cause.finding.advice += fmt::format(" If {} still cannot reach others after that, check the cable.",
+                                        some_of(context.names(own), 3));
+  }
 }
 
 }  // namespace
@@ -195,7 +241,7 @@ void merge_same_subjects(Causes& causes) {
 
 void merge_checks(const Context& context, const std::vector<Finding>& checks, Causes& causes) {
   const SubjectIndex index(context);
-  drop_misdirected_failures(context, index, checks, causes);
+  const std::vector<EndpointId> doubtful = drop_misdirected_failures(context, index, checks, causes);
   for (Finding check : checks) {
     const auto is_known = [&](const std::vector<std::string>& subjects) {
       const std::vector<EndpointId> ids = index.endpoints(subjects);
@@ -218,6 +264,7 @@ void merge_checks(const Context& context, const std::vector<Finding>& checks, Ca
     check.subjects = std::move(subjects);
     if (!check.subjects.empty()) causes.push_back(cause_of_check(index, check));
   }
+  mention_doubtful_ports(context, doubtful, causes);
 }
 
 void sort_worst_first(Causes& causes) {
