@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "field.hpp"
@@ -64,6 +65,10 @@ std::vector<Blame> blame_whole_parts(const Domain& domain, const Field& field, c
 std::vector<Blame> blame_some_pairs(const Domain& domain, const Field& field, const Parts& parts,
                                     Trusted& trusted, Cells& explained);
 
+// By cell: the most flows of its round, up to `most`, that cross one of these parts the same way as it does.
+// Empty where the rounds do not say.
+std::vector<std::uint8_t> flows_at_once(const Series& series, const Parts& parts, std::uint8_t most,
+                                        const std::function<bool(Cell)>& counts);
 // By cell: the most flows of its round on one of its links; 0 where routes or rounds do not say.
 std::vector<std::uint8_t> flows_on_path(const Domain& domain, const Field& field);
 void blame_crowded_links(const Domain& domain, Field& field, const std::vector<std::uint8_t>& flows,
@@ -75,6 +80,8 @@ Direction direction_of(bool outgoing, bool incoming);
 Culprit culprit_of(const Part& part, Direction direction);
 // Keeps the most specific kind: a leaf's only uplink is that cable, and not the group or the spine.
 void keep_most_specific(std::vector<Culprit>& culprits);
+// So many bad cables of one switch or leaf have one cause.
+inline bool are_most_cables(std::size_t bad, std::size_t all) { return bad >= 3 && bad * 4 >= all * 3; }
 // Whether another group of its level is about as large, or larger, and so as crowded by design.
 bool is_as_large(const Part& other, const Part& group);
 

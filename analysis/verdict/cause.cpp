@@ -83,6 +83,11 @@ void list_pairs(const Domain& domain, const Cells& cells, FindingScope& scope) {
 
 }  // namespace
 
+void add_pairs(FindingScope& scope, const std::vector<OrderedPair>& pairs) {
+  const std::size_t room = max_listed_pairs - std::min(max_listed_pairs, scope.pairs.size());
+  scope.pairs.insert(scope.pairs.end(), pairs.begin(), pairs.begin() + std::min(room, pairs.size()));
+}
+
 Cause port_cause(const Context& context, EndpointId id, Symptom symptom, std::string evidence) {
   const Endpoint& port = context.endpoint(id);
   return {.finding = {.symptom = symptom,

@@ -29,6 +29,9 @@ Cause whole_cause(const Context& context, std::optional<std::int32_t> rail, Symp
 // With subjects, scope and advice.
 Cause cause_of(const Domain& domain, const Blame& blame, Symptom symptom, std::string evidence);
 
+// Adds as many as max_listed_pairs leaves room for.
+void add_pairs(FindingScope& scope, const std::vector<OrderedPair>& pairs);
+
 // Folds together causes that name the same subject. Candidates narrow down to those they have in common.
 void merge_same_subjects(Causes& causes);
 // The ports of a leaf, host or rail become one cause. `leaves` are lists of endpoints that share a switch.

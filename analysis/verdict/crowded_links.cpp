@@ -31,6 +31,14 @@ std::vector<float> shares_of_like(const Domain& domain, const Field& field,
   return shares;
 }
 
+Parts links_of(const Layout& layout) {
+  Parts links;
+  for (const Part& part : layout.parts) {
+    if (part.kind == FindingKind::link) links.push_back(&part);
+  }
+  return links;
+}
+
 struct Shortfall {
   const Part* part = nullptr;
   std::array<bool, 2> sides{};
@@ -109,7 +117,8 @@ class CrowdedLinkJudge {
     const auto keeps_up = [&](Cell cell) {
       return field_.has_swept(cell) && shares_[cell] > std::exp(-tier.centre - own / 2);
     };
-    if (knows_rivals_ && own >= std::max(0.3, 6 * tier.spread) &&
+    const bool far_below = own >= std::max(0.3, 6 * tier.spread);
+    if (knows_rivals_ && far_below &&
         static_cast<std::size_t>(std::ranges::count_if(cells, keeps_up)) * 10 <= cells.size())
       return own;
     const Ceiling ceiling = ceiling_of(field_, cells, true);
@@ -119,8 +128,9 @@ class CrowdedLinkJudge {
     const double rarity = rarity_nats(field_, cells, ceiling.level / 2, true);
     // Sharing caps a link at a half or less, never at a level above that.
     if (rarity >= 2 * needed && raw < 0.55) return deficit;
-    if (rarity >= needed && own >= std::max(0.8 * field_.network_effect, 4 * tier.spread)) return own;
-    return own >= std::max(0.3, 6 * tier.spread) ? own : 0;
+    const bool steadily_below =
+        rarity >= needed && own >= std::max(0.8 * field_.network_effect, 4 * tier.spread);
+    return far_below || steadily_below ? own : 0;
   }
 
   const Domain& domain_;
@@ -141,7 +151,7 @@ std::optional<Shortfall> common_part(const Layout& layout, const Field& field,
       ++cables;
       common.level = std::max(common.level, link.level);
     }
-    if (cables < 3 || cables * 4 < part.cables.size() * 3) continue;
+    if (!are_most_cables(cables, part.cables.size())) continue;
     common.cells = joined(part.sides[0], part.sides[1]);
     std::erase_if(common.cells, [&](Cell cell) { return field.live[cell] == 0; });
     if (!common.cells.empty()) return common;
@@ -153,33 +163,15 @@ std::optional<Shortfall> common_part(const Layout& layout, const Field& field,
 
 std::vector<std::uint8_t> flows_on_path(const Domain& domain, const Field& field) {
   if (!domain.layout.routed || field.metric != Metric::bandwidth) return {};
-  const std::vector<Swept>& cells = field.series->cells;
-  const auto [first, last] = std::ranges::minmax(cells, {}, &Swept::round);
-  if (first.round == last.round || last.round >= max_round_number || !field.series->passes.empty()) return {};
-  std::vector<std::uint8_t> flows(cells.size());
-  std::vector<std::uint8_t> in_round(last.round + 1);
-  for (const Part& part : domain.layout.parts) {
-    if (part.kind != FindingKind::link) continue;
-    for (const Cells& side : part.sides) {
-      for (const Cell cell : side) {
-        std::uint8_t& count = in_round[cells[cell].round];
-        if (cells[cell].count > 0 && count < max_flows) ++count;
-      }
-      for (const Cell cell : side) flows[cell] = std::max(flows[cell], in_round[cells[cell].round]);
-      for (const Cell cell : side) in_round[cells[cell].round] = 0;
-    }
-  }
-  return flows;
+  return flows_at_once(*field.series, links_of(domain.layout), max_flows,
+                       [&](Cell cell) { return field.series->cells[cell].count > 0; });
 }
 
 void blame_crowded_links(const Domain& domain, Field& field, const std::vector<std::uint8_t>& flows,
                          std::vector<Blame>& blames) {
   if (!domain.layout.routed) return;
   const CrowdedLinkJudge judge(domain, field, flows);
-  Parts open;
-  for (const Part& part : domain.layout.parts) {
-    if (part.kind == FindingKind::link) open.push_back(&part);
-  }
+  Parts open = links_of(domain.layout);
   while (!open.empty()) {
     std::vector<Shortfall> slow;
     for (const Part* link : open) {

@@ -42,23 +42,13 @@ struct Mean {
 // more. Some leaves meet thinner crowds than others, by the schedule alone. All 0 where the rounds do not
 // say.
 std::vector<std::uint8_t> crowds_of(const Domain& domain, const Field& field) {
-  const std::vector<Swept>& cells = field.series->cells;
-  std::vector<std::uint8_t> crowds(cells.size());
-  const auto [first, last] = std::ranges::minmax(cells, {}, &Swept::round);
-  if (first.round == last.round || last.round >= max_round_number || !field.series->passes.empty())
-    return crowds;
-  std::vector<std::uint8_t> in_round(last.round + 1);
-  for (const Part& leaf : domain.layout.parts) {
-    if (leaf.kind != FindingKind::group || leaf.level != 0) continue;
-    for (const Cells& side : leaf.sides) {
-      for (const Cell cell : side) {
-        std::uint8_t& count = in_round[cells[cell].round];
-        if (field.has_swept(cell) && count < UINT8_MAX) ++count;
-      }
-      for (const Cell cell : side) crowds[cell] = std::max(crowds[cell], in_round[cells[cell].round]);
-      for (const Cell cell : side) in_round[cells[cell].round] = 0;
-    }
+  Parts leaves;
+  for (const Part& part : domain.layout.parts) {
+    if (part.kind == FindingKind::group && part.level == 0) leaves.push_back(&part);
   }
+  std::vector<std::uint8_t> crowds =
+      flows_at_once(*field.series, leaves, UINT8_MAX, [&](Cell cell) { return field.has_swept(cell); });
+  crowds.resize(field.swept.size());
   // Nearly full counts as full, or a leaf with a dead port would be compared only with itself.
   const auto full = static_cast<std::uint8_t>(std::ceil(0.85 * std::ranges::max(crowds)));
   for (std::uint8_t& crowd : crowds) crowd = std::min(crowd, full);

@@ -215,9 +215,7 @@ void blame_switches_for_cables(const Domain& domain, std::vector<Blame>& blames)
     const auto is_used = [&](const Part& link) {
       return link.kind == FindingKind::link && std::ranges::count(part.cables, link.id) > 0;
     };
-    if (cables.size() < 3 ||
-        cables.size() * 4 < static_cast<std::size_t>(std::ranges::count_if(domain.layout.parts, is_used)) * 3)
-      continue;
+    if (!are_most_cables(cables.size(), std::ranges::count_if(domain.layout.parts, is_used))) continue;
     whole.out_of = whole.cells.size();
     std::erase_if(blames, is_own_cable);
     blames.push_back(std::move(whole));

@@ -50,9 +50,7 @@ void absorb(Cause& kept, Cause other) {
   }
   kept.link_went_down = kept.link_went_down || other.link_went_down;
   add_evidence(kept.finding, other.finding.evidence);
-  const std::size_t room = max_listed_pairs - std::min(max_listed_pairs, kept.scope.pairs.size());
-  other.scope.pairs.resize(std::min(room, other.scope.pairs.size()));
-  kept.scope.pairs.insert(kept.scope.pairs.end(), other.scope.pairs.begin(), other.scope.pairs.end());
+  add_pairs(kept.scope, other.scope.pairs);
 }
 
 std::set<Identity> choices_of(const Finding& finding) {

@@ -163,6 +163,26 @@ bool is_as_large(const Part& other, const Part& group) {
          other.members.size() >= 0.85 * group.members.size();
 }
 
+std::vector<std::uint8_t> flows_at_once(const Series& series, const Parts& parts, std::uint8_t most,
+                                        const std::function<bool(Cell)>& counts) {
+  const std::vector<Swept>& cells = series.cells;
+  const auto [first, last] = std::ranges::minmax(cells, {}, &Swept::round);
+  if (first.round == last.round || last.round >= max_round_number || !series.passes.empty()) return {};
+  std::vector<std::uint8_t> flows(cells.size());
+  std::vector<std::uint8_t> in_round(last.round + 1);
+  for (const Part* part : parts) {
+    for (const Cells& side : part->sides) {
+      for (const Cell cell : side) {
+        std::uint8_t& count = in_round[cells[cell].round];
+        if (count < most && counts(cell)) ++count;
+      }
+      for (const Cell cell : side) flows[cell] = std::max(flows[cell], in_round[cells[cell].round]);
+      for (const Cell cell : side) in_round[cells[cell].round] = 0;
+    }
+  }
+  return flows;
+}
+
 std::vector<Blame> blame_whole_parts(const Domain& domain, const Field& field, const Parts& parts,
                                      Trusted& trusted, Cells& explained) {
   const PartJudge judge(domain, field, trusted);

@@ -35,6 +35,7 @@ class Widener {
     for (Cause& cause : all) {
       if (is_one_port(cause)) {
         const EndpointId id = cause.scope.endpoints.front();
+        if (cause.extent != Extent::beside_others) symptoms_[id] = cause.finding.symptom;
         ports_.emplace(id, std::move(cause));
         continue;
       }
@@ -100,6 +101,7 @@ class Widener {
     }
     if (cause.extent == Extent::beside_others) cause.extent = Extent::under_load;
     cause.scope.endpoints = ports;
+    for (const EndpointId id : ports) symptoms_.try_emplace(id, cause.finding.symptom);
     wider_.push_back(std::move(cause));
   }
 
@@ -108,6 +110,9 @@ class Widener {
       if (!taken_[id] && cause.extent != Extent::beside_others) wider_.push_back(std::move(cause));
     }
   }
+
+  // Of the ports that are blamed, themselves or through their host.
+  [[nodiscard]] const std::map<EndpointId, Symptom>& symptoms() const { return symptoms_; }
 
  private:
   [[nodiscard]] bool has(EndpointId id) const { return !taken_[id] && ports_.contains(id); }
@@ -148,6 +153,7 @@ class Widener {
   const Context& context_;
   Causes& wider_;
   std::map<EndpointId, Cause> ports_;
+  std::map<EndpointId, Symptom> symptoms_;
   std::vector<bool> taken_;
 };
 
@@ -193,14 +199,7 @@ void widen_to_fabric(const Context& context, Causes& causes) {
 }
 
 // A port's or a host's finding covers what its single pairs show of the same symptom.
-void drop_pairs_of_blamed_ports(Causes& causes) {
-  std::map<EndpointId, Symptom> symptoms;
-  for (const Cause& cause : causes) {
-    if ((!is_one_port(cause) && cause.finding.kind != FindingKind::host) ||
-        cause.extent == Extent::beside_others)
-      continue;
-    for (const EndpointId id : cause.scope.endpoints) symptoms[id] = cause.finding.symptom;
-  }
+void drop_pairs_of_blamed_ports(const std::map<EndpointId, Symptom>& symptoms, Causes& causes) {
   std::erase_if(causes, [&](const Cause& cause) {
     if (cause.finding.kind != FindingKind::pair || cause.scope.pairs.empty()) return false;
     const auto explains = [&](EndpointId id) {
@@ -231,7 +230,7 @@ void fold_inner_groups(const Context& context, Causes& causes) {
     if (outer == causes.end()) continue;
     outer->finding.evidence +=
         fmt::format(" Worst are {}: {}", some_of(inner.finding.subjects, 3), inner.finding.evidence);
-    outer->scope.pairs.insert(outer->scope.pairs.end(), inner.scope.pairs.begin(), inner.scope.pairs.end());
+    add_pairs(outer->scope, inner.scope.pairs);
     // With so few readings, some of them were not placed on the leaf.
     std::set ports(outer->scope.endpoints.begin(), outer->scope.endpoints.end());
     ports.insert(inner.scope.endpoints.begin(), inner.scope.endpoints.end());
@@ -258,8 +257,6 @@ void demote_single_readings(Causes& causes, std::vector<std::string>& notes) {
 
 void widen_causes(const Context& context, const std::vector<std::vector<EndpointId>>& leaves, Causes& causes,
                   std::vector<std::string>& notes) {
-  drop_pairs_of_blamed_ports(causes);
-  demote_single_readings(causes, notes);
   for (Cause& cause : causes) {
     if (is_one_port(cause)) add_handicap(context, cause);
   }
@@ -268,7 +265,8 @@ void widen_causes(const Context& context, const std::vector<std::vector<Endpoint
   for (const std::vector<EndpointId>& leaf : leaves) widener.widen_leaf(leaf);
   for (const std::vector<EndpointId>& ports : context.ports_of_host) widener.widen_host(ports);
   widener.keep_the_rest();
-  drop_pairs_of_blamed_ports(causes);
+  drop_pairs_of_blamed_ports(widener.symptoms(), causes);
+  demote_single_readings(causes, notes);
   fold_inner_groups(context, causes);
   merge_same_subjects(causes);
   widen_to_fabric(context, causes);

@@ -128,6 +128,19 @@ TEST(Failures, FewPartnersConvictOnlyAPortThatWasSetAside) {
   EXPECT_THAT(headlines(run), ElementsAre("port h20/d0:1: dead"));
 }
 
+TEST(Failures, FoldedGroupsListNoMorePairsThanAllowed) {
+  // Of a leaf of 128, 32 ports reach no other leaf and the rest reach only some of their ports.
+  const Analysis analysis = analyze_run(swept(384, 1, [](Row row) {
+    const auto [low, high] = std::minmax(row.src, row.dst);
+    const bool far = low / 128 != high / 128;
+    if (far && low < 128 && (low < 32 || (low + high) % 4 == 0)) return 0.0;
+    return healthy(row) + (far && is_latency(row.test) ? 0.3 : 0);
+  }));
+  ASSERT_EQ(analysis.scopes.size(), 1U);
+  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Worst are"));
+  EXPECT_EQ(analysis.scopes[0].pairs.size(), max_listed_pairs);
+}
+
 TEST(Failures, StatusGivesTheSymptom) {
   for (const auto& [status, symptom] :
        {std::pair{Status::mtu_mismatch, "config"}, {Status::corrupt, "corrupt"}}) {
