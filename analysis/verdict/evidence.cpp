@@ -111,10 +111,10 @@ bool look_like_collisions(const Domain& domain, const Field& field, const Cells&
   if (field.metric != Metric::bandwidth || field.series->swept_alone) return false;
   const bool imported = domain.context.info.origin == Origin::imported;
   const double members = domain.readings.members.size();
-  // A run that left most pairs out may have leaves that its latency does not show.
-  const bool partial =
-      !imported && domain.layout.inferred && 2.0 * field.swept.size() < members * (members - 1);
-  if (domain.layout.levels() == 0 && !partial) return false;
+  // Without the latency of most pairs, there may be leaves that the layout does not show.
+  const bool shows_leaves = 2.0 * field.swept.size() >= members * (members - 1) &&
+                            std::ranges::any_of(domain.readings.series, is_latency, &Series::test);
+  if (domain.layout.levels() == 0 && (imported || !domain.layout.inferred || shows_leaves)) return false;
   std::vector<float> levels;
   for (const Cell cell : cells) {
     if (known(field.swept[cell])) levels.push_back(field.swept[cell]);

@@ -82,15 +82,16 @@ bool only_its_paths_failed(const Domain& domain, const Inquiry& inquiry, Member 
   const Cells& out = readings.pairs.from_member[member];
   const Cells& in = readings.pairs.to_member[member];
   const Cells cells = joined(out, in);
+  bool within_leaf = false;
   for (const Cell cell : cells) {
     const auto found = readings.failures.find(cell);
     if (found == readings.failures.end()) continue;
     const Failure& failure = found->second;
-    const bool within_leaf = domain.layout.levels() > 0 && domain.layout.class_of[cell] == 0;
+    within_leaf = within_leaf || (domain.layout.levels() > 0 && domain.layout.class_of[cell] == 0);
     const bool died = readings.states[cell].ok && failure.first_round > inquiry.activity[id].last_ok_round;
-    if (failure.recovered || within_leaf || died || symptom_of(failure.outcome)) return false;
+    if (failure.recovered || died || symptom_of(failure.outcome)) return false;
   }
-  if (worked_after_failing(readings, out) && worked_after_failing(readings, in)) return true;
+  if (!within_leaf && worked_after_failing(readings, out) && worked_after_failing(readings, in)) return true;
   // The scheduler probes a failing port against many others, which leaves no rows, and sets it aside if none
   // answers. So a few partners do not convict a port that it left in.
   return domain.context.info.origin != Origin::imported &&

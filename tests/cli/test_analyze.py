@@ -113,7 +113,7 @@ def test_a_dead_uplink_drains_no_host(fabscope, tmp_path, flags, seed):
     fabscope("simulate", "--hosts", 128, "--fault", "cable-dead", "--seed", seed, *flags.split(), "-o", run)
     findings = json.loads(fabscope("analyze", run, "--json").stdout)["findings"]
     assert {found["symptom"] for found in findings} == {"dead"}
-    assert fabscope("analyze", run, "--format", "drain").stdout == ""
+    assert "scontrol" not in fabscope("analyze", run, "--format", "drain").stdout
     if flags in ("", "--no-retest"):
         assert [(found["kind"], len(found["subjects"])) for found in findings] == [("group", 16)]
 

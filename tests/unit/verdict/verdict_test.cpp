@@ -129,14 +129,14 @@ TEST(Failures, FewPartnersConvictOnlyAPortThatWasSetAside) {
 }
 
 TEST(Failures, FoldedGroupsListNoMorePairsThanAllowed) {
-  // Of a leaf of 128, 32 ports reach no other leaf and the rest reach only some of their ports.
-  const Analysis analysis = analyze_run(swept(384, 1, [](Row row) {
+  // In a pod of 128, one leaf of 32 reaches few ports of other pods, and the rest miss a seventh.
+  const Analysis analysis = analyze_run(swept(640, 1, [](Row row) {
     const auto [low, high] = std::minmax(row.src, row.dst);
     const bool far = low / 128 != high / 128;
-    if (far && low < 128 && (low < 32 || (low + high) % 4 == 0)) return 0.0;
-    return healthy(row) + (far && is_latency(row.test) ? 0.3 : 0);
+    if (far && low < 128 && (low < 32 ? (low + high) % 15 != 0 : (low + high) % 7 == 0)) return 0.0;
+    return healthy(row) + (is_latency(row.test) ? (far ? 0.3 : 0) + (low / 32 != high / 32 ? 0.3 : 0) : 0);
   }));
-  ASSERT_EQ(analysis.scopes.size(), 1U);
+  ASSERT_THAT(headlines(analysis), testing::SizeIs(1));
   EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Worst are"));
   EXPECT_EQ(analysis.scopes[0].pairs.size(), max_listed_pairs);
 }
