@@ -92,7 +92,8 @@ class ConcentrationJudge {
     }
     if (confirmed >= 3) return true;
     // Routes and rounds can make one port's flows collide often: at a whole fraction, and mostly one way.
-    const bool may_be_starved = found.direction() == Direction::both && field_.retested > 0;
+    const bool may_be_starved =
+        found.direction() == Direction::both && field_.retested > 0 && !domain_.layout.may_hide_leaves;
     if (part == nullptr && !may_be_starved && look_like_collisions(domain_, field_, found.bad)) return false;
     found.fine_alone = cleared > confirmed;
     if (field_.noisy) return false;

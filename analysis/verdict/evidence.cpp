@@ -109,19 +109,14 @@ bool is_whole_fraction(double level) {
 
 bool look_like_collisions(const Domain& domain, const Field& field, const Cells& cells) {
   if (field.metric != Metric::bandwidth || field.series->swept_alone) return false;
-  const bool imported = domain.context.info.origin == Origin::imported;
-  const double members = domain.readings.members.size();
-  // Without the latency of most pairs, there may be leaves that the layout does not show.
-  const bool shows_leaves = 2.0 * field.swept.size() >= members * (members - 1) &&
-                            std::ranges::any_of(domain.readings.series, is_latency, &Series::test);
-  if (domain.layout.levels() == 0 && (imported || !domain.layout.inferred || shows_leaves)) return false;
+  if (domain.layout.levels() == 0 && !domain.layout.may_hide_leaves) return false;
   std::vector<float> levels;
   for (const Cell cell : cells) {
     if (known(field.swept[cell])) levels.push_back(field.swept[cell]);
   }
   if (levels.empty() || !is_whole_fraction(median_of(levels))) return false;
   // Our own rounds are known to collide, and a retest can settle it.
-  if (!imported) return true;
+  if (domain.context.info.origin != Origin::imported) return true;
   const std::vector<Swept>& swept = field.series->cells;
   if (swept.front().round == swept.back().round) return false;
   const auto way_of = [&](Cell cell, bool out) {
@@ -138,6 +133,7 @@ bool look_like_collisions(const Domain& domain, const Field& field, const Cells&
     return slow_flows[way_of(cell, true)] > 1 || slow_flows[way_of(cell, false)] > 1;
   };
   // The rival's own reading may be missing from the file.
+  const double members = domain.readings.members.size();
   const double present = std::ranges::count_if(swept, [](const Swept& one) { return one.count > 0; }) /
                          (members * (members - 1));
   return std::ranges::count_if(cells, has_rival) >= 0.97 * std::max(0.3, present * present) * cells.size();

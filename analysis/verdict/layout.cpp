@@ -215,6 +215,10 @@ Layout find_layout(const Context& context, const Readings& readings) {
   } else if (latency_tells) {
     infer_levels(context, readings, *latency, layout);
   }
+  const std::size_t count = readings.members.size();
+  layout.may_hide_leaves = layout.inferred && layout.levels() == 0 &&
+                           context.info.origin != Origin::imported &&
+                           (latency == nullptr || 2 * readings.pairs.size() < count * (count - 1));
   layout.class_of.resize(readings.pairs.size());
   for (Cell cell = 0; cell < readings.pairs.size(); ++cell) {
     layout.class_of[cell] = layout.hop_class(readings.pairs.src[cell], readings.pairs.dst[cell]);

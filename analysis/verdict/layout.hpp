@@ -41,7 +41,8 @@ struct Layout {
   std::vector<std::uint8_t> class_of;                // by cell: the first level that holds both ends
   std::vector<Part> parts;
   std::vector<Stray> strays;
-  std::vector<bool> off_route;  // by member: the routes do not say where its packets go
+  std::vector<bool> off_route;   // by member: the routes do not say where its packets go
+  bool may_hide_leaves = false;  // it has no levels, and our own run has too few latencies to show any
   bool routed = false;
   std::uint64_t untraced_pairs = 0;
 

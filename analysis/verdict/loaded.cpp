@@ -229,6 +229,7 @@ void blame_weak_ports(const Domain& domain, const Field& field, std::vector<Blam
       levels.push_back(field.swept[cell]);
     }
     if (blame.cells.size() * 8 < blame.out_of || distinct_pairs(pairs, blame.cells) < 3) continue;
+    if (domain.layout.may_hide_leaves && look_like_collisions(domain, field, blame.cells)) continue;
     if (concentration_nats(blame.cells.size(), blame.out_of, std::max<double>(all_bad, blame.cells.size()),
                            all.total()) < 9)
       continue;

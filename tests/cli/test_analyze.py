@@ -84,7 +84,14 @@ def test_network_faults_with_topology_and_routes(fabscope, tmp_path, fault, kind
 
 
 @pytest.mark.parametrize(
-    ("flags", "status"), [("--time-limit 500ms", 3), ("--time-limit 2s", 3), ("--hosts 65 --adapters 2", 0)]
+    ("flags", "status"),
+    [
+        ("--time-limit 500ms", 3),
+        ("--time-limit 2s", 3),
+        ("--hosts 65 --adapters 2", 0),
+        ("--adapters 2 --test write_bw", 0),
+        ("--test write_bw --no-retest", 0),
+    ],
 )
 def test_collisions_of_one_host_are_no_fault(fabscope, tmp_path, flags, status):
     done = fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
