@@ -16,6 +16,7 @@ struct Cause {
   double level = 1;  // how bad, as in Field
   Extent extent = Extent::always;
   bool is_side_effect = false;  // any other symptom of the same subject says more
+  bool link_went_down = false;  // the port says so itself
 };
 
 using Causes = std::vector<Cause>;
@@ -27,6 +28,9 @@ Cause whole_cause(const Context& context, std::optional<std::int32_t> rail, Symp
                   std::string evidence);
 // With subjects, scope and advice.
 Cause cause_of(const Domain& domain, const Blame& blame, Symptom symptom, std::string evidence);
+
+// Adds as many as max_listed_pairs leaves room for.
+void add_pairs(FindingScope& scope, const std::vector<OrderedPair>& pairs);
 
 // Folds together causes that name the same subject. Candidates narrow down to those they have in common.
 void merge_same_subjects(Causes& causes);

@@ -92,7 +92,8 @@ class ConcentrationJudge {
     }
     if (confirmed >= 3) return true;
     // Routes and rounds can make one port's flows collide often: at a whole fraction, and mostly one way.
-    const bool may_be_starved = found.direction() == Direction::both && field_.retested > 0;
+    const bool may_be_starved =
+        found.direction() == Direction::both && field_.retested > 0 && !domain_.layout.may_hide_leaves;
     if (part == nullptr && !may_be_starved && look_like_collisions(domain_, field_, found.bad)) return false;
     found.fine_alone = cleared > confirmed;
     if (field_.noisy) return false;
@@ -145,6 +146,7 @@ std::vector<Holder> holders_of(const PairTable& pairs, const Field& field, const
   }
   std::vector<Holder> holders;
   for (Member member = 0; member < pairs.from_member.size(); ++member) {
+    if (field.acquitted[member]) continue;
     if (bad[member] < (field.metric == Metric::pass_or_fail || bad.size() < 256 ? 2 : 8)) continue;
     holders.push_back({nullptr, member, {&pairs.from_member[member], &pairs.to_member[member]}});
   }

@@ -108,8 +108,8 @@ bool is_whole_fraction(double level) {
 }
 
 bool look_like_collisions(const Domain& domain, const Field& field, const Cells& cells) {
-  if (field.metric != Metric::bandwidth || field.series->swept_alone || domain.layout.levels() == 0)
-    return false;
+  if (field.metric != Metric::bandwidth || field.series->swept_alone) return false;
+  if (domain.layout.levels() == 0 && !domain.layout.may_hide_leaves) return false;
   std::vector<float> levels;
   for (const Cell cell : cells) {
     if (known(field.swept[cell])) levels.push_back(field.swept[cell]);

@@ -36,6 +36,7 @@ class TestScan {
   void finish() {
     resize(readings_.pairs.size());
     drop_stale_retests();
+    drop_stale_incasts();
     readings_.states.resize(readings_.pairs.size());
     for (Cell cell = 0; cell < states_.size(); ++cell) {
       CellState& state = readings_.states[cell];
@@ -70,6 +71,7 @@ class TestScan {
     epochs_[cell] = epoch;
     states_[cell] = {};
     series_.cells[cell] = {};
+    if (cell < series_.deliveries.size()) series_.deliveries[cell] = {};
     failures_.erase(cell);
     retests_.erase(cell);
   }
@@ -82,6 +84,13 @@ class TestScan {
       failures_.erase(cell);
       retests_.erase(cell);
     }
+  }
+
+  void drop_stale_incasts() {
+    std::erase_if(series_.incasts, [&](const auto& incast) {
+      const std::uint16_t epoch = context_.history.epoch(incast.first.first);
+      return std::ranges::any_of(incast.second, [&](const Sender& one) { return epochs_[one.cell] > epoch; });
+    });
   }
 
   void add_swept(Cell cell) { states_[cell].swept = true; }
@@ -164,13 +173,23 @@ class TestScan {
     swept.flow_label = row.flow_label;
     queue_pairs_ = row.queue_pairs;
     series_.swept_alone = series_.swept_alone && row.load == Load::quiet;
-    series_.messages += row.transfer.messages;
-    series_.lost_messages += row.transfer.lost_messages;
+    if (context_.info.settings.plan.pattern == Pattern::incast && !is_latency(row.test))
+      series_.incasts[{row.round, readings_.pairs.dst[cell]}].push_back({cell, value});
+    count_delivery(row, cell);
     const std::vector<std::uint32_t>& starts = context_.history.soak_rounds();
     if (starts.empty()) return;
     const std::size_t pass = std::ranges::upper_bound(starts, row.round) - starts.begin();
     series_.passes.resize(std::min(starts.size() + 1, max_soak_stretches));
     series_.passes[pass * series_.passes.size() / (starts.size() + 1)].add(value);
+  }
+
+  void count_delivery(const Measurement& row, Cell cell) {
+    const RunInfo& info = context_.info;
+    if (info.settings.measure.connection == Connection::rc && info.origin != Origin::imported) return;
+    if (cell >= series_.deliveries.size()) series_.deliveries.resize(states_.size());
+    const double arrived = is_latency(row.test) ? row.latency.samples : row.transfer.messages;
+    const double lost = row.transfer.lost_messages;
+    series_.deliveries[cell] += {arrived + lost, lost};
   }
 
   void sort_retests() {
@@ -212,7 +231,10 @@ class TestScan {
 
 void settle(Readings& readings) {
   readings.pairs.list_by_member();
-  for (Series& series : readings.series) series.cells.resize(readings.pairs.size());
+  for (Series& series : readings.series) {
+    series.cells.resize(readings.pairs.size());
+    if (!series.deliveries.empty()) series.deliveries.resize(readings.pairs.size());
+  }
   readings.states.resize(readings.pairs.size());
   for (auto& [cell, failure] : readings.failures) {
     const CellState& state = readings.states[cell];

@@ -84,7 +84,14 @@ def test_network_faults_with_topology_and_routes(fabscope, tmp_path, fault, kind
 
 
 @pytest.mark.parametrize(
-    ("flags", "status"), [("--time-limit 500ms", 3), ("--time-limit 2s", 3), ("--hosts 65 --adapters 2", 0)]
+    ("flags", "status"),
+    [
+        ("--time-limit 500ms", 3),
+        ("--time-limit 2s", 3),
+        ("--hosts 65 --adapters 2", 0),
+        ("--adapters 2 --test write_bw", 0),
+        ("--test write_bw --no-retest", 0),
+    ],
 )
 def test_collisions_of_one_host_are_no_fault(fabscope, tmp_path, flags, status):
     done = fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
@@ -104,3 +111,41 @@ def test_one_disturbed_repeat_does_not_hide_thin_uplinks(fabscope, tmp_path):
     fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
     findings = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
     assert [found["kind"] for found in findings] == ["group", "group"]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("flags", ["", "--no-retest", "--time-limit 3s", "--test write_bw", "--pattern sample"])
+def test_a_dead_uplink_drains_no_host(fabscope, tmp_path, flags, seed):
+    run = tmp_path / "run.h5"
+    fabscope("simulate", "--hosts", 128, "--fault", "cable-dead", "--seed", seed, *flags.split(), "-o", run)
+    findings = json.loads(fabscope("analyze", run, "--json").stdout)["findings"]
+    assert {found["symptom"] for found in findings} == {"dead"}
+    assert "scontrol" not in fabscope("analyze", run, "--format", "drain").stdout
+    if flags in ("", "--no-retest"):
+        assert [(found["kind"], len(found["subjects"])) for found in findings] == [("group", 16)]
+
+
+@pytest.mark.parametrize("flags", ["--time-limit 3s", "--pattern sample", "--pattern ring"])
+def test_a_dead_port_is_named_from_few_pairs(fabscope, tmp_path, flags):
+    fault = "port-dead@cn0005/mlx5_0:1"
+    fabscope("simulate", "--hosts", 128, "--fault", fault, *flags.split(), "-o", tmp_path / "run.h5")
+    (found,) = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
+    assert (found["kind"], found["symptom"], found["subjects"]) == ("port", "dead", ["cn0005/mlx5_0:1"])
+
+
+def test_incast_counts_each_round_when_pairs_repeat(fabscope, tmp_path):
+    flags = "--hosts 34 --hosts-per-leaf 17 --test write_bw --pattern incast --rounds 100"
+    done = fabscope("simulate", *flags.split(), "-o", tmp_path / "run.h5")
+    assert done.returncode == 0
+    assert "from 16 senders, 99% of what its link allows" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], []), (["--no-retest"], []), (["--fault", "port-slow-rx@cn0005/mlx5_0:1=0.2"], [["cn0005/mlx5_0:1"]])],
+)
+def test_incast_tells_a_slow_target_from_two_that_share_an_uplink(fabscope, tmp_path, flags, expected):
+    shape = ["--hosts", 128, "--oversubscription", 4, "--pattern", "incast", "--seed", 500001]
+    fabscope("simulate", *shape, *flags, "-o", tmp_path / "run.h5")
+    findings = json.loads(fabscope("analyze", tmp_path / "run.h5", "--json").stdout)["findings"]
+    assert [found["subjects"] for found in findings] == expected

@@ -8,10 +8,12 @@
 namespace fabscope::scripted {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 using Row = const Measurement&;
 
 MemoryRun swept(std::uint32_t hosts, std::uint32_t rails = 1, const Script& script = healthy) {
@@ -105,7 +107,45 @@ TEST(Failures, TimeTellsDeathFromAFlap) {
                  }));
   };
   EXPECT_THAT(headlines(down_in(9, 99)), ElementsAre("port h3/d0:1: dead"));
-  EXPECT_THAT(headlines(down_in(8, 10)), ElementsAre("port h3/d0:1: flapping"));
+  MemoryRun run = down_in(8, 10);
+  EXPECT_THAT(headlines(run), ElementsAre("group h3/d0:1: dead"));
+  EXPECT_THAT(analyze_run(run).scopes.at(0).hosts_at_fault, IsEmpty());
+
+  run.event_log = {{EventKind::set_aside, 3, 10}, {EventKind::reinstated, 3, 11}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
+  run.event_log = {{EventKind::port_down, 3, 8}, {EventKind::port_up, 3, 11}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
+  run.event_log.clear();
+  run.rows.push_back(filled({3, 5, 16, 2, 7, 1, fabscope::Test::send_lat, Phase::retest}, healthy));
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
+}
+
+TEST(Failures, PortThatDiesAfterAnEarlierFailureIsDead) {
+  MemoryRun run = swept(
+      16, 1, bandwidth_times([](Row row) { return !touches(row, 3) || (row.round != 2 && row.round < 9); }));
+  run.event_log = {{EventKind::set_aside, 3, 11}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: dead"));
+}
+
+TEST(Failures, FewPartnersConvictOnlyAPortThatWasSetAside) {
+  MemoryRun run = swept(32, 1, dead(20));
+  std::erase_if(run.rows, [](Row row) { return row.round > 4; });
+  EXPECT_THAT(headlines(run), ElementsAre("group h20/d0:1: dead"));
+  run.event_log = {{EventKind::set_aside, 20, 4}};
+  EXPECT_THAT(headlines(run), ElementsAre("port h20/d0:1: dead"));
+}
+
+TEST(Failures, FoldedGroupsListNoMorePairsThanAllowed) {
+  // In a pod of 128, one leaf of 32 reaches few ports of other pods, and the rest miss a seventh.
+  const Analysis analysis = analyze_run(swept(640, 1, [](Row row) {
+    const auto [low, high] = std::minmax(row.src, row.dst);
+    const bool far = low / 128 != high / 128;
+    if (far && low < 128 && (low < 32 ? (low + high) % 15 != 0 : (low + high) % 7 == 0)) return 0.0;
+    return healthy(row) + (is_latency(row.test) ? (far ? 0.3 : 0) + (low / 32 != high / 32 ? 0.3 : 0) : 0);
+  }));
+  ASSERT_THAT(headlines(analysis), testing::SizeIs(1));
+  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Worst are"));
+  EXPECT_EQ(analysis.scopes[0].pairs.size(), max_listed_pairs);
 }
 
 TEST(Failures, StatusGivesTheSymptom) {
@@ -146,6 +186,26 @@ TEST(Checks, TrafficSentToTheWrongAdapterBlamesNoCable) {
   EXPECT_THAT(headlines(run), ElementsAre("port h2/d0:1: config"));
   run.run_info.checks.findings[0].subjects = {"h4/d0:1"};
   EXPECT_THAT(headlines(run), ElementsAre("port h2/d0:1: dead", "port h4/d0:1: config"));
+}
+
+TEST(Checks, ASharedSubnetDoesNotHideADeadPort) {
+  const auto on_one_subnet = [](MemoryRun run) {
+    Finding check{.symptom = Symptom::config, .evidence = misdirected_traffic_words};
+    for (const Endpoint& port : run.run_info.endpoints) check.subjects.push_back(port.name());
+    run.run_info.checks.findings = {check};
+    return run;
+  };
+  const auto config = testing::EndsWith("config");
+  EXPECT_THAT(headlines(on_one_subnet(swept(6, 2, dead(2)))), ElementsAre("port h1/d0:1: dead", config));
+  const Script many_dead =
+      bandwidth_times([](Row row) { return row.src % 2 == 0 || std::min(row.src, row.dst) > 5; });
+  EXPECT_THAT(headlines(on_one_subnet(swept(6, 2, many_dead))), ElementsAre(config));
+
+  MemoryRun few = on_one_subnet(swept(3, 2, dead(2)));
+  ASSERT_THAT(headlines(few), ElementsAre(config));
+  EXPECT_THAT(analyze_run(few).assessment.findings[0].advice, HasSubstr("If h1/d0:1 still"));
+  few.event_log = {{EventKind::port_down, 2, 0}};
+  EXPECT_THAT(headlines(few), ElementsAre("port h1/d0:1: dead", config));
 }
 
 TEST(Speed, NarrowSlotIsGivenAsTheReason) {
@@ -209,6 +269,61 @@ TEST(Counters, CongestionIsNoErrorAndTheSpecSetsLimits) {
               Contains("the spec's symbol_eror"));
 }
 
+TEST(Counters, RoundsAfterTheLastReadingAreNoted) {
+  MemoryRun run = swept(6);
+  const auto read = [&](std::uint32_t round, bool baseline) {
+    run.snapshots.push_back({1, round, 30.0 * round, baseline, {{"symbol_error", 5}}});
+    return analyze_run(run, with({.counters = {{"symbol_error", 0}}}));
+  };
+  const Analysis only_baseline = read(0, true);
+  EXPECT_THAT(only_baseline.assessment.notes, Contains(HasSubstr("(h1/d0:1) have no closing reading")));
+  EXPECT_THAT(only_baseline.coverage.not_covered,
+              AllOf(Contains("error counters"), Contains("the spec's symbol_error")));
+  EXPECT_THAT(read(3, false).assessment.notes, Contains(HasSubstr("from round 3")));
+
+  const Analysis closed = read(6, false);
+  EXPECT_THAT(closed.assessment.notes, Not(Contains(HasSubstr("closing reading"))));
+  EXPECT_THAT(closed.pattern_summary, IsEmpty()) << "readings in mid-run make no soak";
+
+  run.snapshots.pop_back();
+  read(5, true);
+  EXPECT_THAT(read(6, false).assessment.notes, Contains(HasSubstr("from round 3")));
+}
+
+// Every row that `loses` picks gets 16 lost messages beside the 64 that arrived.
+MemoryRun with_loss(MemoryRun run, Test test, const std::function<bool(Row)>& loses) {
+  run.run_info.settings.measure.connection = Connection::uc;
+  for (Measurement& row : run.rows) {
+    if (is_latency(row.test)) row.latency.samples = 64;
+    if (row.test == test && loses(row)) row.transfer.lost_messages = 16;
+  }
+  return run;
+}
+
+TEST(LostMessages, NameThePortOnWhichTheyGather) {
+  const auto lose = [](const std::function<bool(Row)>& loses) {
+    return with_loss(swept(12), fabscope::Test::write_bw, loses);
+  };
+  EXPECT_THAT(headlines(lose([](Row row) { return row.dst == 3 || row.src == 5; })),
+              testing::UnorderedElementsAre("port h3/d0:1: errors (rx)", "port h5/d0:1: errors (tx)"));
+  EXPECT_THAT(headlines(lose([](Row row) { return touches(row, 3) && touches(row, 5); })), IsEmpty());
+  EXPECT_THAT(headlines(lose([](Row) { return true; })), IsEmpty());
+
+  MemoryRun run = lose([](Row row) { return row.dst == 3; });
+  run.run_info.endpoints[0].software = true;
+  EXPECT_THAT(headlines(run), IsEmpty());
+  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("gather on h3/d0:1 (176)")));
+
+  run.event_log = {{EventKind::resumed, no_endpoint, 12, 0, "retest"}};
+  sweep(run, healthy, 12);
+  EXPECT_THAT(analyze_run(run).pattern_summary, IsEmpty());
+}
+
+TEST(LostMessages, OfALatencyTestCountAgainstItsSamples) {
+  const MemoryRun run = with_loss(swept(4), fabscope::Test::send_lat, [](Row) { return true; });
+  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("192, 20% of those sent")));
+}
+
 TEST(Spec, EachLimitIsEnforced) {
   const MemoryRun run = swept(8, 1, bandwidth_times([](Row row) { return row.dst == 3 ? 0.965 : 1; }));
   EXPECT_THAT(headlines(run), IsEmpty());
@@ -225,22 +340,68 @@ TEST(Spec, EachLimitIsEnforced) {
   EXPECT_EQ(verdict_of(run, with({.service_level = 3})), Verdict::incomplete);
 }
 
+// Each of 9 hosts is the target once; `share` is of an even eighth of the link.
+MemoryRun incast_run(const Script& share) {
+  MemoryRun run = cluster(9);
+  run.run_info.settings.plan.pattern = Pattern::incast;
+  const auto script = [&](Row row) { return healthy(row) / 8 * share(row); };
+  for (EndpointId dst = 0; dst < 9; ++dst) {
+    for (EndpointId src = 0; src < 9; ++src) {
+      if (src != dst) run.rows.push_back(filled({src, dst, dst, 65536, 0, 1, Test::write_bw}, script));
+    }
+  }
+  return run;
+}
+
 TEST(Patterns, IncastIsJudgedOnFairnessAndNotOnItsShares) {
   const auto incast = [](double share_of_h2) {
-    MemoryRun run = cluster(9);
-    run.run_info.settings.plan.pattern = Pattern::incast;
-    for (EndpointId dst = 0; dst < 9; ++dst) {
-      for (EndpointId src = 0; src < 9; ++src) {
-        const auto script = [&](Row row) { return healthy(row) / 8 * (src == 2 ? share_of_h2 : 1); };
-        if (src != dst)
-          run.rows.push_back(filled({src, dst, dst, 65536, 0, 1, fabscope::Test::write_bw}, script));
-      }
-    }
-    return analyze_run(run);
+    // The others take up what h2 leaves.
+    return analyze_run(incast_run([=](Row row) {
+      if (row.dst == 2) return 1.0;
+      return row.src == 2 ? share_of_h2 : (8 - share_of_h2) / 7;
+    }));
   };
   EXPECT_EQ(incast(1).assessment.verdict, Verdict::pass);
   EXPECT_THAT(incast(1).pattern_summary, ElementsAre(HasSubstr("(Jain's index) is 1.00")));
   EXPECT_THAT(headlines(incast(0.05)), ElementsAre("port h2/d0:1: slow (tx)"));
+}
+
+TEST(Patterns, IncastMustFillTheLinkAndLoseNothing) {
+  const MemoryRun full = incast_run([](Row) { return 1; });
+  EXPECT_THAT(headlines(with_loss(full, fabscope::Test::write_bw, [](Row) { return true; })),
+              ElementsAre("fabric: errors"));
+  EXPECT_THAT(headlines(incast_run([](Row) { return 0.7; })), ElementsAre("fabric: slow (both)"));
+}
+
+TEST(Patterns, UnfairIncastFailsWhereTheLeavesAreKnown) {
+  MemoryRun run = incast_run([](Row row) { return row.src == (row.dst + 1) % 9 ? 6.6 : 0.2; });
+  EXPECT_THAT(analyze_run(run).assessment.notes, Contains(HasSubstr("is only 0.18")));
+  EXPECT_THAT(headlines(run), IsEmpty());
+
+  run = cluster(24);
+  run.run_info.settings.plan.pattern = Pattern::incast;
+  sweep(run, [](Row row) {
+    if (is_latency(row.test)) return healthy(row) + (row.src / 8 == row.dst / 8 ? 0 : 0.3);
+    return healthy(row) * (row.src == (row.dst + 1) % 24 || row.src == (row.dst + 12) % 24 ? 0.395 : 0.01);
+  });
+  for (Measurement& row : run.rows) row.round = row.dst;
+  const Analysis analysis = analyze_run(run);
+  ASSERT_THAT(headlines(analysis), ElementsAre("fabric: slow (both)"));
+  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Jain"));
+}
+
+TEST(Patterns, RingAndBisectionCountDeadFlows) {
+  MemoryRun run = swept(4, 1, dead(2));
+  // As for a port that was set aside.
+  for (Measurement& row : run.rows) {
+    if (touches(row, 2) && touches(row, 3)) row.outcome = failure(Status::skipped, Stage::none);
+  }
+  run.run_info.settings.plan.pattern = Pattern::bisection;
+  EXPECT_THAT(analyze_run(run).pattern_summary,
+              ElementsAre(AllOf(HasSubstr("is 196 Gb/s a flow"), HasSubstr("count as 0: 6 of 12"))));
+  run.run_info.settings.plan.pattern = Pattern::ring;
+  std::erase_if(run.rows, [](Row row) { return row.dst != (row.src + 1) % 4; });
+  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("broken at 2 of 4 hops")));
 }
 
 TEST(Patterns, SizeCurveGivesLatencyPeakAndHalfSize) {
