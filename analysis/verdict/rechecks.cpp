@@ -200,6 +200,15 @@ std::vector<Member> suspect_ports(const Localization& found) {
   return joined(members, found.doubtful_ports);
 }
 
+std::vector<Member> ports_in_question(const Blame& blame) {
+  std::vector<Member> members;
+  for (const Culprit& culprit : blame.culprits) {
+    if (culprit.kind == FindingKind::pair || culprit.members.size() == 1)
+      members.insert(members.end(), culprit.members.begin(), culprit.members.end());
+  }
+  return members;
+}
+
 }  // namespace
 
 void recheck_failures(const Domain& domain, const Blame& blame, Suspects& suspects) {
@@ -207,8 +216,9 @@ void recheck_failures(const Domain& domain, const Blame& blame, Suspects& suspec
   const std::size_t count = blame.culprit().kind == FindingKind::fabric ? 256 : pairs_for_a_cause;
   Cells cells = varied_sample(readings.pairs, blame.cells, count);
   // Pairs that worked, or were skipped, show how the port is now; those on its own leaf clear the uplinks.
-  if (blame.culprit().kind == FindingKind::port) {
-    Cells worked = readings.pairs.from_member[blame.culprit().members.front()];
+  // A port that died late has spoilt only its last pairs, and is not yet the culprit.
+  for (const Member member : ports_in_question(blame)) {
+    Cells worked = readings.pairs.from_member[member];
     std::erase_if(worked, [&](Cell cell) { return readings.failures.contains(cell); });
     std::ranges::stable_sort(worked, {}, [&](Cell cell) { return domain.layout.class_of[cell]; });
     worked.resize(std::min<std::size_t>(worked.size(), 2));

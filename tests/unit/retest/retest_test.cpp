@@ -81,6 +81,22 @@ TEST(Retest, DeadPairsShareOneStep) {
   EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("failed in the retest"));
 }
 
+TEST(Retest, APortThatDiesInTheLastRoundsIsNamed) {
+  for (const std::uint32_t hosts : {3, 4, 16}) {
+    MemoryRun sound = cluster(hosts);
+    sweep(sound, healthy);
+    std::set<std::uint32_t> rounds;
+    for (Row row : sound.rows) {
+      if (touches(row, 1)) rounds.insert(row.round);
+    }
+    for (const std::uint32_t death : rounds) {
+      MemoryRun run = cluster(hosts);
+      sweep_and_retest(run, bandwidth_times([=](Row row) { return !touches(row, 1) || row.round < death; }));
+      EXPECT_THAT(headlines(run), ElementsAre("port h1/d0:1: dead")) << hosts << " hosts, round " << death;
+    }
+  }
+}
+
 TEST(Retest, ContentionIsANoteAndEveryEndpointIsCovered) {
   MemoryRun run = cluster(32);
   const std::vector<Round> rounds = sweep_and_retest(run, [](Row row) {
