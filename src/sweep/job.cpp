@@ -52,6 +52,9 @@ ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(D
     messenger.abort(static_cast<int>(ExitStatus::incomplete));
   }
   if (director.joinable()) director.join();
+  // Launchers pass any rank's failure on. For each host with one, mpirun waits seconds and srun prints an
+  // error.
+  if (messenger.rank() != 0) status = static_cast<int>(ExitStatus::passed);
   messenger.finish(status);
   return static_cast<ExitStatus>(status);
 }

@@ -9,7 +9,7 @@
 namespace fabscope::sweep {
 
 // Starts MPI, runs `direct` on a thread of rank 0 while every rank carries out its orders, and ends the job
-// with its status. What it throws is printed once.
+// with its status, which rank 0 alone returns. What it throws is printed once.
 ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(Desk&)>& direct);
 
 // Moves the calling thread, and those it starts, off these CPUs if it has any other.

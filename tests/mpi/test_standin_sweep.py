@@ -194,3 +194,9 @@ def test_address_flags_reach_the_queue_pair(sweep, rows, quirks, args, expected)
 def test_unreliable_connections_are_refused_under_cm(sweep, output):
     result = sweep("--transport", "cm", "-c", "ud", hosts=2, ports=1)
     assert (result.returncode, result.stderr.count("has only RC"), output.exists()) == (2, 1, False), result
+
+
+def test_rank_0_alone_carries_the_status(mpirun, standin):
+    tell = ["sh", "-c", '"$@" >/dev/null; echo "$OMPI_COMM_WORLD_RANK:$?"', "-"]
+    result = mpirun(3, "doctor", wrapper=tell, env=standin("node01/standin1 down"))
+    assert sorted(result.stdout.split()) == ["0:1", "1:0", "2:0"]
