@@ -39,9 +39,14 @@ bool is_worse(Test test, double value, double other) {
 
 class RetestPlanner : public Planner {
  public:
-  RetestPlanner(const RunInfo& run, Suspects suspects)
-      : settings_(run.settings), suspects_(std::move(suspects)) {
-    for (const Endpoint& port : run.endpoints) {
+  RetestPlanner(const RunSource& run, Suspects suspects)
+      : settings_(run.info().settings), suspects_(std::move(suspects)) {
+    for (const Event& event : run.events()) {
+      if (event.kind == EventKind::set_aside) aside_.insert(event.endpoint);
+      if (event.kind == EventKind::reinstated) aside_.erase(event.endpoint);
+      if (event.kind == EventKind::resumed) aside_.clear();
+    }
+    for (const Endpoint& port : run.info().endpoints) {
       uses_labels_.push_back(port.link_layer == LinkLayer::roce);
       usable_.push_back(port.state != PortState::missing);
     }
@@ -216,6 +221,11 @@ class RetestPlanner : public Planner {
     RoundShape together = shape();
     together.load = Load::concurrent;
     together.bidirectional = true;
+    // A port that is still set aside has just had the full timeout in the sweep's closing hearing.
+    const auto is_aside = [&](const Recheck& one) {
+      return aside_.contains(one.src) || aside_.contains(one.dst);
+    };
+    if (std::ranges::all_of(batch, is_aside)) together.timeout_seconds /= 4;
     if (!batch.empty()) enqueue({batch}, together);
   }
 
@@ -239,6 +249,7 @@ class RetestPlanner : public Planner {
   Suspects suspects_;
   std::vector<bool> uses_labels_;
   std::vector<bool> usable_;
+  std::set<EndpointId> aside_;
   std::vector<Recheck> open_;
   std::map<FlowKey, double> best_;  // by flow label
   std::set<std::pair<EndpointId, EndpointId>> failed_pairs_;
@@ -254,7 +265,7 @@ class RetestPlanner : public Planner {
 }  // namespace retest
 
 std::unique_ptr<Planner> make_retest_planner(const RunSource& run, const AnalysisOptions& options) {
-  return std::make_unique<retest::RetestPlanner>(run.info(), find_suspects(run, options));
+  return std::make_unique<retest::RetestPlanner>(run, find_suspects(run, options));
 }
 
 }  // namespace fabscope

@@ -81,6 +81,6 @@ def cut_cable_text() -> str:
 
     with Lab(local.PROGRAM) as lab:
         job_seconds(lab, "master br1")  # the first job also loads MPI from the shared folder
-        turns = [(job_seconds(lab, "master br1"), job_seconds(lab, "nomaster")) for _ in range(5)]
+        turns = [(job_seconds(lab, "master br1"), job_seconds(lab, "nomaster")) for _ in range(TURNS)]
     healthy, added = [turn[0] for turn in turns], [turn[1] - turn[0] for turn in turns]
     return f"A whole job on 3 nodes by 2 rails (rxe) takes {spread(healthy)} s. A cut cable adds {spread(added)} s."

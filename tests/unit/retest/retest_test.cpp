@@ -81,6 +81,23 @@ TEST(Retest, DeadPairsShareOneStep) {
   EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("failed in the retest"));
 }
 
+TEST(Retest, OnlyPortsStillSetAsideGetAShortWait) {
+  const auto wait_seconds = [](std::vector<Event> events) {
+    MemoryRun run = cluster(24);
+    run.event_log = std::move(events);
+    return sweep_and_retest(run,
+                            bandwidth_times([](Row row) { return !touches(row, 3) && !touches(row, 9); }))
+        .at(0)
+        .probe_timeout_seconds;
+  };
+  const Event one{EventKind::set_aside, 3};
+  const Event other{EventKind::set_aside, 9};
+  EXPECT_EQ(wait_seconds({one, other}), 0.5);
+  EXPECT_EQ(wait_seconds({one}), 2);
+  EXPECT_EQ(wait_seconds({one, other, {EventKind::reinstated, 9}}), 2);
+  EXPECT_EQ(wait_seconds({one, other, {EventKind::resumed}}), 2);
+}
+
 TEST(Retest, APortThatDiesInTheLastRoundsIsNamed) {
   for (const std::uint32_t hosts : {3, 4, 16}) {
     MemoryRun sound = cluster(hosts);
