@@ -122,8 +122,8 @@ def test_signalled_job_is_requeued_on_its_nodes_and_completes(slurm, submit, fab
     wait_for(lambda: slurm.field(job, "JobState") == "PENDING", "the requeue")
     assert slurm.field(job, "ReqNodeList") == "n[1-3]"
     before = fabscope("export", tmp_path / "sample.h5").stdout
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
 
+    # Slurm restarts it after cred_expire. Started sooner, a node can refuse its credential as revoked.
     assert slurm.exit_status(job) == 0
     assert slurm.field(job, "Restarts") == "1"
 
