@@ -101,6 +101,18 @@ def test_a_shaped_port_reads_its_rate_as_in_perftest(lab, transport):
         assert rate == pytest.approx(mebibytes * 2**20 * 8e-6, rel=0.03)
 
 
+def test_huge_pages_work_once_they_are_reserved(lab):
+    args = ("--hugepages", "--no-retest", "--test", "write_bw", "--verify", *FEW)
+    refused = lab.sweep(*args)
+    assert refused.status == 2 and "vm.nr_hugepages" in refused.stderr, refused
+    try:
+        lab.everywhere("echo 16 >/proc/sys/vm/nr_hugepages")
+        run = lab.sweep(*args)
+    finally:
+        lab.everywhere("echo 0 >/proc/sys/vm/nr_hugepages")
+    assert {(row["src"], row["dst"]) for row in run.rows() if row["status"] == "ok"} == all_pairs(), run
+
+
 def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab):
     sniffer = lab.start("wire", sys.executable, Path(__file__).with_name("sniff_roce.py"), "n2e1")
     assert sniffer.stdout.readline() == "listening\n"
