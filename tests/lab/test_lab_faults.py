@@ -15,11 +15,6 @@ def touches(row, name):
     return any(row[end].startswith(name) for end in ("src", "dst"))
 
 
-def measured_pairs(run, apart_from=None):
-    rows = [row for row in run.rows() if row["status"] == "ok" and row["test"] == "write_bw"]
-    return {(row["src"], row["dst"]) for row in rows if not (apart_from and touches(row, apart_from))}
-
-
 def only_finding(run):
     findings = run.analysis()["findings"]
     assert len(findings) == 1, run
@@ -32,7 +27,7 @@ def assert_only_the_victim_suffers(run, symptoms):
     assert (finding["kind"], finding["subjects"]) == ("port", [VICTIM]), run
     assert finding["symptom"] in symptoms, run
     assert all(row["status"] == "ok" for row in run.rows() if not touches(row, VICTIM))
-    assert len(measured_pairs(run, apart_from=VICTIM)) == 8
+    assert sum(VICTIM not in pair for pair in run.measured_pairs()) == 8
     return finding
 
 
@@ -40,7 +35,7 @@ def test_a_cable_cut_before_the_run(lab):
     lab.wire("ip link set n2e1 nomaster")
     run = lab.sweep(*FEW)
     assert_only_the_victim_suffers(run, {"dead"})
-    assert len(measured_pairs(run)) == 8
+    assert len(run.measured_pairs()) == 8
 
 
 def test_a_cable_cut_in_the_run(lab):
@@ -54,7 +49,7 @@ def test_a_port_that_goes_down_and_comes_back(lab):
     lab.on(2, "ip link set eth1 down; sleep 2.5; ip link set eth1 up")
     run = lab.end(process, path)
     assert_only_the_victim_suffers(run, {"flapping"})
-    assert len(measured_pairs(run)) == 12
+    assert len(run.measured_pairs()) == 12
     with h5py.File(path) as file:
         kinds = set(file["events/kind"].asstr()[:])
     assert {"port_down", "port_up"} <= kinds
@@ -75,7 +70,7 @@ def test_two_percent_loss(lab):
         lab.on(2, "tc qdisc del dev eth1 root")
     finding = assert_only_the_victim_suffers(run, {"errors", "slow"})
     assert "Packets from it are lost" in finding["evidence"], finding
-    assert len(measured_pairs(run)) == 12
+    assert len(run.measured_pairs()) == 12
 
 
 def test_an_ordinary_user_who_may_lock_64_kib(lab):
@@ -85,7 +80,7 @@ def test_an_ordinary_user_who_may_lock_64_kib(lab):
     finding = only_finding(run)
     assert (finding["kind"], finding["subjects"], finding["symptom"]) == ("host", ["node2"], "config"), run
     assert "LimitMEMLOCK" in finding["advice"]
-    assert len(measured_pairs(run)) == 4
+    assert len(run.measured_pairs()) == 4
     alone = lab.on(2, "ulimit -l 64; setpriv --reuid 1000 --regid 1000 --clear-groups /run/fabscope doctor; true")
     assert "LimitMEMLOCK" in alone
 
@@ -96,7 +91,7 @@ def test_a_rail_without_addresses_under_cm(lab):
     finding = only_finding(run)
     assert sorted(finding["subjects"]) == [f"node{node}/rxe1:1" for node in lab.nodes], run
     assert "IP address" in finding["evidence"]
-    assert len(measured_pairs(run)) == 6
+    assert len(run.measured_pairs()) == 6
 
 
 def test_two_rails_on_one_subnet_under_cm(lab):
@@ -125,7 +120,7 @@ def test_two_machines_with_one_name_are_refused(lab):
 
 def resume_and_check(lab, path):
     run = lab.sweep("--resume", "--no-retest", path=path)
-    assert len(measured_pairs(run)) == len(run.rows()) == 12, run
+    assert len(run.measured_pairs()) == len(run.rows()) == 12, run
     # Without the retest, emulated nodes can be unevenly fast.
     assert {finding["symptom"] for finding in run.analysis()["findings"]} <= {"slow"}, run
 
@@ -137,7 +132,7 @@ def test_a_stopped_rank(lab):
     run = lab.end(process, path, timeout=60)
     assert run.status == 3, run
     assert "rank 1 on node2" in run.stdout + run.stderr
-    assert 0 < len(measured_pairs(run)) < 12
+    assert 0 < len(run.measured_pairs()) < 12
     assert run.analysis()["verdict"] == "incomplete"
     resume_and_check(lab, path)
 
@@ -152,6 +147,6 @@ def test_a_node_that_loses_power(lab):
         lab.on(1, "rm -f /root/ssh-node3")
     assert run.status != 0, run
     assert "rank 2 on node3" in run.stdout + run.stderr
-    assert 0 < len(measured_pairs(run)) < 12
+    assert 0 < len(run.measured_pairs()) < 12
     assert run.analysis()["verdict"] == "incomplete"
     resume_and_check(lab, path)

@@ -110,7 +110,7 @@ def test_huge_pages_work_once_they_are_reserved(lab):
         run = lab.sweep(*args)
     finally:
         lab.everywhere("echo 0 >/proc/sys/vm/nr_hugepages")
-    assert {(row["src"], row["dst"]) for row in run.rows() if row["status"] == "ok"} == all_pairs(), run
+    assert run.measured_pairs() == all_pairs(), run
 
 
 def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab):
