@@ -187,7 +187,8 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
                            plan_headline(info())));
 
   Measuring measuring(info(), runner, *state.writer, progress,
-                      {hooks.stop_reason, options.time_limit_seconds}, state.work.first_round);
+                      {hooks.stop_reason, options.time_limit_seconds}, state.work.first_round,
+                      std::move(state.work.stored));
   RunEnd end{.state = RunState::complete};
   bool hurry = false;
   try {

@@ -7,6 +7,7 @@
 #include "fabscope/campaign/campaign.hpp"
 #include "fabscope/core/run_source.hpp"
 #include "fabscope/plan/sweep_planner.hpp"
+#include "stored_cells.hpp"
 
 // Taking up an earlier run, for --resume and --retest.
 namespace fabscope {
@@ -25,6 +26,7 @@ MergedRun merge_runs(const RunInfo& earlier, const RunInfo& found, bool retestin
 
 struct RemainingWork {
   PlanOptions plan;
+  StoredCells stored;
   std::uint32_t first_round = 0;
 };
 

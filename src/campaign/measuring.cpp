@@ -19,8 +19,13 @@ constexpr std::size_t most_announcements = 20;
 }  // namespace
 
 Measuring::Measuring(const RunInfo& run, RoundRunner& runner, RunWriter& writer, Progress& progress,
-                     Limits limits, std::uint32_t first_round)
-    : run_(run), runner_(runner), writer_(writer), progress_(progress), limits_(std::move(limits)) {
+                     Limits limits, std::uint32_t first_round, StoredCells stored)
+    : run_(run),
+      runner_(runner),
+      writer_(writer),
+      progress_(progress),
+      limits_(std::move(limits)),
+      stored_(std::move(stored)) {
   loop_.next_index = first_round;
 }
 
@@ -34,6 +39,7 @@ void Measuring::run(Planner& planner, Phase phase) {
                               runner_.elapsed_seconds() >= counted_seconds_ + interval_seconds;
     return must_stop() || counters_due;
   };
+  loop_.store_interim = [this](RoundResult& result) { store_round(result); };
   loop_.store = [&](RoundResult& result) {
     store_round(result);
     progress_.count_round(planner.rounds_left());
@@ -79,6 +85,7 @@ void Measuring::store_counters() {
 }
 
 void Measuring::store_round(RoundResult& result) {
+  std::erase_if(result.measurements, [this](const Measurement& row) { return stored_.take(row); });
   // rdma_cm derives a label of its own from the two port numbers.
   const bool labels_used = run_.settings.measure.transport == Transport::verbs;
   for (Measurement& row : result.measurements) {

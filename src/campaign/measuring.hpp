@@ -6,6 +6,7 @@
 #include "fabscope/plan/round_loop.hpp"
 #include "fabscope/store/run_writer.hpp"
 #include "progress.hpp"
+#include "stored_cells.hpp"
 
 namespace fabscope {
 
@@ -18,7 +19,7 @@ class Measuring {
   };
 
   Measuring(const RunInfo& run, RoundRunner& runner, RunWriter& writer, Progress& progress, Limits limits,
-            std::uint32_t first_round);
+            std::uint32_t first_round, StoredCells stored);
 
   // Reads the counters before the first planner and after each that ran a round. Passes RunInterrupted on.
   void run(Planner& planner, Phase phase);
@@ -42,6 +43,7 @@ class Measuring {
   RunWriter& writer_;
   Progress& progress_;
   Limits limits_;
+  StoredCells stored_;
   RoundLoop loop_;
   std::optional<std::uint32_t> counted_round_;
   double counted_seconds_ = 0;

@@ -49,12 +49,22 @@ struct CountsAsDone {
   bool failures = true;
 };
 
+// A kill can leave a pair with only the first steps of a test: its first sizes, or its latency without load.
+bool ends_its_test(const Measurement& row, std::uint32_t last_size_bytes, bool expects_load) {
+  return row.size_bytes == last_size_bytes &&
+         !(expects_load && row.outcome.ok() && row.load != Load::background);
+}
+
 // The pairs whose last row counts, in every test. Raises `last_round` to that of the last row.
 PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, CountsAsDone counts,
                    std::uint32_t& last_round) {
+  const PlanSettings& plan = merged.run.settings.plan;
   const std::vector<std::uint32_t> first_valid = first_valid_rounds(earlier, merged);
   std::optional<PairSet> done;
-  for (const Test test : merged.run.settings.plan.tests) {
+  for (const Test test : plan.tests) {
+    const std::uint32_t last_size_bytes = plan.sizes_for(test).back();
+    const bool expects_load =
+        is_latency(test) && plan.background != Background::none && earlier.end().state != RunState::complete;
     PairSet here(first_valid.size());
     earlier.scan({.test = test}, [&](std::span<const Measurement> rows) {
       for (const Measurement& row : rows) {
@@ -63,7 +73,9 @@ PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, CountsAsDo
             std::max({counts.since_round, first_valid[row.src], first_valid[row.dst]});
         if (row.phase != Phase::sweep || row.round < since || (done && !done->contains(row.src, row.dst)))
           continue;
-        if (counts.failures || row.outcome.ok() || row.outcome.status == Status::unsupported) {
+        const bool counts_as_done =
+            counts.failures || row.outcome.ok() || row.outcome.status == Status::unsupported;
+        if (counts_as_done && ends_its_test(row, last_size_bytes, expects_load)) {
           here.insert(row.src, row.dst);
         } else {
           here.erase(row.src, row.dst);
@@ -73,6 +85,22 @@ PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, CountsAsDo
     done = std::move(here);
   }
   return std::move(done).value_or(PairSet(first_valid.size()));
+}
+
+StoredCells cells_of_unfinished_pairs(const RunSource& earlier, const MergedRun& merged,
+                                      const PairSet& done) {
+  const std::vector<std::uint32_t> first_valid = first_valid_rounds(earlier, merged);
+  StoredCells cells;
+  for (const Test test : merged.run.settings.plan.tests) {
+    earlier.scan({.test = test}, [&](std::span<const Measurement> rows) {
+      for (const Measurement& row : rows) {
+        if (row.phase == Phase::sweep && row.outcome.ok() && !done.contains(row.src, row.dst) &&
+            row.round >= std::max(first_valid[row.src], first_valid[row.dst]))
+          cells.add(row);
+      }
+    });
+  }
+  return cells;
 }
 
 // Each job's clock starts at zero, so the jobs' last times add up. Raises `last_round` too.
@@ -112,6 +140,9 @@ RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged,
   }
 
   RemainingWork work;
+  // A load pattern is judged round by round, so a repeated round is stored whole.
+  if (!retesting && !is_load_pattern(merged.run.settings.plan.pattern))
+    work.stored = cells_of_unfinished_pairs(earlier, merged, pairs->done);
   work.plan.wanted = [pairs](EndpointId src, EndpointId dst) { return pairs->wanted(src, dst); };
   work.plan.soaked_seconds = seconds_measured(earlier, last_round);
   if (earlier.end().state == RunState::complete)

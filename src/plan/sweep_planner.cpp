@@ -112,6 +112,11 @@ class SweepPlanner final : public Planner {
     }
   }
 
+  void sift(const Round& round, RoundResult& interim) const override {
+    if (trial_) return interim.measurements.clear();
+    drop_rows_without_load(outstanding_.front().pairs.size(), round, interim);
+  }
+
   [[nodiscard]] std::uint64_t rounds_left() const override {
     return agenda_.batches_left(now()) + outstanding_.size() + (put_off_.empty() ? 0 : 1);
   }
@@ -183,7 +188,7 @@ class SweepPlanner final : public Planner {
 
   void absorb_measuring(const Batch& pairs, const Round& round, RoundResult& result) {
     timeout_.learn(result.links);
-    if (settings_.background != Background::none) drop_rows_without_load(pairs.size(), round, result);
+    drop_rows_without_load(pairs.size(), round, result);
     const auto failures = step_failures(result.measurements);
     // Failures first: a port with several links is cleared by any one that passes.
     for (std::size_t link = 0; link < pairs.size(); ++link) {
@@ -221,6 +226,7 @@ class SweepPlanner final : public Planner {
   // On a rail where no background link came up, the latency was not taken under load.
   void drop_rows_without_load(std::size_t first_background_link, const Round& round,
                               RoundResult& result) const {
+    if (settings_.background == Background::none) return;
     std::vector<bool> loaded(seating_.rails());
     for (std::size_t link = first_background_link; link < round.links.size(); ++link) {
       if (result.links[link].outcome.ok()) loaded[seating_.rail_of(round.links[link].first)] = true;

@@ -84,12 +84,15 @@ void Crew::await(bool Member::*flag, Timed timed) {
   const auto all_done = [&] {
     return std::ranges::none_of(members_, [&](const auto& member) { return (*member).*flag; });
   };
-  const auto nap = std::chrono::microseconds(timed == Timed::yes ? 100'000 : team_.gentle() ? 10'000 : 500);
+  const auto nap = [&] {
+    if (timed == Timed::yes) return std::chrono::microseconds(team_.passes_replies() ? 20'000 : 100'000);
+    return std::chrono::microseconds(team_.gentle() ? 10'000 : 500);
+  };
   std::vector<std::pair<std::uint64_t, double>> pulses(size(), {0, team_.awake_seconds()});
   try {
     for (bool reported = false;; team_.pump()) {
       std::unique_lock lock(mutex_);
-      if (job_done_.wait_for(lock, nap, all_done)) return;
+      if (job_done_.wait_for(lock, nap(), all_done)) return;
       for (std::size_t index = 0; index < size(); ++index) {
         const Member& member = *members_[index];
         auto& [pulse, changed_seconds] = pulses[index];

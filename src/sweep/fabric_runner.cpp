@@ -51,22 +51,34 @@ Replies FabricRunner::await() {
   }
 }
 
-RoundResult FabricRunner::collect() {
+std::optional<RoundResult> FabricRunner::collect_interim() {
+  if (ended_) return std::nullopt;
   const Replies replies = await();
-  const double whole_seconds = since_round_began_.lap();
   const Stopwatch merging;
   std::vector<RankReport> reports;
   for (const wire::Bytes& reply : replies) reports.push_back(wire::decode<RankReport>(reply));
   RoundResult result = merge_reports(outstanding_.front(), reports);
-  outstanding_.pop_front();
   result.seconds = reports.front().times.whole_seconds;
   for (Event& event : result.events) {
     event.endpoint = stored_ids_[event.endpoint];
     event.round = result.index;
     event.seconds = elapsed_seconds();
   }
+  if (!reports.front().interim_steps.empty()) return result;
+  const double whole_seconds = since_round_began_.lap();
   if (!messages_before_.empty() && !reports.front().step_seconds.empty())
     note_cost(reports, whole_seconds, merging.seconds());
+  ended_ = std::move(result);
+  return std::nullopt;
+}
+
+RoundResult FabricRunner::collect() {
+  std::vector<Event> events;
+  while (const std::optional<RoundResult> interim = collect_interim())
+    events.insert(events.end(), interim->events.begin(), interim->events.end());
+  RoundResult result = std::exchange(ended_, std::nullopt).value();
+  result.events.insert(result.events.begin(), events.begin(), events.end());
+  outstanding_.pop_front();
   return result;
 }
 

@@ -17,6 +17,7 @@ class FabricRunner final : public RoundRunner {
   explicit FabricRunner(Cluster& cluster, std::vector<EndpointId> stored_ids = {});
 
   void submit(const Round& round) override;
+  std::optional<RoundResult> collect_interim() override;
   RoundResult collect() override;
   std::vector<CounterSnapshot> read_counters() override;
   [[nodiscard]] double elapsed_seconds() const override { return since_start_.seconds(); }
@@ -46,6 +47,7 @@ class FabricRunner final : public RoundRunner {
   std::vector<EndpointId> stored_ids_;
   std::vector<EndpointId> found_ids_;
   std::deque<Round> outstanding_;
+  std::optional<RoundResult> ended_;  // the oldest round, until it is collected
   Stopwatch since_start_;
   Stopwatch since_round_began_;
   std::vector<std::uint64_t> messages_before_;

@@ -159,13 +159,15 @@ std::optional<Message> Messenger::receive() {
   return traffic_->take_complete();
 }
 
+bool Messenger::is_busy() const { return !traffic_->outgoing.empty() || !traffic_->incoming.empty(); }
+
 void Messenger::finish(int status) {
   if (!started_) return;
   const Watchdog watchdog(staggered(std::chrono::minutes(1)), status,
                           "fabscope: MPI did not end within a minute; leaving it\n");
   MPI_Request everyone = MPI_REQUEST_NULL;
   MPI_Ibarrier(MPI_COMM_WORLD, &everyone);
-  for (int arrived = 0; arrived == 0 || !traffic_->outgoing.empty() || !traffic_->incoming.empty();) {
+  for (int arrived = 0; arrived == 0 || is_busy();) {
     if (!receive()) usleep(1000);
     MPI_Test(&everyone, &arrived, MPI_STATUS_IGNORE);
   }

@@ -37,6 +37,8 @@ class Messenger {
   void send(int to, Topic topic, wire::Bytes bytes);
   // Messages from one rank on one topic keep their order.
   std::optional<Message> receive();
+  // Whether a message is still on its way in or out, which takes further calls of receive().
+  [[nodiscard]] bool is_busy() const;
 
   // Ends MPI together with the other ranks; if they do not come, exits with `status` after a minute.
   void finish(int status);

@@ -46,7 +46,9 @@ RoundResult merge_reports(const Round& round, const std::vector<RankReport>& rep
   }
 
   std::vector<std::size_t> row_of_flow(2 * round.links.size());
-  for (std::size_t step = 0; step < round.steps.size(); ++step) {
+  const StepRange interim = reports.empty() ? StepRange{} : reports.front().interim_steps;
+  const std::size_t end_step = interim.empty() ? round.steps.size() : interim.end;
+  for (std::size_t step = interim.first; step < end_step; ++step) {
     const std::size_t first_row = result.measurements.size();
     const auto runs = [&](const Flow& flow) {
       return !flow.background && result.links[flow.link].outcome.ok();

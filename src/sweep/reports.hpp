@@ -30,7 +30,16 @@ struct RoundTimes {
   float whole_seconds = 0;
 };
 
+// From `first` up to, but not including, `end`.
+struct StepRange {
+  std::uint32_t first = 0;
+  std::uint32_t end = 0;
+
+  [[nodiscard]] bool empty() const { return first == end; }
+};
+
 struct RankReport {
+  StepRange interim_steps;  // empty in the report on the whole round
   std::vector<LinkReport> links;
   std::vector<FlowReport> flows;
   std::vector<Event> events;
@@ -39,6 +48,7 @@ struct RankReport {
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
+    visit("interim_steps", self.interim_steps);
     visit("links", self.links);
     visit("flows", self.flows);
     visit("events", self.events);
@@ -50,7 +60,7 @@ struct RankReport {
 // Of two words on one failure, the one nearer to its cause.
 Outcome truer_outcome(Outcome one, Outcome other);
 
-// Joins both ends' words into one result for each link and one row for each flow.
+// Joins both ends' words into one result for each link and one row for each flow of the steps reported.
 RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports);
 
 }  // namespace fabscope::sweep

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace fabscope::sweep {
 namespace {
@@ -46,18 +47,36 @@ class RoundPlayer {
         parts_(own.size()) {
     find_ends();
     find_work();
+    team_.report_interims_with([this](std::uint32_t steps) { return wire::encode(interim_report(steps)); });
   }
+  ~RoundPlayer() { team_.report_interims_with({}); }
+  RoundPlayer(const RoundPlayer&) = delete;
+  RoundPlayer& operator=(const RoundPlayer&) = delete;
 
   RankReport play() {
     const Stopwatch whole;
     set_up();
-    for (std::uint32_t step = 0; step < round_.steps.size(); ++step) run_step(step);
+    for (std::uint32_t step = 0; step < round_.steps.size(); ++step) {
+      if (step > 0) team_.note_finished_steps(step);
+      run_step(step);
+    }
     report_links();
     report_.times.whole_seconds = whole.seconds();
     return std::move(report_);
   }
 
  private:
+  // The crew may be measuring, so this reads only the report.
+  RankReport interim_report(std::uint32_t steps) {
+    RankReport interim{.interim_steps = {std::exchange(reported_steps_, steps), steps},
+                       .links = report_.links,
+                       .events = std::exchange(report_.events, {})};
+    for (const FlowReport& flow : report_.flows) {
+      if (flow.step >= interim.interim_steps.first && flow.step < steps) interim.flows.push_back(flow);
+    }
+    return interim;
+  }
+
   void find_ends() {
     for (std::size_t index = 0; index < round_.links.size(); ++index) {
       const Link& link = round_.links[index];
@@ -191,6 +210,7 @@ class RoundPlayer {
     report_flows(step);
     float& longest_seconds = report_.step_seconds.emplace_back();
     for (const PortPart& part : parts_) longest_seconds = std::max(longest_seconds, part.step_seconds);
+    report_links();
     meet();
     if (!roster_.settings.measure.verify) return;
     crew_.run([&](std::size_t member, PortDriver& driver) {
@@ -212,6 +232,7 @@ class RoundPlayer {
   }
 
   void report_links() {
+    report_.links.clear();
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& driver) {
       const LinkEnd& end = part.ends[index];
       const Outcome outcome = end.is_first ? driver.outcome(index) : driver.outcome(index).reversed();
@@ -243,6 +264,7 @@ class RoundPlayer {
   std::vector<PortPart> parts_;
   std::map<EndKey, EndPlace> places_;
   RankReport report_;
+  std::uint32_t reported_steps_ = 0;
 };
 
 }  // namespace

@@ -56,6 +56,9 @@ void Team::pump() {
   }
   while (std::optional<Message> message = messenger_.receive()) handle(std::move(*message));
   while (std::optional<Order> order = desk_.take_order()) accept(std::move(*order));
+  constexpr double longest_unreported_seconds = 0.5;
+  if (since_unreported_step_ && since_unreported_step_->seconds() > longest_unreported_seconds)
+    answer_interim(finished_steps_);
   watch_signals();
   watch_neighbours();
   check_director();
@@ -71,9 +74,12 @@ void Team::handle(Message message) {
       if (message.from != 0 && neighbour(message.from) == nullptr)
         neighbours_.push_back({.rank = message.from, .only_told = true});
       return desk_.raise(wire::decode<Alarm>(message.bytes));
-    case Topic::release:
-      release_ = std::move(message.bytes);
+    case Topic::release: {
+      auto release = wire::decode<Release>(message.bytes);
+      if (release.interim_steps > 0) return answer_interim(release.interim_steps);
+      release_ = std::move(release.news);
       return;
+    }
     case Topic::heartbeat:
       return;
     case Topic::reply: {
@@ -217,19 +223,39 @@ void Team::reply(wire::Bytes bytes) {
   gather(answered_++, std::move(own));
 }
 
+void Team::report_interims_with(InterimReporter reporter) {
+  interim_reporter_ = std::move(reporter);
+  since_unreported_step_.reset();
+}
+
+void Team::note_finished_steps(std::uint32_t steps) {
+  finished_steps_ = steps;
+  if (rank() == 0 && !since_unreported_step_) since_unreported_step_.emplace();
+}
+
+void Team::answer_interim(std::uint32_t steps) {
+  since_unreported_step_.reset();
+  tell_children({.interim_steps = steps});
+  reply(interim_reporter_(steps));
+}
+
+void Team::tell_children(const Release& release) {
+  const wire::Bytes bytes = wire::encode(release);
+  for (const Subtree& child : place_.children) send(child.first, Topic::release, bytes);
+}
+
 std::vector<std::uint32_t> Team::barrier(std::vector<std::uint32_t> news) {
   wait_until([this] { return arrivals_ == place_.children.size(); });
   arrivals_ = 0;
   news.insert(news.end(), arrived_news_.begin(), arrived_news_.end());
   arrived_news_.clear();
-  wire::Bytes all = wire::encode(news);
   if (place_.parent >= 0) {
-    send(place_.parent, Topic::arrival, std::move(all));
+    send(place_.parent, Topic::arrival, wire::encode(news));
     wait_until([this] { return release_.has_value(); });
-    all = *std::exchange(release_, std::nullopt);
+    news = *std::exchange(release_, std::nullopt);
   }
-  for (const Subtree& child : place_.children) send(child.first, Topic::release, all);
-  return wire::decode<std::vector<std::uint32_t>>(all);
+  tell_children({.news = news});
+  return news;
 }
 
 std::vector<wire::Bytes> Team::swap(std::map<int, wire::Bytes> by_partner, double partner_busy_seconds) {

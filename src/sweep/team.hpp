@@ -26,6 +26,8 @@ class Team {
  public:
   // Cuts an order down to what each subtree needs.
   using Splitter = std::function<std::vector<Order>(const Order&, const std::vector<Subtree>&)>;
+  // This rank's reply on a round that has finished so many steps, and goes on.
+  using InterimReporter = std::function<wire::Bytes(std::uint32_t)>;
 
   Team(Messenger& messenger, Desk& desk, double rank_timeout_seconds);
 
@@ -45,6 +47,11 @@ class Team {
   Order next_order();
   // Answers the oldest unanswered order; the answer travels while this rank goes on.
   void reply(wire::Bytes bytes);
+  // Set for the length of a round.
+  void report_interims_with(InterimReporter reporter);
+  // After a barrier that is not the round's last. Should the round go on for long, rank 0 calls for an extra
+  // reply from every rank, so that a kill does not lose these steps.
+  void note_finished_steps(std::uint32_t steps);
   // Returns every rank's `news`.
   std::vector<std::uint32_t> barrier(std::vector<std::uint32_t> news);
   // Sends to each partner and returns what each sent. All ranks must call it equally often.
@@ -52,6 +59,8 @@ class Team {
 
   // Moves messages and checks heartbeats. Call it several times a second.
   void pump();
+  // Whether replies wait for this rank to pump.
+  [[nodiscard]] bool passes_replies() const { return !gatherings_.empty() || messenger_.is_busy(); }
   void wait_until(const std::function<bool()>& done);
   void raise(AlarmKind kind, int about_rank, const std::string& detail);
 
@@ -68,7 +77,20 @@ class Team {
     std::size_t parts = 0;
     RankReplies replies;
   };
+  // Barriers end and interim replies are called for on one topic, so that no call comes after its round.
+  struct Release {
+    std::uint32_t interim_steps = 0;  // 0 ends a barrier
+    std::vector<std::uint32_t> news;
 
+    template <class Self, class Visit>
+    static void fields(Self& self, Visit&& visit) {
+      visit("interim_steps", self.interim_steps);
+      visit("news", self.news);
+    }
+  };
+
+  void tell_children(const Release& release);
+  void answer_interim(std::uint32_t steps);
   void send(int to, Topic topic, wire::Bytes bytes);
   void handle(Message message);
   void accept(Order order);
@@ -93,7 +115,10 @@ class Team {
   std::map<std::uint64_t, Gathering> gatherings_;
   std::size_t arrivals_ = 0;
   std::vector<std::uint32_t> arrived_news_;
-  std::optional<wire::Bytes> release_;
+  std::optional<std::vector<std::uint32_t>> release_;
+  InterimReporter interim_reporter_;
+  std::uint32_t finished_steps_ = 0;
+  std::optional<Stopwatch> since_unreported_step_;  // on rank 0
   std::uint64_t swaps_ = 0;
   std::map<std::uint64_t, std::vector<wire::Bytes>> swapped_;
 

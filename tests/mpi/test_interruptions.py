@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -120,6 +121,28 @@ def test_a_stopped_rank_is_named(measuring, assert_resumable, rank):
     status, text = measuring.end()
     assert (status, f"rank {rank} on " in text) == (3, True), text
     assert_resumable()
+
+
+@pytest.mark.parametrize(("ranks", "victim"), [(2, 0), (19, 18)])
+def test_a_kill_in_a_long_round_keeps_its_finished_steps(start, mpirun, output, rows, analysis, ranks, victim):
+    # One round of four steps. With 19 ranks the tree has two levels.
+    pairs = output.with_name("pairs.txt")
+    ends = [f"{socket.gethostname().split('.')[0]}-rank{rank}/lo:1" for rank in (0, ranks - 1)]
+    pairs.write_text(" ".join(ends) + "\n")
+    job = start(*SWEEP, "--pairs", pairs, "--duration", "1s", "--size", "2:16", ranks=ranks)
+    job.wait_for(lambda: job.stored_rows() > 0)
+    job.signal(victim, signal.SIGKILL)
+    job.end()
+    before = rows()
+    assert {row["status"] for row in before} == {"ok"}
+    assert "16" not in {row["bytes"] for row in before}
+    assert analysis()["verdict"] == "incomplete"
+
+    resumed = mpirun(ranks, "sweep", "--resume", "-o", output)
+    assert resumed.returncode == 0, resumed
+    after = rows()
+    assert len({(row["src"], row["bytes"]) for row in after}) == len(after) == 4 * len({row["src"] for row in before})
+    assert all(row | {"run_state": "complete"} in after for row in before)
 
 
 def test_two_jobs_share_hosts_but_not_a_file(start, mpirun, output):

@@ -87,6 +87,9 @@ class RoundRunner {
   virtual ~RoundRunner() = default;
   // Two rounds may be outstanding, so that one starts while the results of the other travel.
   virtual void submit(const Round& round) = 0;
+  // While the oldest outstanding round goes on for long: the results of its next finished steps. None once it
+  // has ended. collect() gives their rows again, first, but not their events.
+  virtual std::optional<RoundResult> collect_interim() { return std::nullopt; }
   // The results of the oldest outstanding round.
   virtual RoundResult collect() = 0;
   // Every endpoint's counters now. No round may be outstanding.
@@ -105,6 +108,8 @@ class Planner {
   // Sees each result in order before it is stored. It adds the rows that failed links and skipped pairs
   // deserve, and its own events.
   virtual void absorb(const Round& round, RoundResult& result) = 0;
+  // Removes from interim results the rows that absorb() will remove. It keeps the others first, and in order.
+  virtual void sift(const Round& /*round*/, RoundResult& /*interim*/) const {}
   // An estimate, for the progress bar.
   [[nodiscard]] virtual std::uint64_t rounds_left() const = 0;
 };

@@ -10,6 +10,8 @@ namespace fabscope {
 struct RoundLoop {
   // Gets each result after the planner has absorbed it.
   std::function<void(RoundResult&)> store;
+  // Optional. Gets the finished steps of a long round, which `store` then does not get again.
+  std::function<void(RoundResult&)> store_interim;
   // Optional. Asked before each round; true ends the loop once the outstanding rounds are stored.
   std::function<bool()> should_pause;
   std::uint32_t next_index = 0;

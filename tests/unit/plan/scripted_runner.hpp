@@ -5,6 +5,7 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fabscope/plan/round.hpp"
@@ -43,6 +44,7 @@ class ScriptedRunner : public RoundRunner {
   std::function<double()> probe_seconds;
   std::function<double(EndpointId, EndpointId)> gbps;
   std::function<void(const Round&)> on_round;
+  std::function<void()> before_interim;  // with it, every step but a round's last is an interim result
   double now_seconds = 0;
   std::size_t rounds = 0;
   std::size_t most_outstanding = 0;
@@ -65,18 +67,22 @@ class ScriptedRunner : public RoundRunner {
     ++rounds;
   }
 
+  std::optional<RoundResult> collect_interim() override {
+    if (!before_interim || steps_run_ + 1 >= queue_.at(0).steps.size()) return std::nullopt;
+    before_interim();
+    const std::ptrdiff_t earlier_rows = std::ssize(result_.measurements);
+    run_steps_up_to(steps_run_ + 1);
+    RoundResult interim = result_;
+    interim.measurements.erase(interim.measurements.begin(), interim.measurements.begin() + earlier_rows);
+    return interim;
+  }
+
   RoundResult collect() override {
-    const Round round = std::move(queue_.at(0));
+    run_steps_up_to(queue_.at(0).steps.size());
     queue_.pop_front();
-    RoundResult result{.index = round.index};
-    for (const Link& link : round.links) {
-      result.links.push_back(connect(link, round.probe_timeout_seconds));
-      result.seconds = std::max<double>(result.seconds, result.links.back().probe_seconds);
-    }
-    std::vector<Outcome> failures(round.links.size());
-    for (const Step& each : round.steps) result.seconds += run_step(round, each, failures, result);
-    now_seconds += result.seconds;
-    return result;
+    steps_run_ = 0;
+    now_seconds += result_.seconds;
+    return std::exchange(result_, {});
   }
 
   std::vector<CounterSnapshot> read_counters() override {
@@ -97,6 +103,20 @@ class ScriptedRunner : public RoundRunner {
 
   [[nodiscard]] bool usable(EndpointId id) const {
     return run_.endpoints[id].rail != no_rail && run_.endpoints[id].state != PortState::missing;
+  }
+
+  void run_steps_up_to(std::size_t end) {
+    const Round& round = queue_.at(0);
+    if (steps_run_ == 0) {
+      result_.index = round.index;
+      for (const Link& link : round.links) {
+        result_.links.push_back(connect(link, round.probe_timeout_seconds));
+        result_.seconds = std::max<double>(result_.seconds, result_.links.back().probe_seconds);
+      }
+      failures_.assign(round.links.size(), {});
+    }
+    for (; steps_run_ < end; ++steps_run_)
+      result_.seconds += run_step(round, round.steps[steps_run_], failures_, result_);
   }
 
   void check(const Round& round) const {
@@ -153,6 +173,9 @@ class ScriptedRunner : public RoundRunner {
 
   const RunInfo& run_;
   std::deque<Round> queue_;
+  RoundResult result_;  // these three are of the oldest round
+  std::vector<Outcome> failures_;
+  std::size_t steps_run_ = 0;
 };
 
 }  // namespace fabscope::scripted
