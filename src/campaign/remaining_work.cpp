@@ -141,8 +141,10 @@ RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged,
 
   RemainingWork work;
   // A load pattern is judged round by round, so a repeated round is stored whole.
-  if (!retesting && !is_load_pattern(merged.run.settings.plan.pattern))
+  if (!retesting && !is_load_pattern(merged.run.settings.plan.pattern)) {
+    work.plan.narrows_pairs = true;
     work.stored = cells_of_unfinished_pairs(earlier, merged, pairs->done);
+  }
   work.plan.wanted = [pairs](EndpointId src, EndpointId dst) { return pairs->wanted(src, dst); };
   work.plan.soaked_seconds = seconds_measured(earlier, last_round);
   if (earlier.end().state == RunState::complete)

@@ -76,6 +76,11 @@ void keep_wanted(Batch& batch, const PlanSettings& settings, const PlanOptions& 
   };
   if (!is_load_pattern(settings.pattern) || std::all_of(batch.begin(), batch.end(), done))
     std::erase_if(batch, done);
+  if (!options.narrows_pairs) return;
+  for (Pair& pair : batch) {
+    if (!options.wanted(pair.first, pair.second)) std::swap(pair.first, pair.second);
+    pair.both_ways = pair.both_ways && options.wanted(pair.second, pair.first);
+  }
 }
 
 std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const Seating& seating,

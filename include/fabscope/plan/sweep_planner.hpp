@@ -18,7 +18,8 @@ struct PlanOptions {
   std::function<bool(EndpointId src, EndpointId dst)> wanted;
   // Optional: splits rounds until their flows share no link. Patterns that are meant to collide ignore it.
   RouteLookup route;
-  double soaked_seconds = 0;  // by earlier jobs
+  bool narrows_pairs = false;  // to the direction that is wanted
+  double soaked_seconds = 0;   // by earlier jobs
 };
 
 // One pass of the pattern over a healthy fabric.

@@ -43,7 +43,7 @@ TEST_P(LongRounds, StoringStepByStepGivesTheSameRowsOnABrokenFabric) {
   int interims = 0;
   const Cells by_step = cells_after(with_two_sizes(), [&](ScriptedRunner& runner, CampaignHooks& hooks) {
     broken(runner, hooks);
-    runner.before_interim = [&] { ++interims; };
+    runner.before_step = [&] { ++interims; };
   });
   EXPECT_GT(interims, 0);
   EXPECT_EQ(by_step, whole);
@@ -57,7 +57,7 @@ TEST_P(LongRounds, AResumeAfterAnyStepGivesEveryCellOnce) {
     options.output_path = path(std::to_string(steps) + ".h5");
     const Cells kept =
         cells_after(with_two_sizes(), [steps](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
-          runner.before_interim = [left = steps]() mutable {
+          runner.before_step = [left = steps]() mutable {
             if (left-- == 0) throw RunInterrupted("SIGTERM", RunInterrupted::TimeLeft::one_second);
           };
         });

@@ -44,7 +44,7 @@ class ScriptedRunner : public RoundRunner {
   std::function<double()> probe_seconds;
   std::function<double(EndpointId, EndpointId)> gbps;
   std::function<void(const Round&)> on_round;
-  std::function<void()> before_interim;  // with it, every step but a round's last is an interim result
+  std::function<void()> before_step;  // with it, every step but a round's last is an interim result
   double now_seconds = 0;
   std::size_t rounds = 0;
   std::size_t most_outstanding = 0;
@@ -68,8 +68,9 @@ class ScriptedRunner : public RoundRunner {
   }
 
   std::optional<RoundResult> collect_interim() override {
-    if (!before_interim || steps_run_ + 1 >= queue_.at(0).steps.size()) return std::nullopt;
-    before_interim();
+    if (!before_step) return std::nullopt;
+    before_step();
+    if (steps_run_ + 1 >= queue_.at(0).steps.size()) return std::nullopt;
     const std::ptrdiff_t earlier_rows = std::ssize(result_.measurements);
     run_steps_up_to(steps_run_ + 1);
     RoundResult interim = result_;
