@@ -35,6 +35,7 @@ test  file                program:file
 test  dpkg-dev            program:dpkg-shlibdeps
 test  groff-base          program:groff
 test  graphviz            program:dot
+extra ccache              program:ccache
 extra perftest            program:ib_write_bw
 extra valgrind            program:valgrind
 extra qemu-system-x86     program:qemu-system-x86_64

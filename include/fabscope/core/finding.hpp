@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ constexpr auto enum_names(Direction /*unused*/) { return std::array{"none", "tx"
 enum class Verdict : std::uint8_t { pass, fail, incomplete };
 constexpr auto enum_names(Verdict /*unused*/) { return std::array{"pass", "fail", "incomplete"}; }
 
+inline constexpr double no_figure = std::numeric_limits<double>::quiet_NaN();  // null in JSON
+
 // One cause that explains a set of bad measurements or checks.
 struct Finding {
   FindingKind kind = FindingKind::port;
@@ -45,6 +48,13 @@ struct Finding {
   std::vector<std::vector<std::string>> candidates;  // instead of subjects, where the data cannot choose
   std::string evidence;
   std::string advice;
+  std::string id;     // the same for the same fault in any run
+  std::string check;  // the host check that made it; empty for what was measured
+  std::string place;  // cables and switches by the names that the site uses; empty where subjects are names
+  std::vector<std::string> hosts;  // of its ports, or of its candidates'
+  double measured = no_figure;
+  double expected = no_figure;
+  std::string unit;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -58,11 +68,41 @@ struct Finding {
   }
 };
 
+enum class CriterionResult : std::uint8_t { met, broken, unproven };
+constexpr auto enum_names(CriterionResult /*unused*/) { return std::array{"met", "broken", "unproven"}; }
+
+// Something that a run owes evidence for: a clause of the spec, or one of fabscope's own.
+struct Criterion {
+  std::string name;  // "bandwidth.min_gbps"
+  double limit = no_figure;
+  double measured = no_figure;  // the worst figure that counts
+  std::string unit;
+  CriterionResult result = CriterionResult::unproven;
+  std::string remedy;  // of an unproven one: what is lacking, and what would settle it
+};
+
+// A poor reading that nothing confirms and nothing clears, or a pair that would settle a criterion.
+struct Suspect {
+  std::string src;
+  std::string dst;
+  std::string test;
+};
+
+struct RailFigure {
+  std::int32_t rail = 0;
+  std::string test;
+  double median = no_figure;
+  std::string unit;
+};
+
 // What `analyze` and `doctor` conclude. Findings fail the run, worst first; notes are only worth knowing.
 struct Assessment {
   Verdict verdict = Verdict::pass;
   std::vector<Finding> findings;
   std::vector<std::string> notes;
+  std::vector<Criterion> criteria;
+  std::vector<Suspect> suspects;
+  std::vector<RailFigure> rails;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {

@@ -16,6 +16,12 @@ namespace fabscope {
 enum class Origin : std::uint8_t { measured, modelled, imported };
 constexpr auto enum_names(Origin /*unused*/) { return std::array{"measured", "modelled", "imported"}; }
 
+// A --resume or --retest that took the run up.
+struct LaterJob {
+  std::string started_utc;  // empty in files that did not keep it
+  std::uint32_t first_round = 0;
+};
+
 // Everything about a run that is known before it measures.
 struct RunInfo {
   Origin origin = Origin::measured;
@@ -30,6 +36,9 @@ struct RunInfo {
   std::vector<Endpoint> endpoints;
   // The host checks that ran before measuring.
   Assessment checks;
+  // Rounds were split by the routes until no two flows shared a link between switches.
+  bool flows_kept_apart = false;
+  std::vector<LaterJob> later_jobs;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -73,18 +82,19 @@ enum class EventKind : std::uint8_t {
   address_changed,  // LID, GID, P_Key or subnet manager
   queue_pair_error,
   device_error,
-  set_aside,    // the scheduler stopped measuring this endpoint
-  reinstated,   // it answered again
-  rank_silent,  // the endpoint's rank stopped answering
-  resumed,      // --resume or --retest took the run up; no endpoint
-  replaced,     // --retest or --resume found another adapter under this name
-  soak_pass,    // the pattern starts over; no endpoint
-  fell_silent,  // it missed the short probes of several partners, and answered their retries
+  set_aside,     // the scheduler stopped measuring this endpoint
+  reinstated,    // it answered again
+  rank_silent,   // the endpoint's rank stopped answering
+  resumed,       // --resume or --retest took the run up; no endpoint
+  replaced,      // --retest or --resume found another adapter under this name
+  soak_pass,     // the pattern starts over; no endpoint
+  fell_silent,   // it missed the short probes of several partners, and answered their retries
+  missed_probe,  // a pair of it missed a short probe; `seconds` is when that round ended
 };
 constexpr auto enum_names(EventKind /*unused*/) {
-  return std::array{"port_down",    "port_up",   "address_changed", "queue_pair_error",
-                    "device_error", "set_aside", "reinstated",      "rank_silent",
-                    "resumed",      "replaced",  "soak_pass",       "fell_silent"};
+  return std::array{"port_down", "port_up",     "address_changed", "queue_pair_error", "device_error",
+                    "set_aside", "reinstated",  "rank_silent",     "resumed",          "replaced",
+                    "soak_pass", "fell_silent", "missed_probe"};
 }
 
 inline constexpr EndpointId no_endpoint = UINT32_MAX;

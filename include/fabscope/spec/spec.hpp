@@ -19,18 +19,35 @@ constexpr auto enum_names(Routing /*unused*/) { return std::array{"static", "ada
 struct BandwidthLimits {
   std::optional<double> min_gbps;
   std::optional<double> min_fraction_of_link;   // of the payload rate that link, MTU and PCIe allow
-  std::optional<double> min_fraction_of_peers;  // of the median of like pairs
+  std::optional<double> min_fraction_of_peers;  // of what the best like pairs reach
+  std::optional<double> min_loaded_gbps;        // a port's mean while all ports send at once
 };
 
 struct LatencyLimits {
   std::optional<double> max_us;              // a pair's median
-  std::optional<double> max_ratio_to_peers;  // to the median of like pairs
+  std::optional<double> max_ratio_to_peers;  // to what the best like pairs reach
 };
 
 // On a pair's 99th percentile of latency.
 struct TailLimits {
   std::optional<double> max_p99_us;
   std::optional<double> max_ratio_to_median;  // to the same pair's median
+};
+
+struct PortLimits {
+  std::optional<double> link_gbps;    // the rate that every link must have trained at
+  std::vector<std::string> firmware;  // the versions that are allowed
+};
+
+// [[group]]: hosts with figures of their own. What a group leaves out is the cluster's.
+struct HostGroup {
+  std::string name;
+  std::vector<std::string> hosts;  // expanded; no host is in two groups
+  std::optional<std::uint32_t> ports_per_host;
+  PortLimits ports;
+  std::optional<double> min_gbps;
+  std::optional<double> min_loaded_gbps;
+  std::optional<double> max_us;
 };
 
 struct Spec {
@@ -42,17 +59,21 @@ struct Spec {
   std::optional<double> min_coverage;  // the fraction of all pairs that must be measured
 
   // [fabric]
-  std::optional<double> oversubscription;  // 2 for 2:1
+  std::optional<double> oversubscription;    // 2 for 2:1
+  std::optional<double> min_bisection_gbps;  // the mean flow between random halves
   std::optional<Routing> routing;
   std::optional<std::uint8_t> service_level;
   std::optional<std::uint8_t> traffic_class;
 
+  PortLimits ports;
   BandwidthLimits bandwidth;
   LatencyLimits latency;
   TailLimits tail;
 
   // [counters]: the most that a port's counter may rise during the run, by its name in sysfs.
   std::map<std::string, std::uint64_t> counters;
+
+  std::vector<HostGroup> groups;
 
   std::vector<std::string> notes;  // skipped lines, for the user
 };

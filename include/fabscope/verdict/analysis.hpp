@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,16 +28,22 @@ struct FindingScope {
   std::vector<OrderedPair> pairs;
   // Hosts to take out of service. Empty where the fault is the network's or the data cannot choose.
   std::vector<std::string> hosts_at_fault;
+  // What showed it. No test: an event, a counter, a check or the inventory.
+  std::optional<Test> test;
+  std::uint32_t size_bytes = 0;
+  bool under_load = false;   // its pairs are sound alone
+  bool for_a_while = false;  // it came and went
 };
 
 struct Analysis {
   Assessment assessment;
   std::vector<FindingScope> scopes;             // one for each of assessment.findings
   std::vector<std::string> incomplete_because;  // these are among the notes too
-  bool both_ways_at_once = false;          // so a slow direction also holds up the other's acknowledgements
-  bool below_least_coverage = false;       // the spec's
-  std::vector<std::string> good_hosts;     // measured, and neither at fault nor a candidate for it
-  std::vector<std::string> doubted_hosts;  // at fault, a candidate for it, or silent
+  bool both_ways_at_once = false;            // so a slow direction also holds up the other's acknowledgements
+  bool below_least_coverage = false;         // the spec's
+  std::vector<std::string> good_hosts;       // measured, and neither at fault nor a candidate for it
+  std::vector<std::string> doubted_hosts;    // at fault, a candidate for it, or silent
+  std::vector<EndpointId> proven_endpoints;  // every criterion of theirs is met; sorted
   Coverage coverage;
   std::vector<SeriesSummary> series;  // by rail, test and size
   std::vector<RailGroups> groups;     // by rail
