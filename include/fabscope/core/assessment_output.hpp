@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/finding.hpp"
@@ -11,7 +12,14 @@ namespace fabscope {
 void print_error(std::string_view message);
 
 ExitStatus exit_status_of(Verdict verdict);
-// "port cn7/mlx5_1:1 slow (rx)"
+// Ten hex digits that depend only on the kind, the symptom, the check and the set of subjects or candidates.
+std::string finding_id(const Finding& finding);
+// The hosts of the ports and hosts among its subjects or candidates, in natural order.
+std::vector<std::string> hosts_named_by(const Finding& finding);
+// Sets `hosts` and `id` from the other members.
+Finding identified(Finding finding);
+
+// "port cn7/mlx5_1:1: slow (rx)"
 std::string headline(const Finding& finding);
 // The verdict, the numbered findings and the notes, for a terminal.
 std::string assessment_text(const Assessment& assessment);
