@@ -65,6 +65,13 @@ struct Finding {
     visit("candidates", self.candidates);
     visit("evidence", self.evidence);
     visit("advice", self.advice);
+    visit("id", self.id);
+    visit("check", self.check);
+    visit("place", self.place);
+    visit("hosts", self.hosts);
+    visit("measured", self.measured);
+    visit("expected", self.expected);
+    visit("unit", self.unit);
   }
 };
 
@@ -79,6 +86,16 @@ struct Criterion {
   std::string unit;
   CriterionResult result = CriterionResult::unproven;
   std::string remedy;  // of an unproven one: what is lacking, and what would settle it
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("name", self.name);
+    visit("limit", self.limit);
+    visit("measured", self.measured);
+    visit("unit", self.unit);
+    visit("result", self.result);
+    visit("remedy", self.remedy);
+  }
 };
 
 // A poor reading that nothing confirms and nothing clears, or a pair that would settle a criterion.
@@ -86,6 +103,13 @@ struct Suspect {
   std::string src;
   std::string dst;
   std::string test;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("src", self.src);
+    visit("dst", self.dst);
+    visit("test", self.test);
+  }
 };
 
 struct RailFigure {
@@ -93,6 +117,14 @@ struct RailFigure {
   std::string test;
   double median = no_figure;
   std::string unit;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("rail", self.rail);
+    visit("test", self.test);
+    visit("median", self.median);
+    visit("unit", self.unit);
+  }
 };
 
 // What `analyze` and `doctor` conclude. Findings fail the run, worst first; notes are only worth knowing.
@@ -109,6 +141,9 @@ struct Assessment {
     visit("verdict", self.verdict);
     visit("findings", self.findings);
     visit("notes", self.notes);
+    visit("criteria", self.criteria);
+    visit("suspects", self.suspects);
+    visit("rails", self.rails);
   }
 };
 

@@ -20,6 +20,12 @@ constexpr auto enum_names(Origin /*unused*/) { return std::array{"measured", "mo
 struct LaterJob {
   std::string started_utc;  // empty in files that did not keep it
   std::uint32_t first_round = 0;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("started_utc", self.started_utc);
+    visit("first_round", self.first_round);
+  }
 };
 
 // Everything about a run that is known before it measures.
@@ -52,6 +58,8 @@ struct RunInfo {
     visit("settings", self.settings);
     visit("endpoints", self.endpoints);
     visit("checks", self.checks);
+    visit("flows_kept_apart", self.flows_kept_apart);
+    visit("later_jobs", self.later_jobs);
   }
 };
 

@@ -13,6 +13,8 @@ namespace fabscope {
 struct RowFilter {
   Test test = Test::send_lat;
   std::optional<std::int32_t> rail;  // of the source endpoint
+  // False lets a file leave the least, mean and greatest latency unread.
+  bool every_statistic = true;
 };
 
 using RowVisitor = std::function<void(std::span<const Measurement>)>;
@@ -29,6 +31,7 @@ class RunSource {
   // The tests that have rows.
   [[nodiscard]] virtual std::vector<Test> tests() const = 0;
   // Streams rows in batches. The rows of one rail come in the order they were written.
+  // Several threads may scan at once.
   virtual void scan(const RowFilter& filter, const RowVisitor& visit) const = 0;
 };
 
