@@ -14,6 +14,5 @@ bool is_slurm_topology_line(std::string_view text);
 Fabric parse_ibnetdiscover(const TextFile& file);
 Fabric parse_ports_report(const TextFile& file);
 Fabric parse_slurm_topology(const TextFile& file);
-void read_routes(const std::string& path, Fabric& fabric);
 
 }  // namespace fabscope

@@ -98,11 +98,12 @@ enum class EventKind : std::uint8_t {
   soak_pass,     // the pattern starts over; no endpoint
   fell_silent,   // it missed the short probes of several partners, and answered their retries
   missed_probe,  // a pair of it missed a short probe; `seconds` is when that round ended
+  time_mark,     // in a soak, `round` ended at `seconds` and the pace of rounds changed; no endpoint
 };
 constexpr auto enum_names(EventKind /*unused*/) {
   return std::array{"port_down", "port_up",     "address_changed", "queue_pair_error", "device_error",
                     "set_aside", "reinstated",  "rank_silent",     "resumed",          "replaced",
-                    "soak_pass", "fell_silent", "missed_probe"};
+                    "soak_pass", "fell_silent", "missed_probe",    "time_mark"};
 }
 
 inline constexpr EndpointId no_endpoint = UINT32_MAX;

@@ -22,11 +22,20 @@ constexpr CableId cable_of(LinkId link) { return link / 2; }
 constexpr LinkId opposite(LinkId link) { return link ^ 1U; }
 
 enum class NodeKind : std::uint8_t { network_switch, adapter, aggregation_node, router };
+constexpr auto enum_names(NodeKind /*unused*/) {
+  return std::array{"switch", "adapter", "aggregation_node", "router"};
+}
 
 struct FabricPort {
   std::uint64_t guid = 0;  // of an adapter's port; 0 if unknown
   std::uint32_t lid = 0;   // a switch has its LID on port 0
   LinkId out = no_link;    // the link that leaves this port
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("guid", self.guid);
+    visit("lid", self.lid);
+  }
 };
 
 struct FabricNode {
@@ -38,6 +47,16 @@ struct FabricNode {
   std::vector<FabricPort> ports;  // by port number, from 0
   // A switch's output port by destination LID, or no_route.
   std::vector<std::uint8_t> forwarding;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("kind", self.kind);
+    visit("guid", self.guid);
+    visit("name", self.name);
+    visit("host", self.host);
+    visit("device", self.device);
+    visit("ports", self.ports);
+  }
 };
 
 struct PortRef {
@@ -46,6 +65,12 @@ struct PortRef {
 
   [[nodiscard]] bool known() const { return node != no_node; }
   bool operator==(const PortRef&) const = default;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("node", self.node);
+    visit("port", self.port);
+  }
 };
 
 struct Cable {
@@ -55,6 +80,14 @@ struct Cable {
 
   // The data rate after encoding; 0 if unknown.
   [[nodiscard]] double rate_gbps() const;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("first", self.ends[0]);
+    visit("second", self.ends[1]);
+    visit("lanes", self.lanes);
+    visit("speed", self.speed);
+  }
 };
 
 enum class FabricFormat : std::uint8_t {
@@ -63,6 +96,9 @@ enum class FabricFormat : std::uint8_t {
   slurm_tree,
   slurm_block,
 };
+constexpr auto enum_names(FabricFormat /*unused*/) {
+  return std::array{"ibnetdiscover", "slurm_tree", "slurm_block"};
+}
 
 // The links from one adapter to another, both adapters' own cables included.
 struct Path {
@@ -79,6 +115,15 @@ struct Fabric {
   std::vector<FabricNode> nodes;
   std::vector<Cable> cables;
   std::vector<std::string> notes;  // what the readers skipped or doubted, for the user
+
+  // Without the forwarding tables, and without FabricPort::out, which follows from the cables.
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("format", self.format);
+    visit("nodes", self.nodes);
+    visit("cables", self.cables);
+    visit("notes", self.notes);
+  }
 
   NodeId add_switch(std::uint64_t guid, std::string name, std::uint32_t lid = 0);
   // An adapter whose port 1 has this GUID and LID.

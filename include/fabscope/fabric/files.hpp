@@ -24,10 +24,11 @@ struct FabricFiles {
 
 Fabric read_fabric(const FabricFiles& files);
 
-// The steps of read_fabric, for text in memory.
+// The steps of read_fabric.
 Fabric parse_topology(const TextFile& file);
 void apply_node_name_map(const TextFile& file, Fabric& fabric);
 void apply_routes(const TextFile& file, Fabric& fabric);
+void read_routes(const std::string& path, Fabric& fabric);
 
 // Text that the readers take back.
 std::string ibnetdiscover_text(const Fabric& fabric);
