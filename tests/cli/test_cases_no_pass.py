@@ -1,0 +1,182 @@
+"""Runs that must not pass: common, brief and old faults, and clauses that nothing proves."""
+
+import pytest
+from cases import (
+    NDR_SPEC,
+    SAMPLES,
+    edit_endpoints,
+    fault_flags,
+    hosts,
+    port,
+    slow_down_for_a_while,
+    some_ports,
+)
+from verdicts import hosts_of, port_faults
+
+NONBLOCKING = SAMPLES / "nonblocking.toml"
+
+
+def assert_just_these_ports(verdict, symptom, ports, host_count):
+    assert verdict.faults == port_faults(symptom, ports), verdict
+    assert verdict.result == "fail"
+    assert {host for finding in verdict.findings for host in finding["hosts"]} == hosts_of(ports)
+    assert verdict.drained_hosts == hosts_of(ports)
+    assert verdict.good_hosts == hosts(host_count) - hosts_of(ports)
+
+
+@pytest.mark.parametrize(
+    ("fault", "severity", "count", "among"),
+    [("port-slow", "75%", 10, 16), ("port-slow", "50%", 4, 8), ("port-narrow-pcie", "75%", 56, 64)],
+)
+def test_many_slow_ports(cases, fault, severity, count, among):
+    ports = some_ports(count, among)
+    assert_just_these_ports(cases.judge(f"--hosts {among}", *fault_flags(fault, ports, severity)), "slow", ports, among)
+
+
+@pytest.mark.parametrize(("count", "among"), [(5, 16), (84, 256)])
+@pytest.mark.parametrize("with_spec", [False, True])
+def test_many_ports_with_high_latency(cases, count, among, with_spec):
+    ports = some_ports(count, among)
+    spec = ["--spec", cases.write("[latency]\nmax_ratio_to_peers = 1.3\n")] if with_spec else []
+    verdict = cases.judge(f"--hosts {among}", *spec, *fault_flags("port-latency", ports, 10))
+    assert_just_these_ports(verdict, "latency", ports, among)
+    if with_spec:
+        assert verdict.criterion("latency.max_ratio_to_peers") == "broken"
+
+
+HALF_RATE_PORTS = some_ports(4, 16)
+NARROWER = {"lanes": 2}
+SLOWER = {"speed_name": "HDR"}
+
+
+def run_with_half_rate_links(cases, link, usual_board, their_board):
+    path = cases.simulate("--hosts 16", *fault_flags("port-slow", HALF_RATE_PORTS, "50%"))
+    edit_endpoints(path, [port(number) for number in range(1, 17)], board_id=usual_board)
+    edit_endpoints(path, HALF_RATE_PORTS, rate_gbps=200, board_id=their_board, **link)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("link", "board"),
+    [(NARROWER, "MT_0838"), (SLOWER, "MT_0838"), (NARROWER, "")],
+    ids=["one model, narrower", "one model, slower", "unknown models, narrower"],
+)
+def test_like_adapters_must_link_alike(cases, link, board):
+    verdict = cases.analyze(run_with_half_rate_links(cases, link, board, board))
+    assert_just_these_ports(verdict, "slow", HALF_RATE_PORTS, 16)
+
+
+@pytest.mark.parametrize(
+    ("link", "boards"),
+    [(NARROWER, ("MT_0838", "MT_0223")), (SLOWER, ("MT_0838", "MT_0223")), (SLOWER, ("", ""))],
+    ids=["another model, narrower", "another model, slower", "unknown models, slower"],
+)
+def test_other_adapters_are_judged_by_their_own_rate(cases, link, boards):
+    verdict = cases.analyze(run_with_half_rate_links(cases, link, *boards))
+    assert (verdict.result, verdict.good_hosts) == ("pass", hosts(16)), verdict
+
+
+@pytest.mark.parametrize(("share_of_rate", "begin", "end"), [(0.02, 0.5, 0.58), (0.2, 0.25, 0.55)])
+@pytest.mark.parametrize("pattern", ["all-pairs", "bisection"])
+def test_a_port_that_collapses_for_part_of_a_soak(cases, pattern, share_of_rate, begin, end):
+    path = cases.simulate(f"--hosts 16 --soak 40s --pattern {pattern}")
+    assert cases.status == 0
+    slow_down_for_a_while(path, port(7), share_of_rate, begin, end)
+    verdict = cases.analyze(path)
+    assert verdict.faults in (port_faults("slow", [port(7)]), port_faults("flapping", [port(7)])), verdict
+    assert verdict.good_hosts == hosts(16) - {"cn0007"}
+
+
+@pytest.mark.parametrize("repaired", [False, True])
+@pytest.mark.parametrize(
+    ("fault", "symptom", "victim"),
+    [("port-dead", "dead", port(8, 0)), ("port-slow", "slow", port(8, 0)), ("port-slow", "slow", port(8, 1))],
+    ids=["dead", "slow", "slow on the retested rail"],
+)
+def test_a_retest_screens_every_port_afresh(cases, fault, symptom, victim, repaired):
+    fabric, old_fault = "--hosts 16 --adapters 2", fault_flags("port-slow", [port(7, 1)])
+    first = cases.simulate(fabric, *old_fault)
+    verdict = cases.judge(fabric, "--retest", first, *fault_flags(fault, [victim]), *([] if repaired else old_fault))
+    assert verdict.faults == cases.planted, verdict
+    assert ("port", symptom, victim) in verdict.faults
+    assert "cn0008" not in verdict.good_hosts
+
+
+def test_a_retest_passes_a_repaired_port(cases):
+    first = cases.simulate("--hosts 16 --adapters 2", *fault_flags("port-slow", [port(7, 1)]))
+    verdict = cases.judge("--hosts 16 --adapters 2", "--retest", first)
+    assert (verdict.result, verdict.good_hosts) == ("pass", hosts(16)), verdict
+
+
+def test_coverage_cannot_be_borrowed(cases, fabscope):
+    sampled = cases.simulate("--hosts 64 --pattern sample", "--spec", NDR_SPEC)
+    assert cases.status == 3
+    assert fabscope("analyze", sampled, cases.imported("other-cluster.csv"), "--spec", NDR_SPEC).returncode == 2
+
+    one_pair = f"src,dst,latency_us,bandwidth_gbps\n{port(1)},{port(2)},1.0,390\n{port(2)},{port(1)},1.0,390\n"
+    for more in ([], [cases.imported(cases.write(one_pair, ".csv"))]):
+        verdict = cases.analyze(sampled, *more, "--spec", NDR_SPEC)
+        assert (verdict.result, verdict.criterion("cluster.min_coverage")) == ("incomplete", "unproven"), verdict
+
+
+@pytest.mark.parametrize("flags", ["--pattern serial", "--pattern bisection", "--disclose routes"])
+def test_an_oversubscribed_tree_never_passes_as_nonblocking(cases, flags):
+    verdict = cases.judge(f"--hosts 64 --oversubscription 4 {flags}", "--spec", NONBLOCKING)
+    outcome = (verdict.result, verdict.criterion("fabric.oversubscription"))
+    assert outcome in (("fail", "broken"), ("incomplete", "unproven")), verdict
+    assert not verdict.drained_hosts
+
+
+def test_flows_kept_apart_prove_no_ratio_under_a_later_spec(cases):
+    verdict = cases.analyze(cases.simulate("--hosts 64 --oversubscription 4 --disclose routes"), "--spec", NONBLOCKING)
+    assert verdict.criterion("fabric.oversubscription") in ("broken", "unproven"), verdict
+    assert verdict.result != "pass"
+
+
+ADAPTIVE_TREE = "--hosts 256 --hosts-per-leaf 32 --routing adaptive"
+HALF_THE_SPINES = ["--fault=switch-dead"] * 16
+
+
+def test_half_the_spines_off_fails_where_the_topology_has_them(cases):
+    verdict = cases.judge(ADAPTIVE_TREE, "--disclose=topology", "--spec", NDR_SPEC, *HALF_THE_SPINES)
+    assert verdict.result == "fail", verdict
+    assert not verdict.drained_hosts
+
+
+def test_half_the_spines_off_is_unproven_without_a_topology_or_a_ratio(cases):
+    path = cases.simulate(ADAPTIVE_TREE, "--spec", cases.write("[bandwidth]\nmin_gbps = 350\n"), *HALF_THE_SPINES)
+    verdict = cases.analyze(path)
+    assert (verdict.result, verdict.criterion("fabric.oversubscription")) == ("incomplete", "unproven"), verdict
+    assert cases.analyze(path, "--spec", NDR_SPEC).result != "pass"
+
+
+def test_a_host_without_bandwidth_is_unproven(cases):
+    verdict = cases.analyze(cases.imported("no-bandwidth.csv"), "--spec", NDR_SPEC)
+    assert (verdict.result, verdict.criterion("bandwidth.min_gbps")) == ("incomplete", "unproven"), verdict
+    assert "cn6" not in verdict.good_hosts
+
+
+@pytest.mark.parametrize(
+    ("routing", "result", "criterion"), [("static", "fail", "broken"), ("adaptive", "pass", "met")]
+)
+def test_promised_adaptive_routing(cases, routing, result, criterion):
+    verdict = cases.judge(f"--hosts 128 --routing {routing} --pattern bisection", "--spec", SAMPLES / "adaptive.toml")
+    assert (verdict.result, verdict.criterion("fabric.routing")) == (result, criterion), verdict
+    assert not verdict.drained_hosts
+
+
+def test_many_unconfirmed_slow_pairs_leave_a_run_unsettled(cases):
+    verdict = cases.analyze(cases.imported("slow-pairs.csv"))
+    assert (verdict.result, verdict.findings) == ("incomplete", []), verdict
+    slow = [(1, 4), (2, 3), (2, 6), (4, 7), (9, 12), (11, 14), (13, 16)]
+    assert verdict.suspect_pairs == {(f"h{src:02}", f"h{dst:02}") for src, dst in slow}
+
+
+def test_a_flapping_port_between_two_hosts_has_candidates(cases):
+    verdict = cases.judge("--hosts 2 --adapters 2 --fault port-flapping")
+    assert (verdict.result, len(verdict.findings)) == ("fail", 1), verdict
+    ((_, _, victim),), (finding,) = cases.planted, verdict.findings
+    assert finding["symptom"] == "flapping"
+    # The port's own counters may settle which end it is.
+    assert [victim] in finding["candidates"] or finding["subjects"] == [victim], verdict
+    assert not verdict.good_hosts & hosts_of([victim])
