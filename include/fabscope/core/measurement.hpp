@@ -41,9 +41,10 @@ enum class Load : std::uint8_t {
   quiet,       // nothing that shares a link with it
   background,  // latency beside --background traffic
   one_rail,    // other flows of its own rail only
+  uplinks,     // every port of its leaf, each sending to several others beyond it
 };
 constexpr auto enum_names(Load /*unused*/) {
-  return std::array{"concurrent", "quiet", "background", "one_rail"};
+  return std::array{"concurrent", "quiet", "background", "one_rail", "uplinks"};
 }
 
 inline constexpr float no_value = std::numeric_limits<float>::quiet_NaN();
