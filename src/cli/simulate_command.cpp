@@ -58,7 +58,15 @@ std::vector<Option> shape_rows(model::ModelSettings& settings) {
           {"--spines", "N", "Spines above each leaf (default: one for each uplink)",
            model_count_in(shape.spines, 1, 254)},
           {"--oversubscription", "RATIO", "A leaf's hosts for each of its uplinks (default: 1)",
-           set_oversubscription}};
+           set_oversubscription},
+          {"--rails-per-leaf", "N", "Rails that each leaf carries (default: 1)",
+           model_count_in(shape.rails_per_leaf, 1, 64)},
+          {"--shared-spines", "", "Put all rails under the same spines, as --rails cross does",
+           switch_to(shape.shared_spines)},
+          {"--older-hosts", "N", "The last N hosts have adapters of the generation before (default: 0)",
+           model_count_in(shape.older_hosts, 0, 49151)},
+          {"--spine-hosts", "N", "The last N hosts are cabled to spines (default: 0)",
+           model_count_in(shape.spine_hosts, 0, 49151)}};
 }
 
 std::vector<Option> physics_rows(model::Physics& physics) {
@@ -83,10 +91,14 @@ std::vector<Option> simulation_rows(SimulateFlags& flags) {
   return {
       {"--routing", "static|adaptive|ecmp",
        "How flows find paths; ecmp makes the fabric RoCE (default: static)", choose_in(flags.model.routing)},
+      {"--rough", "",
+       "Add what sound fabrics do: unequal shares, back pressure, stalls, drift and stray loss",
+       switch_to(flags.model.rough)},
       {.flags = "--fault",
        .value_name = "KIND[@PART][=SEVERITY]",
        .help =
-           "Break something; --seed chooses the part unless it is named, and severity is 50% unless given. "
+           "Break something; --seed chooses the part unless it is named, and severity is 50% unless given "
+           "(1% for loss). Append ,from=TIME and ,for=TIME or ,test=TEST to limit it. "
            "Kinds: " +
            all_names<model::FaultKind>(),
        .set = [&flags](const std::string& value) { flags.model.faults.push_back(model::parse_fault(value)); },

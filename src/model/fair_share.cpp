@@ -50,7 +50,9 @@ void FairShare::index_users(const std::vector<double>& capacities) {
     for (const Usage& usage : usages_of(stream)) {
       Resource& resource = resources_[usage.resource];
       users_[resource.users_end++] = stream;
-      if (resource.users == 1) limits_[stream] = std::min(limits_[stream], resource.spare / usage.share);
+      if (resource.users > 1 || resource.spare / usage.share >= limits_[stream]) continue;
+      limits_[stream] = resource.spare / usage.share;
+      bottlenecks_[stream] = usage.resource;
     }
   }
 }
@@ -65,6 +67,7 @@ void FairShare::stop(std::uint32_t stream, double rate) {
 }
 
 const std::vector<double>& FairShare::solve(const std::vector<double>& capacities) {
+  bottlenecks_.assign(limits_.size(), std::nullopt);
   index_users(capacities);
   rates_.assign(limits_.size(), still_rising);
 
@@ -97,6 +100,7 @@ const std::vector<double>& FairShare::solve(const std::vector<double>& capacitie
       continue;
     }
     for (std::uint32_t at = resource.users_end - resource.users; at < resource.users_end; ++at) {
+      if (rates_[users_[at]] == still_rising) bottlenecks_[users_[at]] = id;
       stop(users_[at], queued_rate);
     }
   }

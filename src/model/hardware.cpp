@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "fabscope/core/error.hpp"
+#include "fabscope/core/random.hpp"
 #include "fabscope/core/text.hpp"
 #include "paths.hpp"
 #include "targets.hpp"
@@ -15,6 +16,20 @@ namespace {
 
 constexpr double fibre_us_per_metre = 0.005;
 constexpr double default_severity = 0.5;
+constexpr double default_packet_loss = 0.01;
+// A link or a slot loses half of its lanes, or from this severity three quarters.
+constexpr double quartering_severity = 0.6;
+
+bool drops_packets(FaultKind kind) { return kind == FaultKind::port_loss || kind == FaultKind::fabric_loss; }
+
+void check_scope(const Fault& fault) {
+  const bool is_cabling = fault.kind == FaultKind::miscabled || fault.kind == FaultKind::missing_uplinks;
+  if (is_cabling && fault.scope.is_limited())
+    throw InputError("cables stay where they are for the whole run: it takes no from, for or test");
+  const bool is_state = fault.kind == FaultKind::port_down || fault.kind == FaultKind::port_flapping;
+  if (is_state && fault.scope.test)
+    throw InputError("a link is down for every test; port-dead can be limited to one");
+}
 
 bool adds_latency(FaultKind kind) {
   return kind == FaultKind::port_latency || kind == FaultKind::host_latency;
@@ -53,8 +68,8 @@ class HardwareBuilder {
     Random random(mix_bits(~settings_.seed));
     std::vector<double> place(fabric_.nodes.size());
     for (double& distance : place) distance = 0.5 + random.uniform();
-    hardware_.ports.resize(wiring_.endpoints.size());
-    for (PortCondition& port : hardware_.ports)
+    hardware_.lasting.ports.resize(wiring_.endpoints.size());
+    for (PortCondition& port : hardware_.lasting.ports)
       port.latency_us = physics.offset_us * (2 * random.uniform() - 1);
     for (LinkId link = 0; link < fabric_.link_count(); ++link) {
       const Cable& cable = fabric_.cables[cable_of(link)];
@@ -63,7 +78,8 @@ class HardwareBuilder {
       const double switch_us = fabric_.is_switch(fabric_.target(link).node) ? physics.switch_latency_us : 0;
       const NodeId lower = std::min(cable.ends[0].node, cable.ends[1].node);
       hardware_.delay_us.push_back(metres * place[lower] * fibre_us_per_metre + switch_us);
-      hardware_.capacity_gbps.push_back(cable.rate_gbps() > 0 ? cable.rate_gbps() : physics.link_gbps);
+      hardware_.lasting.capacity_gbps.push_back(cable.rate_gbps() > 0 ? cable.rate_gbps()
+                                                                      : physics.link_gbps);
     }
     hardware_.host_resource.assign(wiring_.host_count, no_link);
   }
@@ -79,11 +95,15 @@ class HardwareBuilder {
                           [](const PlantedFault* planted) { return !planted->fault.target.empty(); });
     for (PlantedFault* planted : faults) {
       Fault& fault = planted->fault;
-      fault.severity = fault.severity.value_or(default_severity);
+      fault.severity =
+          fault.severity.value_or(drops_packets(fault.kind) ? default_packet_loss : default_severity);
       try {
         if (!(*fault.severity > 0) || (*fault.severity >= 1 && !adds_latency(fault.kind))) {
           throw InputError("the severity must lie between 0 and 100%, such as 0.3 or 30%");
         }
+        check_scope(fault);
+        scope_ = fault.scope;
+        if (scope_.is_limited()) hardware_.passing.push_back({scope_});
         planted->expected = plant(fault.kind, fault.target, *fault.severity);
       } catch (const InputError& error) {
         throw InputError(fmt::format("fault {}: {}", name_of(fault.kind), error.what()));
@@ -92,7 +112,8 @@ class HardwareBuilder {
   }
 
   Finding plant(FaultKind kind, std::string& target, double severity) {
-    if (kind <= FaultKind::miscabled) return plant_on_port(kind, targets_.endpoint(target), severity);
+    if (kind <= FaultKind::miscabled || kind == FaultKind::port_loss || kind == FaultKind::port_narrow_link)
+      return plant_on_port(kind, targets_.endpoint(target), severity);
     switch (kind) {
       case FaultKind::host_dead:
         return plant_on_host(FaultKind::port_dead, targets_.host(target), severity);
@@ -115,8 +136,14 @@ class HardwareBuilder {
         return slow_rail(targets_.rail(target), kind == FaultKind::rail_dead ? 1 : severity);
       case FaultKind::fabric_slow:
         if (!target.empty()) throw InputError("it takes no target");
-        for (double& gbps : hardware_.capacity_gbps) gbps *= 1 - severity;
+        harm([severity](Condition& now) {
+          for (double& gbps : now.capacity_gbps) gbps *= 1 - severity;
+        });
         return loss(FindingKind::fabric, {}, severity);
+      case FaultKind::fabric_loss:
+        if (!target.empty()) throw InputError("it takes no target");
+        for (CableId cable = 0; cable < fabric_.cables.size(); ++cable) drop_packets(cable, severity);
+        return {FindingKind::fabric, Symptom::errors};
       default:
         return plant_on_pair(kind, targets_.pair(target), severity);
     }
@@ -131,13 +158,29 @@ class HardwareBuilder {
     for (const EndpointId id : ids) names.push_back(wiring_.endpoints[id].name());
     return names;
   }
+  void harm(Harm change) {
+    if (scope_.is_limited()) {
+      hardware_.passing.back().harms.push_back(std::move(change));
+    } else {
+      change(hardware_.lasting);
+    }
+  }
+  void slow(LinkId link, double severity) {
+    harm([=](Condition& now) { now.capacity_gbps[link] *= 1 - severity; });
+  }
   void slow_both_ways(LinkId link, double severity) {
-    hardware_.capacity_gbps[link] *= 1 - severity;
-    hardware_.capacity_gbps[opposite(link)] *= 1 - severity;
+    slow(link, severity);
+    slow(opposite(link), severity);
+  }
+  void drop_packets(CableId cable, double share) {
+    harm([=, links = fabric_.link_count()](Condition& now) {
+      now.delivered.resize(links, 1);
+      for (const LinkId link : {2 * cable, 2 * cable + 1}) now.delivered[link] *= 1 - share;
+    });
   }
 
   [[nodiscard]] double longest_path_us(EndpointId src) const {
-    Paths paths(wiring_, settings_.routing, hardware_.capacity_gbps);
+    Paths paths(wiring_, settings_.routing, hardware_.lasting.capacity_gbps);
     double longest_us = 0;
     for (EndpointId dst = 0; dst < wiring_.endpoints.size(); ++dst) {
       Path path;
@@ -149,10 +192,24 @@ class HardwareBuilder {
     return settings_.physics.adapter_latency_us + longest_us;
   }
 
+  // About three flaps in an all-pairs run, however short.
+  void flap(EndpointId id) {
+    const std::uint32_t period = std::max(4U, wiring_.host_count / 3);
+    const std::uint32_t last_round = wiring_.host_count - 2 + wiring_.host_count % 2;
+    const auto start = std::min<std::uint32_t>(1 + random_.below(period / 2), last_round);
+    harm([=](Condition& now) {
+      now.ports[id].flap_period = period;
+      now.ports[id].flap_rounds = std::clamp(period / 6, 1U, 6U);
+      now.ports[id].flap_start = start;
+    });
+  }
+
   Finding plant_on_port(FaultKind kind, EndpointId id, double severity) {
-    Endpoint& endpoint = wiring_.endpoints[id];
-    PortCondition& condition = hardware_.ports[id];
+    // The inventory is taken at the start, and misses what comes later.
+    Endpoint unlisted = wiring_.endpoints[id];
+    Endpoint& endpoint = scope_.holds(0, std::nullopt) ? wiring_.endpoints[id] : unlisted;
     const LinkId out = wiring_.sending_link(id);
+    const std::uint32_t narrowing = severity > quartering_severity ? 4 : 2;
     const auto finding = [&](Symptom symptom, Direction direction = Direction::none) {
       return Finding{FindingKind::port, symptom, direction, {endpoint.name()}};
     };
@@ -160,6 +217,7 @@ class HardwareBuilder {
       case FaultKind::port_down:
         endpoint.state = PortState::down;
         endpoint.physical_state = "Polling";
+        harm([id](Condition& now) { now.ports[id].down = true; });
         [[fallthrough]];
       case FaultKind::port_dead:
         slow_both_ways(out, 1);
@@ -168,30 +226,40 @@ class HardwareBuilder {
         slow_both_ways(out, severity);
         return finding(Symptom::slow, Direction::both);
       case FaultKind::port_slow_tx:
-        hardware_.capacity_gbps[out] *= 1 - severity;
+        slow(out, severity);
         return finding(Symptom::slow, Direction::tx);
       case FaultKind::port_slow_rx:
-        hardware_.capacity_gbps[opposite(out)] *= 1 - severity;
+        slow(opposite(out), severity);
         return finding(Symptom::slow, Direction::rx);
       case FaultKind::port_latency:
-        condition.latency_us += severity * longest_path_us(id);
+        harm([id, us = severity * longest_path_us(id)](Condition& now) { now.ports[id].latency_us += us; });
         return finding(Symptom::latency);
       case FaultKind::port_errors:
-        condition.error_rate = 20 * severity;
+        harm([=](Condition& now) { now.ports[id].error_rate = 20 * severity; });
+        return finding(Symptom::errors);
+      case FaultKind::port_loss:
+        drop_packets(cable_of(out), severity);
         return finding(Symptom::errors);
       case FaultKind::port_flapping:
-        // About three flaps in an all-pairs run.
-        condition.flap_period = std::max(4U, wiring_.host_count / 3);
-        condition.flap_rounds = std::clamp(condition.flap_period / 6, 1U, 6U);
-        condition.flap_start = 1 + random_.below(condition.flap_period / 2);
+        flap(id);
         return finding(Symptom::flapping);
       case FaultKind::port_corrupt:
-        condition.corrupts = true;
+        harm([id](Condition& now) { now.ports[id].corrupts = true; });
         return finding(Symptom::corrupt);
       case FaultKind::port_narrow_pcie:
-        endpoint.pcie_width = std::max(1U, endpoint.pcie_width / (severity > 0.6 ? 4 : 2));
-        slow_both_ways(out, 1 - slot_gbps(endpoint.pcie_speed_gts, endpoint.pcie_width) / endpoint.rate_gbps);
+        endpoint.pcie_width = std::max(1U, endpoint.pcie_width / narrowing);
+        slow_both_ways(out, std::max(0.0, 1 - slot_gbps(endpoint.pcie_speed_gts, endpoint.pcie_width) /
+                                                  endpoint.rate_gbps));
         return finding(Symptom::slow, Direction::both);
+      case FaultKind::port_narrow_link: {
+        if (endpoint.lanes < 2) throw InputError("it needs a link of two or more lanes");
+        const std::uint32_t lanes = std::max(1U, endpoint.lanes / narrowing);
+        const double kept = static_cast<double>(lanes) / endpoint.lanes;
+        endpoint.lanes = lanes;
+        endpoint.rate_gbps *= kept;
+        slow_both_ways(out, 1 - kept);
+        return finding(Symptom::slow, Direction::both);
+      }
       default:
         move_to_leaf(id, targets_.wrong_leaf(id));
         return {FindingKind::miscabled, Symptom::config, Direction::none, {endpoint.name()}};
@@ -228,9 +296,15 @@ class HardwareBuilder {
       total_gbps += wiring_.endpoints[id].rate_gbps;
       fastest_gbps = std::max(fastest_gbps, wiring_.endpoints[id].rate_gbps);
     }
-    hardware_.host_resource[wiring_.host_of[ports.front()]] = hardware_.capacity_gbps.size();
-    hardware_.capacity_gbps.insert(hardware_.capacity_gbps.end(), 2,
-                                   std::max(fastest_gbps, total_gbps * (1 - severity)));
+    std::vector<double>& capacity_gbps = hardware_.lasting.capacity_gbps;
+    std::uint32_t& resource = hardware_.host_resource[wiring_.host_of[ports.front()]];
+    if (resource == no_link) {
+      resource = capacity_gbps.size();
+      capacity_gbps.insert(capacity_gbps.end(), 2, total_gbps);
+    }
+    harm([out = resource, gbps = std::max(fastest_gbps, total_gbps * (1 - severity))](Condition& now) {
+      now.capacity_gbps[out] = now.capacity_gbps[out + 1] = gbps;
+    });
     return loss(FindingKind::host, {wiring_.endpoints[ports.front()].host}, severity);
   }
 
@@ -270,12 +344,12 @@ class HardwareBuilder {
       throw InputError("flow labels matter only with ecmp routing");
     if (kind == FaultKind::pair_dead) severity = 1;
     const PairCondition condition{.rate_share = 1 - severity, .one_label_only = by_label};
-    hardware_.pairs[pair] = condition;
+    harm([=](Condition& now) { now.pairs[pair] = condition; });
     Finding finding = loss(FindingKind::pair, names_of({pair.first, pair.second}), severity);
     if (kind == FaultKind::pair_slow) {
       finding.direction = Direction::tx;
     } else {
-      hardware_.pairs[{pair.second, pair.first}] = condition;
+      harm([=](Condition& now) { now.pairs[{pair.second, pair.first}] = condition; });
     }
     return finding;
   }
@@ -286,6 +360,7 @@ class HardwareBuilder {
   Fabric& fabric_;
   Random random_;
   Targets targets_;
+  FaultScope scope_;  // of the fault that is being planted
 };
 
 }  // namespace

@@ -59,6 +59,10 @@ std::string FabricModel::truth_json() const {
                                {"symptom", name_of(expected.symptom)},
                                {"direction", directed ? Json(name_of(expected.direction)) : Json()},
                                {"subjects", expected.subjects}});
+    Json& entry = truth["faults"].back();
+    if (fault.scope.is_timed()) entry["from_seconds"] = fault.scope.from_seconds;
+    if (fault.scope.for_seconds) entry["for_seconds"] = *fault.scope.for_seconds;
+    if (fault.scope.test) entry["test"] = name_of(*fault.scope.test);
   }
   for (const std::vector<EndpointId>& leaf : leaves()) {
     Json& names = truth["leaves"].emplace_back(Json::array());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "fabscope/core/random.hpp"
@@ -25,6 +26,14 @@ class Noise {
   double disturbance() {
     if (random_.uniform() >= outlier_share_) return 1;
     return 1.1 / std::sqrt(1.001 - random_.uniform());
+  }
+  // How many rare events happen where `mean` are expected: Poisson, or its bell where they are many.
+  double count(double mean) {
+    constexpr double many = 30;
+    if (mean >= many) return std::max(0.0, std::round(mean + std::sqrt(mean) * scatter()));
+    double events = 0;
+    for (double left = mean + std::log1p(-uniform()); left > 0; left += std::log1p(-uniform())) ++events;
+    return events;
   }
   double uniform() { return random_.uniform(); }
 

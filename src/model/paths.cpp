@@ -99,10 +99,13 @@ const std::vector<Usage>& Paths::adaptive_shares(NodeId from, NodeId to) {
   const NextHops& hops = next_hops(to);
   std::vector<NodeId> passed{from};  // farthest first
   std::unordered_map<NodeId, double> arriving{{from, 1}};
+  std::unordered_map<NodeId, std::uint32_t> hop_from{{from, 1}};
   for (std::size_t next = 0; next < passed.size(); ++next) {
     for (const LinkId link : hops.from(passed[next])) {
       const NodeId other = wiring_.fabric.target(link).node;
-      if (arriving.emplace(other, 0).second) passed.push_back(other);
+      if (!arriving.emplace(other, 0).second) continue;
+      hop_from[other] = hop_from[passed[next]] + 1;
+      passed.push_back(other);
     }
   }
   std::unordered_map<NodeId, double> onward_gbps;
@@ -120,7 +123,7 @@ const std::vector<Usage>& Paths::adaptive_shares(NodeId from, NodeId to) {
       if (draw(link) == 0 || arriving[node] == 0) continue;
       const double share = arriving[node] * draw(link) / onward_gbps[node];
       arriving[wiring_.fabric.target(link).node] += share;
-      entry->second.push_back({link, static_cast<float>(share)});
+      entry->second.push_back({link, static_cast<float>(share), hop_from[node]});
     }
   }
   return entry->second;
@@ -161,12 +164,12 @@ void Paths::spread(EndpointId src, EndpointId dst, std::uint32_t flow_label, std
     const std::vector<Usage>& shares = adaptive_shares(wiring_.leaf(src), wiring_.leaf(dst));
     usages.insert(usages.end(), shares.begin(), shares.end());
     usages.push_back({wiring_.sending_link(src), 1});
-    usages.push_back({opposite(wiring_.sending_link(dst)), 1});
+    usages.push_back({opposite(wiring_.sending_link(dst)), 1, Path::max_links - 1});
     return;
   }
   Path path;
   follow(src, dst, flow_label, path);
-  for (const LinkId link : path) usages.push_back({link, 1});
+  for (std::uint32_t hop = 0; hop < path.size; ++hop) usages.push_back({path.links[hop], 1, hop});
 }
 
 }  // namespace fabscope::model

@@ -37,6 +37,8 @@ class Paths {
   bool follow(EndpointId src, EndpointId dst, std::uint32_t flow_label, Path& path);
   // Appends the links of a long flow between two endpoints that follow() joins, with its share on each.
   void spread(EndpointId src, EndpointId dst, std::uint32_t flow_label, std::vector<Usage>& usages);
+  // To be called when `link_gbps` has changed.
+  void reroute() { adaptive_shares_.clear(); }
 
  private:
   const NextHops& next_hops(NodeId leaf);

@@ -13,6 +13,8 @@ struct PortCounters {
   double waited_seconds = 0;  // with data to send and no credit
   double receive_errors = 0;
   double times_down = 0;
+  double lost_sending = 0;  // packets of reliable connections
+  double lost_arriving = 0;
 
   // Real ports have a past: most were down once, and a few carry old errors.
   static PortCounters aged(Random& random);

@@ -14,55 +14,68 @@ constexpr double full_queue_us = 8;  // the wait behind a saturated link
 constexpr std::uint16_t retry_exceeded_completion = 12;
 constexpr double least_timed_messages = 16;
 
+// After a gap a reliable connection sends everything again from there, and loses this long.
+constexpr double go_back_us = 20;
+// No later packet shows that a lone message was lost, so only a timer does.
+constexpr double ack_timeout_us = 4194;
+
+Outcome unanswered(Stage stage) {
+  return {Status::retry_exceeded, stage, CauseKind::completion, End::unknown, retry_exceeded_completion};
+}
+
 }  // namespace
 
-Traffic::Traffic(Hardware& hardware, const ModelSettings& settings, const Settings& run)
+Traffic::Traffic(const Hardware& hardware, const ModelSettings& settings, const Settings& run)
     : hardware_(hardware),
       physics_(settings.physics),
       routing_(settings.routing),
       measure_(run.measure),
       mtu_bytes_(run.address.mtu_bytes != 0 ? run.address.mtu_bytes : 4096),
-      paths_(hardware.wiring, settings.routing, hardware.capacity_gbps),
-      noise_(mix_bits(settings.seed + 1) ^ 1, settings.physics.outlier_share) {
+      timeline_(hardware.lasting, hardware.passing),
+      paths_(hardware.wiring, settings.routing, now().capacity_gbps),
+      noise_(mix_bits(settings.seed + 1) ^ 1, settings.physics.outlier_share),
+      roughness_(settings.rough ? std::optional(Roughness(settings, run.plan)) : std::nullopt),
+      contention_(roughness_ ? &*roughness_ : nullptr) {
   Random random(mix_bits(settings.seed + 2) ^ 2);
-  for (EndpointId id = 0; id < hardware.ports.size(); ++id) {
+  for (const Endpoint& endpoint : hardware.wiring.endpoints) {
     counters_.push_back(PortCounters::aged(random));
-    if (hardware.ports[id].flap_period != 0) flapping_.push_back(id);
+    was_down_.push_back(endpoint.state != PortState::active);
   }
 }
 
 RoundResult Traffic::run(const Round& round, double start_seconds) {
   RoundResult result{.index = round.index};
-  flap_ports(round, start_seconds, result);
-  for (const Link& link : round.links) {
-    result.links.push_back(connect(round, link));
-    result.seconds = std::max<double>(result.seconds, result.links.back().probe_seconds);
-  }
+  move_to(start_seconds, std::nullopt);
+  note_port_states(result);
+  connect(round, result);
   std::size_t flows = 0;
   for (const Step& step : round.steps) flows += step.flows.size();
   result.measurements.reserve(flows);
-  for (const Step& step : round.steps) result.seconds += barrier_seconds + run_step(round, step, result);
+  for (const Step& step : round.steps)
+    result.seconds += barrier_seconds + run_step(round, step, start_seconds + result.seconds, result);
   ++rounds_run_;
   return result;
 }
 
-void Traffic::flap_ports(const Round& round, double seconds, RoundResult& result) {
-  for (const EndpointId id : flapping_) {
-    const bool down = hardware_.ports[id].flapped_down(rounds_run_);
-    if (rounds_run_ == 0 || down == hardware_.ports[id].flapped_down(rounds_run_ - 1)) continue;
-    result.events.push_back({down ? EventKind::port_down : EventKind::port_up, id, round.index, seconds});
+void Traffic::move_to(double seconds, std::optional<Test> running) {
+  now_seconds_ = seconds;
+  if (timeline_.move_to(seconds, running)) paths_.reroute();
+}
+
+void Traffic::note_port_states(RoundResult& result) {
+  for (EndpointId id = 0; id < was_down_.size(); ++id) {
+    const bool down = now().ports[id].is_down(rounds_run_);
+    if (down == was_down_[id]) continue;
+    was_down_[id] = down;
+    result.events.push_back(
+        {down ? EventKind::port_down : EventKind::port_up, id, result.index, now_seconds_});
     if (down) ++counters_[id].times_down;
   }
 }
 
-bool Traffic::is_down(EndpointId endpoint) const {
-  return hardware_.wiring.endpoints[endpoint].state != PortState::active ||
-         hardware_.ports[endpoint].flapped_down(rounds_run_);
-}
-
 bool Traffic::reaches(EndpointId src, EndpointId dst, const Link& link, std::uint32_t queue_pairs) {
-  if (const auto pair = hardware_.pairs.find({src, dst}); pair != hardware_.pairs.end()) {
-    if (pair->second.bad_label == 0) pair->second.bad_label = link.flow_label;
+  if (const auto pair = now().pairs.find({src, dst}); pair != now().pairs.end()) {
+    first_labels_.try_emplace({src, dst}, link.flow_label);
     if (pair->second.rate_share == 0) return false;
   }
   Path path;
@@ -72,106 +85,174 @@ bool Traffic::reaches(EndpointId src, EndpointId dst, const Link& link, std::uin
   return true;
 }
 
-LinkResult Traffic::connect(const Round& round, const Link& link) {
-  if (is_down(link.first) || is_down(link.second)) {
-    const End end = is_down(link.first) ? End::source : End::destination;
-    return {failure(Status::port_down, Stage::setup, Reason::none, end)};
+// Acknowledgements take the path back, so either direction can break a connection.
+bool Traffic::joins(const Link& link, std::uint32_t queue_pairs) {
+  return reaches(link.first, link.second, link, queue_pairs) &&
+         reaches(link.second, link.first, link, queue_pairs);
+}
+
+// A probe is sent again until its timeout, so it outlasts a short outage.
+void Traffic::connect(const Round& round, RoundResult& result) {
+  const double start_seconds = now_seconds_;
+  std::vector<std::size_t> waiting;
+  for (const Link& link : round.links) {
+    if (was_down_[link.first] || was_down_[link.second]) {
+      const End end = was_down_[link.first] ? End::source : End::destination;
+      result.links.push_back({failure(Status::port_down, Stage::setup, Reason::none, end)});
+    } else {
+      waiting.push_back(result.links.size());
+      result.links.push_back({unanswered(Stage::probe), static_cast<float>(round.probe_timeout_seconds)});
+    }
   }
-  // Acknowledgements take the path back, so either direction can break a connection.
-  if (reaches(link.first, link.second, link, round.queue_pairs) &&
-      reaches(link.second, link.first, link, round.queue_pairs)) {
-    return {{}, static_cast<float>(connect_seconds)};
+  for (double at = start_seconds; !waiting.empty() && at - start_seconds <= round.probe_timeout_seconds;
+       at = timeline_.next_recovery_seconds(at)) {
+    move_to(at, std::nullopt);
+    std::erase_if(waiting, [&](std::size_t link) {
+      if (!joins(round.links[link], round.queue_pairs)) return false;
+      result.links[link] = {{}, static_cast<float>(at - start_seconds + connect_seconds)};
+      return true;
+    });
   }
-  return {
-      {Status::retry_exceeded, Stage::probe, CauseKind::completion, End::unknown, retry_exceeded_completion},
-      static_cast<float>(round.probe_timeout_seconds)};
+  for (const LinkResult& link : result.links)
+    result.seconds = std::max<double>(result.seconds, link.probe_seconds);
 }
 
 std::uint32_t Traffic::paths_per_flow(std::uint32_t queue_pairs) const {
   return routing_ == Routing::ecmp ? std::max(queue_pairs, 1U) : 1;
 }
 
+double Traffic::packets_per_message(std::uint32_t size_bytes) const {
+  return std::ceil(static_cast<double>(std::max(size_bytes, 1U)) / mtu_bytes_);
+}
+
 double Traffic::payload_share(std::uint32_t size_bytes) const {
   const double header_bytes = routing_ == Routing::ecmp ? 82 : 30;
   const double payload_bytes = std::max(size_bytes, 1U);
-  return payload_bytes / (payload_bytes + header_bytes * std::ceil(payload_bytes / mtu_bytes_));
+  return payload_bytes / (payload_bytes + header_bytes * packets_per_message(size_bytes));
 }
 
 // The transport gives every queue pair as many messages, so a flow is one stream with a share on each path.
-void Traffic::add_stream(const Measurement& row) {
+double Traffic::add_stream(const Measurement& row) {
   const std::uint32_t paths = paths_per_flow(row.queue_pairs);
   usages_.clear();
   for (std::uint32_t path = 0; path < paths; ++path)
     paths_.spread(row.src, row.dst, row.flow_label + path, usages_);
-  for (Usage& usage : usages_) usage.share /= paths;
+  double delivered = 1;
+  for (Usage& usage : usages_) {
+    usage.share /= paths;
+    if (!now().delivered.empty()) delivered *= std::pow(now().delivered[usage.resource], usage.share);
+  }
   const Wiring& wiring = hardware_.wiring;
   const std::uint32_t sending_host = hardware_.host_resource[wiring.host_of[row.src]];
   const std::uint32_t receiving_host = hardware_.host_resource[wiring.host_of[row.dst]];
   if (sending_host != no_link) usages_.push_back({sending_host, 1});
-  if (receiving_host != no_link) usages_.push_back({receiving_host + 1, 1});
+  if (receiving_host != no_link) usages_.push_back({receiving_host + 1, 1, Path::max_links});
 
+  const double port_gbps = wiring.endpoints[row.src].rate_gbps;
   double limit_gbps = (is_atomic(row.test) ? atomics_per_second : messages_per_second) *
                       std::max(row.size_bytes, 1U) * 8e-9 / payload_share(row.size_bytes);
-  if (const auto pair = hardware_.pairs.find({row.src, row.dst}); pair != hardware_.pairs.end()) {
+  if (const auto pair = now().pairs.find({row.src, row.dst}); pair != now().pairs.end()) {
     const auto& fault = pair->second;
-    const bool hit = !fault.one_label_only || fault.bad_label - row.flow_label < paths;
+    const std::uint32_t first_label = first_labels_.try_emplace(pair->first, row.flow_label).first->second;
+    const bool hit = !fault.one_label_only || first_label - row.flow_label < paths;
     const double share = fault.rate_share * (fault.one_label_only ? paths : 1);
-    if (hit && share < 1) limit_gbps = std::min(limit_gbps, wiring.endpoints[row.src].rate_gbps) * share;
+    if (hit && share < 1) limit_gbps = std::min(limit_gbps, port_gbps) * share;
   }
-  sharing_.add_stream(limit_gbps, usages_);
+  if (delivered < 1 && measure_.connection == Connection::rc) {
+    const double packet_bits = 8.0 * std::max(row.size_bytes, 1U) / packets_per_message(row.size_bytes);
+    const double sending_us = packet_bits * 1e-3 / std::min(limit_gbps, port_gbps);
+    limit_gbps = packet_bits * 1e-3 / (sending_us + (1 / delivered - 1) * go_back_us);
+  }
+  contention_.add_stream(row.src, limit_gbps, usages_);
+  return 1 - delivered;
 }
 
-double Traffic::run_step(const Round& round, const Step& step, RoundResult& result) {
-  sharing_.clear();
-  const bool too_large = measure_.connection == Connection::ud && step.size_bytes > mtu_bytes_;
-  const auto runs = [&](const Flow& flow) { return result.links[flow.link].outcome.ok(); };
-  for (const Flow& flow : step.flows) {
-    if (!runs(flow) || flow.background || is_latency(step.test)) continue;
-    add_stream(blank_row(round, step, flow));
+// Flows that an outage cuts off wait for its end, and fail if their timeout comes first.
+double Traffic::run_step(const Round& round, const Step& step, double start_seconds, RoundResult& result) {
+  std::vector<Flow> waiting = step.flows;
+  std::erase_if(waiting, [&](const Flow& flow) { return !result.links[flow.link].outcome.ok(); });
+  double seconds = 0;
+  for (double at = start_seconds; !waiting.empty() && at - start_seconds <= measure_.timeout_seconds;
+       at = timeline_.next_recovery_seconds(at)) {
+    move_to(at, step.test);
+    std::vector<Flow> ready;
+    std::erase_if(waiting, [&](const Flow& flow) {
+      if (timeline_.varies() && !joins(round.links[flow.link], round.queue_pairs)) return false;
+      ready.push_back(flow);
+      return true;
+    });
+    seconds = std::max(seconds, run_flows(round, step, ready, at - start_seconds, result));
   }
-  for (const Flow& flow : step.flows) {
-    if (!runs(flow) || !flow.background) continue;
+  for (const Flow& flow : waiting) {
+    if (flow.background) continue;
+    result.measurements.emplace_back(blank_row(round, step, flow)).outcome = unanswered(Stage::measure);
+    seconds = std::max(seconds, measure_.timeout_seconds);
+  }
+  return seconds;
+}
+
+double Traffic::run_flows(const Round& round, const Step& step, const std::vector<Flow>& flows,
+                          double waited_seconds, RoundResult& result) {
+  contention_.clear();
+  std::vector<double> packet_losses;
+  for (const Flow& flow : flows) {
+    if (!flow.background && !is_latency(step.test))
+      packet_losses.push_back(add_stream(blank_row(round, step, flow)));
+  }
+  for (const Flow& flow : flows) {
+    if (!flow.background) continue;
     Measurement load = blank_row(round, step, flow);
     load.test = step.background_test;
     load.size_bytes = step.background_size_bytes;
     add_stream(load);
   }
-  auto next_rate = sharing_.solve(hardware_.capacity_gbps).begin();
+  const std::vector<double>& rates_gbps = contention_.solve(now().capacity_gbps);
 
+  const bool too_large = measure_.connection == Connection::ud && step.size_bytes > mtu_bytes_;
   // One exchange times both directions of a link.
-  std::vector<Latency> exchanges(is_ping_pong(step.test) ? round.links.size() : 0);
+  std::vector<const Measurement*> exchanges(is_ping_pong(step.test) ? round.links.size() : 0);
+  std::size_t next_stream = 0;
   double seconds = 0;
-  for (const Flow& flow : step.flows) {
-    if (!runs(flow) || flow.background) continue;
+  for (const Flow& flow : flows) {
+    if (flow.background) continue;
+    const std::size_t stream = next_stream++;
     Measurement& row = result.measurements.emplace_back(blank_row(round, step, flow));
     if (too_large) {
       row.outcome = failure(Status::unsupported, Stage::setup, Reason::larger_than_mtu);
-    } else if (measure_.verify && (hardware_.ports[row.src].corrupts || hardware_.ports[row.dst].corrupts)) {
+    } else if (measure_.verify && (now().ports[row.src].corrupts || now().ports[row.dst].corrupts)) {
       row.outcome = failure(Status::corrupt, Stage::verify);
-    }
-    if (!is_latency(step.test)) {
-      const double wire_gbps = *next_rate++;
-      if (row.outcome.ok()) seconds = std::max(seconds, time_transfer(row, wire_gbps));
-    } else if (row.outcome.ok() && !exchanges.empty() && exchanges[flow.link].samples > 0) {
-      row.latency = exchanges[flow.link];
-    } else if (row.outcome.ok()) {
-      seconds = std::max(seconds, time_latency(row));
-      if (!exchanges.empty()) exchanges[flow.link] = row.latency;
+    } else if (!is_latency(step.test)) {
+      seconds =
+          std::max(seconds, waited_seconds + time_transfer(row, rates_gbps[stream], packet_losses[stream]));
+      row.transfer.seconds += static_cast<float>(waited_seconds);
+    } else if (!exchanges.empty() && exchanges[flow.link] != nullptr) {
+      row.latency = exchanges[flow.link]->latency;
+      row.transfer = exchanges[flow.link]->transfer;
+    } else {
+      const double timed_seconds = time_latency(row);
+      seconds = std::max(seconds, waited_seconds + timed_seconds + lose_exchanges(row));
+      row.latency.max_us += static_cast<float>(waited_seconds * 1e6);
+      if (!exchanges.empty()) exchanges[flow.link] = &row;  // run() has reserved every row
     }
   }
   return seconds;
+}
+
+double Traffic::disturbance(const Measurement& row) {
+  const std::vector<std::uint32_t>& host_of = hardware_.wiring.host_of;
+  return noise_.disturbance() *
+         (roughness_ ? roughness_->slowdown(host_of[row.src], host_of[row.dst], row.round, now_seconds_) : 1);
 }
 
 double Traffic::one_way_us(EndpointId src, EndpointId dst, std::uint32_t flow_label,
                            std::uint32_t size_bytes) {
   Path path;
   paths_.follow(src, dst, flow_label, path);
-  double us = physics_.adapter_latency_us + hardware_.ports[src].latency_us + hardware_.ports[dst].latency_us;
-  double slowest_gbps = hardware_.capacity_gbps[path.links[0]];
+  double us = physics_.adapter_latency_us + now().ports[src].latency_us + now().ports[dst].latency_us;
+  double slowest_gbps = now().capacity_gbps[path.links[0]];
   for (const LinkId link : path) {
-    us += hardware_.delay_us[link] + full_queue_us * std::pow(sharing_.utilization(link), 8);
-    if (hardware_.capacity_gbps[link] > 0)
-      slowest_gbps = std::min(slowest_gbps, hardware_.capacity_gbps[link]);
+    us += hardware_.delay_us[link] + full_queue_us * std::pow(contention_.utilization(link), 8);
+    if (now().capacity_gbps[link] > 0) slowest_gbps = std::min(slowest_gbps, now().capacity_gbps[link]);
   }
   return us + size_bytes * 8e-3 / (slowest_gbps * payload_share(size_bytes));
 }
@@ -183,7 +264,7 @@ double Traffic::time_latency(Measurement& row) {
                                one_way_us(row.dst, row.src, row.flow_label, halved ? row.size_bytes : 0);
   const double true_us = halved ? round_trip_us / 2 : round_trip_us;
   const double median_us =
-      std::max(true_us + physics_.latency_noise_us * noise_.scatter(), true_us / 2) * noise_.disturbance();
+      std::max(true_us + physics_.latency_noise_us * noise_.scatter(), true_us / 2) * disturbance(row);
 
   double samples =
       measure_.iterations != 0 ? static_cast<double>(measure_.iterations) : default_latency_samples;
@@ -204,11 +285,10 @@ double Traffic::time_latency(Measurement& row) {
   return samples * round_trip_us * 1e-6;
 }
 
-double Traffic::time_transfer(Measurement& row, double wire_gbps) {
+double Traffic::time_transfer(Measurement& row, double wire_gbps, double packet_loss) {
   // Nothing beats the wire, so the scatter lies below it.
   const double kept = std::clamp(1 - physics_.bandwidth_noise * (2 + noise_.scatter()), 0.1, 1.0);
-  const double bytes_per_second =
-      wire_gbps * payload_share(row.size_bytes) * kept / noise_.disturbance() / 8e-9;
+  const double bytes_per_second = wire_gbps * payload_share(row.size_bytes) * kept / disturbance(row) / 8e-9;
   const double size_bytes = std::max(row.size_bytes, 1U);
   const double duration =
       measure_.duration_seconds > 0 ? measure_.duration_seconds : default_duration_seconds;
@@ -222,12 +302,59 @@ double Traffic::time_transfer(Measurement& row, double wire_gbps) {
                   .messages = static_cast<std::uint64_t>(messages),
                   .seconds = static_cast<float>(seconds)};
 
-  const double own_gbps = hardware_.capacity_gbps[hardware_.wiring.sending_link(row.src)];
+  const double own_gbps = now().capacity_gbps[hardware_.wiring.sending_link(row.src)];
   counters_[row.src].sent_bytes += messages * size_bytes;
-  if (wire_gbps < own_gbps * 0.99) counters_[row.src].waited_seconds += seconds * (1 - wire_gbps / own_gbps);
+  const bool held_up = wire_gbps < own_gbps * 0.99;
+  if (held_up && packet_loss == 0) counters_[row.src].waited_seconds += seconds * (1 - wire_gbps / own_gbps);
   counters_[row.dst].received_bytes += messages * size_bytes;
-  counters_[row.dst].receive_errors += hardware_.ports[row.dst].error_rate;
+  counters_[row.dst].receive_errors += now().ports[row.dst].error_rate;
+  lose_packets(row, packet_loss + (roughness_ ? roughness_->stray_loss(row.src, row.dst, held_up) : 0));
   return seconds;
+}
+
+// A reliable connection counts each gap at both ends. The others lose the whole message.
+void Traffic::lose_packets(Measurement& row, double packet_loss) {
+  if (packet_loss == 0) return;
+  const auto messages = static_cast<double>(row.transfer.messages);
+  const double packets = packets_per_message(row.size_bytes);
+  if (measure_.connection == Connection::rc) {
+    const double gaps = noise_.count(messages * packets * packet_loss);
+    counters_[row.src].lost_sending += gaps;
+    counters_[row.dst].lost_arriving += gaps;
+    return;
+  }
+  const double lost = std::min(messages, noise_.count(messages * (1 - std::pow(1 - packet_loss, packets))));
+  row.transfer.messages -= static_cast<std::uint64_t>(lost);
+  row.transfer.bytes = row.transfer.messages * row.size_bytes;
+  row.transfer.lost_messages = static_cast<std::uint32_t>(std::min<double>(lost, UINT32_MAX));
+  if (row.transfer.messages == 0)
+    row.outcome = failure(Status::timeout, Stage::measure, Reason::all_messages_lost);
+}
+
+// Each lost exchange waits for a timer, which a reliable connection shows in its tail.
+double Traffic::lose_exchanges(Measurement& row) {
+  if (now().delivered.empty()) return 0;
+  double delivered = 1;
+  for (const auto& [src, dst] : {std::pair(row.src, row.dst), std::pair(row.dst, row.src)}) {
+    Path path;
+    paths_.follow(src, dst, row.flow_label, path);
+    for (const LinkId link : path) delivered *= now().delivered[link];
+  }
+  Latency& latency = row.latency;
+  const double lost_share = 1 - std::pow(delivered, packets_per_message(row.size_bytes));
+  const double lost = std::min<double>(latency.samples, noise_.count(latency.samples * lost_share));
+  if (measure_.connection != Connection::rc) {
+    row.transfer.lost_messages = static_cast<std::uint32_t>(lost);
+  } else {
+    for (const auto& [figure_us, share_above] : {std::pair(&latency.max_us, 0.0),
+                                                 {&latency.p999_us, 0.001},
+                                                 {&latency.p99_us, 0.01},
+                                                 {&latency.median_us, 0.5}}) {
+      if (lost > share_above * latency.samples) *figure_us += ack_timeout_us;
+    }
+    latency.mean_us += static_cast<float>(ack_timeout_us * lost / latency.samples);
+  }
+  return lost * ack_timeout_us * 1e-6;
 }
 
 }  // namespace fabscope::model

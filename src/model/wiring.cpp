@@ -20,15 +20,18 @@ constexpr std::uint64_t max_table_bytes = 1ULL << 30;
 constexpr std::uint64_t first_adapter_guid = 0x0200010000000000;
 constexpr std::uint64_t first_switch_guid = 0x0200000000200000;
 
+constexpr std::uint32_t lanes_per_link = 4;
+
+// The links' speed, and that of the generation before.
 struct LinkType {
   double gbps;
-  std::uint32_t lanes;
   const char* speed;
+  const char* older_speed;
 };
 
 const LinkType& link_type_of(double gbps) {
   static constexpr std::array<LinkType, 4> types{
-      {{100, 4, "EDR"}, {200, 4, "HDR"}, {400, 4, "NDR"}, {800, 4, "XDR"}}};
+      {{100, "EDR", "FDR"}, {200, "HDR", "EDR"}, {400, "NDR", "HDR"}, {800, "XDR", "NDR"}}};
   for (const LinkType& type : types) {
     if (type.gbps == gbps) return type;
   }
@@ -46,8 +49,16 @@ class TreeBuilder {
       throw InputError("leaves and pods cannot be empty, and oversubscription is at least 1");
     }
     check_lids(std::uint64_t{shape.hosts} * shape.rails);
+    if (shape.rails_per_leaf < 1 || shape.rails % shape.rails_per_leaf != 0) {
+      throw InputError(fmt::format("{} cannot be dealt out {} to a leaf", counted(shape.rails, "rail"),
+                                   shape.rails_per_leaf));
+    }
+    if (shape.older_hosts > shape.hosts || shape.spine_hosts >= shape.hosts) {
+      throw InputError(fmt::format("the model has only {} hosts, and leaves need some", shape.hosts));
+    }
     if (shape.levels == 1) shape_.hosts_per_leaf = shape.hosts;
-    uplinks_ = static_cast<std::uint32_t>(std::ceil(shape.hosts_per_leaf / shape.oversubscription));
+    uplinks_ = static_cast<std::uint32_t>(
+        std::ceil(shape.hosts_per_leaf * shape.rails_per_leaf / shape.oversubscription));
     if (shape.spines > uplinks_) {
       throw InputError(
           fmt::format("a leaf's {} cannot reach {} spines", counted(uplinks_, "uplink"), shape.spines));
@@ -63,13 +74,14 @@ class TreeBuilder {
       }
     }
     std::vector<NodeId> leaves;
-    for (std::uint32_t rail = 0; rail < shape_.rails; ++rail) {
+    const bool shared_spines = shape_.shared_spines || rail_mode == RailMode::cross;
+    for (std::uint32_t rail = 0; rail < shape_.rails; rail += shape_.rails_per_leaf) {
       add_leaves(rail, leaves);
-      if (rail_mode == RailMode::cross) continue;
-      join_leaves(leaves, fmt::format("r{}-", rail));
+      if (shared_spines) continue;
+      add_spine_hosts(rail, shape_.rails_per_leaf, join_leaves(leaves, fmt::format("r{}-", rail)));
       leaves.clear();
     }
-    join_leaves(leaves, "");
+    if (shared_spines) add_spine_hosts(0, shape_.rails, join_leaves(leaves, ""));
     return std::move(fabric_);
   }
 
@@ -88,20 +100,35 @@ class TreeBuilder {
     return fabric_.add_switch(first_switch_guid + switches_++, std::move(name), next_lid());
   }
   void plug(PortRef lower, NodeId upper) {
-    fabric_.connect(lower, fabric_.next_port(upper), link_.lanes, link_.speed);
+    fabric_.connect(lower, fabric_.next_port(upper), lanes_per_link, link_.speed);
   }
+  void plug_host(std::uint32_t host, std::uint32_t first_rail, std::uint32_t rails, NodeId upper) {
+    const bool is_older = host >= shape_.hosts - shape_.older_hosts;
+    for (std::uint32_t rail = first_rail; rail < first_rail + rails; ++rail) {
+      fabric_.connect({host * shape_.rails + rail, 1}, fabric_.next_port(upper), lanes_per_link,
+                      is_older ? link_.older_speed : link_.speed);
+    }
+  }
+  [[nodiscard]] std::uint32_t leaf_hosts() const { return shape_.hosts - shape_.spine_hosts; }
 
   void add_leaves(std::uint32_t rail, std::vector<NodeId>& leaves) {
-    for (std::uint32_t host = 0; host < shape_.hosts; ++host) {
+    for (std::uint32_t host = 0; host < leaf_hosts(); ++host) {
       if (host % shape_.hosts_per_leaf == 0) {
         leaves.push_back(add_switch(fmt::format("leaf-r{}-{:02}", rail, host / shape_.hosts_per_leaf)));
       }
-      plug({host * shape_.rails + rail, 1}, leaves.back());
+      plug_host(host, rail, shape_.rails_per_leaf, leaves.back());
     }
   }
 
-  void join_leaves(const std::vector<NodeId>& leaves, const std::string& plane) {
-    if (leaves.size() < 2) return;
+  void add_spine_hosts(std::uint32_t first_rail, std::uint32_t rails, const std::vector<NodeId>& spines) {
+    if (shape_.spine_hosts > 0 && spines.empty()) throw InputError("hosts on spines need two or more leaves");
+    for (std::uint32_t index = 0; index < shape_.spine_hosts; ++index)
+      plug_host(leaf_hosts() + index, first_rail, rails, spines[index % spines.size()]);
+  }
+
+  // Returns the spines.
+  std::vector<NodeId> join_leaves(const std::vector<NodeId>& leaves, const std::string& plane) {
+    if (leaves.size() < 2) return {};
     const std::uint32_t pod_size = shape_.levels == 3 ? shape_.leaves_per_pod : leaves.size();
     const std::uint32_t pods = divide_up(leaves.size(), pod_size);
     std::vector<NodeId> spines;
@@ -110,11 +137,11 @@ class TreeBuilder {
     }
     for (std::uint32_t index = 0; index < leaves.size(); ++index) {
       for (std::uint32_t uplink = 0; uplink < uplinks_; ++uplink) {
-        plug({leaves[index], shape_.hosts_per_leaf + 1 + uplink},
+        plug({leaves[index], shape_.hosts_per_leaf * shape_.rails_per_leaf + 1 + uplink},
              spines[index / pod_size * shape_.spines + uplink % shape_.spines]);
       }
     }
-    if (pods < 2) return;
+    if (pods < 2) return spines;
     // A spine has as many links up as down, each to a core of its own.
     const std::uint32_t cores_per_spine = pod_size * divide_up(uplinks_, shape_.spines);
     for (std::uint32_t index = 0; index < shape_.spines * cores_per_spine; ++index) {
@@ -123,6 +150,7 @@ class TreeBuilder {
         plug(fabric_.next_port(spines[pod * shape_.spines + index / cores_per_spine]), core);
       }
     }
+    return spines;
   }
 
   TreeShape shape_;
@@ -173,6 +201,8 @@ Endpoint endpoint_at(const Fabric& fabric, PortRef at, const ModelSettings& sett
                     .physical_state = "LinkUp",
                     .driver = "model",
                     .firmware = "1.0",
+                    // A topology file does not say what its adapters are.
+                    .board_id = settings.site ? "" : "MODEL_" + cable.speed,
                     .rate_gbps = cable.rate_gbps() > 0 ? cable.rate_gbps() : settings.physics.link_gbps,
                     .lanes = cable.lanes,
                     .speed_name = cable.speed,

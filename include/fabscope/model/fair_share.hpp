@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace fabscope::model {
 struct Usage {
   std::uint32_t resource = 0;
   float share = 1;
+  std::uint32_t hop = 0;  // its place along the path, from the sender
 };
 
 // Max-min fairness: all streams speed up together, and each stops at its limit or when a resource is full.
@@ -21,6 +23,11 @@ class FairShare {
   const std::vector<double>& solve(const std::vector<double>& capacities);
   // After solve(): the share of a resource's capacity that is in use.
   [[nodiscard]] double utilization(std::uint32_t resource) const;
+  // After solve(): the resource that stopped a stream; none if its own limit did.
+  [[nodiscard]] std::optional<std::uint32_t> bottleneck(std::uint32_t stream) const {
+    return bottlenecks_[stream];
+  }
+  [[nodiscard]] std::span<const Usage> usages_of(std::uint32_t stream) const;
 
  private:
   struct Resource {
@@ -31,7 +38,6 @@ class FairShare {
     std::uint32_t users_end = 0;  // into users_
   };
 
-  [[nodiscard]] std::span<const Usage> usages_of(std::uint32_t stream) const;
   void index_users(const std::vector<double>& capacities);
   void stop(std::uint32_t stream, double rate);
 
@@ -39,6 +45,7 @@ class FairShare {
   std::vector<std::uint32_t> usages_end_;
   std::vector<Usage> usages_;
   std::vector<double> rates_;
+  std::vector<std::optional<std::uint32_t>> bottlenecks_;
   std::vector<Resource> resources_;
   std::vector<std::uint32_t> used_;
   std::vector<std::uint32_t> users_;

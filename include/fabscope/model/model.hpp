@@ -23,6 +23,10 @@ struct TreeShape {
   std::uint32_t leaves_per_pod = 4;  // with 3 levels
   std::uint32_t spines = 0;          // above each leaf; 0: one for each uplink
   double oversubscription = 1;       // a leaf's host ports for each of its uplinks
+  std::uint32_t rails_per_leaf = 1;  // a leaf takes this many ports of each of its hosts
+  bool shared_spines = false;        // also in a run within rails
+  std::uint32_t older_hosts = 0;     // the last ones have adapters of the generation before, by design
+  std::uint32_t spine_hosts = 0;     // the last ones are cabled to spines
 };
 
 enum class Routing : std::uint8_t {
@@ -50,6 +54,8 @@ struct ModelSettings {
   std::shared_ptr<const Fabric> site;
   Routing routing = Routing::fixed;
   Physics physics;
+  // Adds what a sound fabric does beyond noise: unequal shares, back pressure, stalls, drift, stray loss.
+  bool rough = false;
   std::vector<Fault> faults;
   std::uint64_t seed = 1;
 };

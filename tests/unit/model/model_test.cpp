@@ -4,55 +4,15 @@
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/fabric/fabric_map.hpp"
+#include "small_tree.hpp"
 
 namespace fabscope::model {
 namespace {
 
-using Pairs = std::vector<std::pair<EndpointId, EndpointId>>;
 using testing::DoubleNear;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-constexpr double line_gbps = 400.0 * 4096 / 4126;
-
-// Without noise: 4 leaves of 4 hosts.
-ModelSettings small_tree(const std::vector<std::string>& faults = {}) {
-  ModelSettings settings{.shape = {.hosts = 16, .hosts_per_leaf = 4},
-                         .physics = {.host_cable_metres = 0,
-                                     .switch_cable_metres = 0,
-                                     .offset_us = 0,
-                                     .latency_noise_us = 0,
-                                     .bandwidth_noise = 0,
-                                     .outlier_share = 0}};
-  for (const std::string& fault : faults) settings.faults.push_back(parse_fault(fault));
-  return settings;
-}
-
-RoundResult run_at_once(FabricModel& model, const Pairs& pairs, Test test = Test::write_bw,
-                        std::uint32_t size_bytes = 65536, std::uint32_t flow_label = 7,
-                        std::uint16_t queue_pairs = 1) {
-  Round round{.queue_pairs = queue_pairs, .steps = {{.test = test, .size_bytes = size_bytes}}};
-  for (const auto& [src, dst] : pairs) {
-    round.steps[0].flows.push_back({static_cast<std::uint32_t>(round.links.size())});
-    round.links.push_back({src, dst, flow_label});
-  }
-  model.submit(round);
-  return model.collect();
-}
-
-std::vector<double> values_of(const RoundResult& result) {
-  std::vector<double> values;
-  for (const Measurement& row : result.measurements) values.push_back(row.value());
-  return values;
-}
-
-std::vector<double> gbps_of(const ModelSettings& settings, const Pairs& pairs) {
-  FabricModel model(settings, {});
-  return values_of(run_at_once(model, pairs));
-}
-
-auto at_share(double share) { return DoubleNear(share * line_gbps, 0.5); }
 
 const Pairs leaf_to_leaf{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
 
@@ -183,6 +143,14 @@ TEST(Model, AFlappingPortLeavesEventsAndCounters) {
   EXPECT_EQ(model.read_counters()[0].counters[0].value, before.value + downs);
 }
 
+TEST(Model, EvenTheOneRoundOfTwoHostsSeesAFlap) {
+  ModelSettings settings = small_tree({"port-flapping"});
+  settings.shape.hosts = 2;
+  FabricModel model(settings, {});
+  EXPECT_EQ(run_at_once(model, {{0, 1}}).links[0].outcome.status, Status::port_down);
+  EXPECT_TRUE(run_at_once(model, {{0, 1}}).links[0].outcome.ok());
+}
+
 TEST(Model, TheSeedFixesFaultsAndNoise) {
   const auto run = [](std::uint64_t seed) {
     FabricModel model({.faults = {{FaultKind::port_slow}, {FaultKind::cable_dead}}, .seed = seed}, {});
@@ -208,6 +176,10 @@ TEST(Model, BadFaultsAreRefusedWithTheirCause) {
   EXPECT_THAT(refusal("cable-dead@leaf-r0-00:1"), HasSubstr("no cable to another switch"));
   EXPECT_THAT(refusal("host-starved"), HasSubstr("two or more rails"));
   EXPECT_THAT(refusal("flow-label"), HasSubstr("ecmp"));
+  for (const char* fault :
+       {"port-slow,until=3s", "port-slow,for=0s", "port-slow,for=1s,for=2s", "port-slow,test=ping",
+        "port-slow,from=", "miscabled,from=1s", "port-down,test=read_bw", "fabric-loss@0"})
+    EXPECT_NE(refusal(fault), "accepted") << fault;
 }
 
 }  // namespace
