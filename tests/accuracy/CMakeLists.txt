@@ -1,0 +1,15 @@
+# Thousands of sweeps are too slow under the sanitizers.
+if(FABSCOPE_SANITIZE)
+  return()
+endif()
+
+add_library(accuracy STATIC fabrics.cpp harness.cpp scenario.cpp scoring.cpp suites.cpp visibility.cpp)
+target_link_libraries(accuracy
+  PUBLIC fabscope_diff fabscope_model fabscope_plan fabscope_retest fabscope_topology fabscope_verdict)
+
+add_executable(accuracy_bench accuracy_bench.cpp)
+target_link_libraries(accuracy_bench PRIVATE accuracy)
+
+add_test(NAME accuracy_plain COMMAND accuracy_bench all 1000 400 -128 --gate)
+add_test(NAME accuracy_rough COMMAND accuracy_bench all 2000 400 -128 --gate --rough)
+set_tests_properties(accuracy_plain accuracy_rough PROPERTIES LABELS accuracy TIMEOUT 900)

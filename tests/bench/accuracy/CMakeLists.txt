@@ -1,3 +1,0 @@
-add_executable(accuracy_bench EXCLUDE_FROM_ALL accuracy_bench.cpp scenario.cpp scoring.cpp)
-target_link_libraries(accuracy_bench
-  PRIVATE fabscope_model fabscope_plan fabscope_retest fabscope_topology fabscope_verdict)
