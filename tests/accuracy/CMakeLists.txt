@@ -10,6 +10,11 @@ target_link_libraries(accuracy
 add_executable(accuracy_bench accuracy_bench.cpp)
 target_link_libraries(accuracy_bench PRIVATE accuracy)
 
-add_test(NAME accuracy_plain COMMAND accuracy_bench all 1000 400 -128 --gate)
-add_test(NAME accuracy_rough COMMAND accuracy_bench all 2000 400 -128 --gate --rough)
-set_tests_properties(accuracy_plain accuracy_rough PROPERTIES LABELS accuracy TIMEOUT 900)
+add_executable(properties_test properties_test.cpp renaming.cpp)
+target_link_libraries(properties_test PRIVATE accuracy fabscope_import fabscope_spec GTest::gmock GTest::gtest_main)
+target_compile_options(properties_test PRIVATE -O0)
+
+add_test(NAME properties COMMAND properties_test)
+add_test(NAME accuracy_plain COMMAND accuracy_bench all 1000 280 -128 --gate)
+add_test(NAME accuracy_rough COMMAND accuracy_bench all 2000 280 -128 --gate --rough)
+set_tests_properties(properties accuracy_plain accuracy_rough PROPERTIES LABELS accuracy TIMEOUT 900)
