@@ -3,101 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
-#include "fabscope/core/enum_names.hpp"
-#include "fabscope/core/error.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/input/table.hpp"
-#include "toml_settings.hpp"
+#include "setting_values.hpp"
 
 namespace fabscope {
 namespace {
 
 using Setting = TomlSetting;
-constexpr std::uint64_t max_spec_bytes = 4U << 20;
 
-[[noreturn]] void fail_to_be(const Setting& setting, std::string_view wanted) {
-  std::string found;
-  if (setting.type == Setting::Type::number) found = fmt::format(", not {}", setting.number);
-  if (setting.type == Setting::Type::text) found = ", not the text " + excerpt(setting.texts.front());
-  setting.line.fail(fmt::format("{} must be {}{}", printable(setting.key), wanted, found));
-}
-
-const std::string& text_of(const Setting& setting) {
-  if (setting.type != Setting::Type::text) fail_to_be(setting, "text in quotes");
-  return setting.texts.front();
-}
-
-// NaN unless the setting is a number.
-double number_or_nan(const Setting& setting) {
-  return setting.type == Setting::Type::number ? setting.number : NAN;
-}
-
-double number_of(const Setting& setting, double least, double most) {
-  const double number = number_or_nan(setting);
-  if (!(number >= least && number <= most))
-    fail_to_be(setting, fmt::format("a number from {} to {}", least, most));
-  return number;
-}
-
-std::uint64_t whole_number_of(const Setting& setting, std::uint64_t least, std::uint64_t most) {
-  const double number = number_or_nan(setting);
-  if (!(number >= static_cast<double>(least) && number <= static_cast<double>(most)) ||
-      number != std::floor(number)) {
-    fail_to_be(setting, fmt::format("a whole number from {} to {}", least, most));
-  }
-  return static_cast<std::uint64_t>(number);
-}
-
-double decimal_or_nan(std::string_view text) { return parse_decimal(text, DecimalMark::point).value_or(NAN); }
-
-double fraction_of(const Setting& setting) {
-  double fraction = number_or_nan(setting);
-  if (setting.type == Setting::Type::text && trim(text_of(setting)).ends_with('%')) {
-    fraction = decimal_or_nan(text_of(setting).substr(0, text_of(setting).rfind('%'))) / 100;
-  }
-  if (!(fraction >= 0 && fraction <= 1))
-    fail_to_be(setting, "a fraction from 0 to 1, such as 0.9 or \"90%\"");
-  return fraction;
-}
-
-double oversubscription_of(const Setting& setting) {
-  double ratio = number_or_nan(setting);
-  if (setting.type == Setting::Type::text) {
-    const std::vector<std::string> sides = split(text_of(setting), ':');
-    if (sides.size() == 2 && decimal_or_nan(sides[1]) > 0)
-      ratio = decimal_or_nan(sides[0]) / decimal_or_nan(sides[1]);
-  }
-  if (!(ratio >= 1 && ratio <= 1000)) fail_to_be(setting, "a ratio from 1 to 1000, such as 2 or \"2:1\"");
-  return ratio;
-}
-
-Routing routing_of(const Setting& setting) {
-  const std::optional<Routing> routing = setting.type == Setting::Type::text
-                                             ? from_name<Routing>(lower_case(trim(text_of(setting))))
-                                             : std::nullopt;
-  if (!routing) fail_to_be(setting, R"("static" or "adaptive")");
-  return *routing;
-}
-
-std::vector<std::string> hosts_of(const Setting& setting) {
-  if (setting.type != Setting::Type::text && setting.type != Setting::Type::text_list) {
-    fail_to_be(setting, "a hostlist in quotes, such as \"cn[001-128]\", or a list of them");
-  }
-  std::vector<std::string> hosts;
-  try {
-    hosts = expand_hostlist(join(setting.texts, ","));
-  } catch (const InputError& error) {
-    setting.line.fail(error.what());
-  }
-  if (hosts.empty()) setting.line.fail("hosts is empty; leave it out to accept any hosts");
-  std::set<std::string> seen;
-  std::erase_if(hosts, [&](const std::string& host) { return !seen.insert(host).second; });
-  return hosts;
-}
+double gbps_of(const Setting& setting) { return number_of(setting, 0, 1e5); }
+double link_gbps_of(const Setting& setting) { return number_of(setting, 1, 1e5); }
+double microseconds_of(const Setting& setting) { return number_of(setting, 0.001, 1e9); }
+std::uint32_t port_count_of(const Setting& setting) { return whole_number_of(setting, 1, 256); }
 
 struct SpecKey {
   std::string_view section;
@@ -109,34 +29,50 @@ constexpr auto spec_keys = std::to_array<SpecKey>({
     {"", "name", [](const Setting& in, Spec& spec) { spec.name = text_of(in); }},
     {"cluster", "hosts", [](const Setting& in, Spec& spec) { spec.hosts = hosts_of(in); }},
     {"cluster", "ports_per_host",
-     [](const Setting& in, Spec& spec) { spec.ports_per_host = whole_number_of(in, 1, 256); }},
+     [](const Setting& in, Spec& spec) { spec.ports_per_host = port_count_of(in); }},
     {"cluster", "min_coverage", [](const Setting& in, Spec& spec) { spec.min_coverage = fraction_of(in); }},
     {"fabric", "oversubscription",
      [](const Setting& in, Spec& spec) { spec.oversubscription = oversubscription_of(in); }},
+    {"fabric", "min_bisection_gbps",
+     [](const Setting& in, Spec& spec) { spec.min_bisection_gbps = gbps_of(in); }},
     {"fabric", "routing", [](const Setting& in, Spec& spec) { spec.routing = routing_of(in); }},
     {"fabric", "service_level",
      [](const Setting& in, Spec& spec) { spec.service_level = whole_number_of(in, 0, 15); }},
     {"fabric", "traffic_class",
      [](const Setting& in, Spec& spec) { spec.traffic_class = whole_number_of(in, 0, 255); }},
-    {"bandwidth", "min_gbps",
-     [](const Setting& in, Spec& spec) { spec.bandwidth.min_gbps = number_of(in, 0, 1e5); }},
+    {"ports", "link_gbps", [](const Setting& in, Spec& spec) { spec.ports.link_gbps = link_gbps_of(in); }},
+    {"ports", "firmware", [](const Setting& in, Spec& spec) { spec.ports.firmware = versions_of(in); }},
+    {"bandwidth", "min_gbps", [](const Setting& in, Spec& spec) { spec.bandwidth.min_gbps = gbps_of(in); }},
     {"bandwidth", "min_fraction_of_link",
      [](const Setting& in, Spec& spec) { spec.bandwidth.min_fraction_of_link = fraction_of(in); }},
     {"bandwidth", "min_fraction_of_peers",
      [](const Setting& in, Spec& spec) { spec.bandwidth.min_fraction_of_peers = fraction_of(in); }},
-    {"latency", "max_us",
-     [](const Setting& in, Spec& spec) { spec.latency.max_us = number_of(in, 0.001, 1e9); }},
+    {"bandwidth", "min_loaded_gbps",
+     [](const Setting& in, Spec& spec) { spec.bandwidth.min_loaded_gbps = gbps_of(in); }},
+    {"latency", "max_us", [](const Setting& in, Spec& spec) { spec.latency.max_us = microseconds_of(in); }},
     {"latency", "max_ratio_to_peers",
      [](const Setting& in, Spec& spec) { spec.latency.max_ratio_to_peers = number_of(in, 1, 1e6); }},
-    {"tail", "max_p99_us",
-     [](const Setting& in, Spec& spec) { spec.tail.max_p99_us = number_of(in, 0.001, 1e9); }},
+    {"tail", "max_p99_us", [](const Setting& in, Spec& spec) { spec.tail.max_p99_us = microseconds_of(in); }},
     {"tail", "max_ratio_to_median",
      [](const Setting& in, Spec& spec) { spec.tail.max_ratio_to_median = number_of(in, 1, 1e6); }},
+    {"group", "name", [](const Setting& in, Spec& spec) { spec.groups.back().name = text_of(in); }},
+    {"group", "hosts", [](const Setting& in, Spec& spec) { spec.groups.back().hosts = hosts_of(in); }},
+    {"group", "ports_per_host",
+     [](const Setting& in, Spec& spec) { spec.groups.back().ports_per_host = port_count_of(in); }},
+    {"group", "link_gbps",
+     [](const Setting& in, Spec& spec) { spec.groups.back().ports.link_gbps = link_gbps_of(in); }},
+    {"group", "firmware",
+     [](const Setting& in, Spec& spec) { spec.groups.back().ports.firmware = versions_of(in); }},
+    {"group", "min_gbps", [](const Setting& in, Spec& spec) { spec.groups.back().min_gbps = gbps_of(in); }},
+    {"group", "min_loaded_gbps",
+     [](const Setting& in, Spec& spec) { spec.groups.back().min_loaded_gbps = gbps_of(in); }},
+    {"group", "max_us",
+     [](const Setting& in, Spec& spec) { spec.groups.back().max_us = microseconds_of(in); }},
 });
 
 const std::vector<std::string>& spec_sections() {
-  static const std::vector<std::string> names{"cluster", "fabric", "bandwidth",
-                                              "latency", "tail",   "counters"};
+  static const std::vector<std::string> names{"cluster", "fabric", "ports",    "bandwidth",
+                                              "latency", "tail",   "counters", "group"};
   return names;
 }
 
@@ -148,6 +84,10 @@ std::string plain_key(std::string_view key) {
   return plain;
 }
 
+std::string heading_of(std::string_view section) {
+  return section == "group" ? "[[group]]" : fmt::format("[{}]", printable(section));
+}
+
 [[noreturn]] void fail_for_unknown_key(const Setting& setting) {
   const std::string section = plain_key(setting.section);
   std::vector<std::string> here;
@@ -156,16 +96,20 @@ std::string plain_key(std::string_view key) {
     anywhere.emplace_back(key.name);
     if (key.section == section) here.emplace_back(key.name);
   }
-  const std::string meant = closest_word(plain_key(setting.key), anywhere);
-  std::string advice = section.empty() ? "keys belong under one of [" + join(spec_sections(), "], [") + "]"
+  std::vector<std::string> headings;
+  for (const std::string& name : spec_sections()) headings.push_back(heading_of(name));
+  std::string advice = section.empty() ? "keys belong under one of " + join(headings, ", ")
                                        : "the keys there are " + join(here, ", ");
-  for (const SpecKey& key : spec_keys) {
-    if (key.name != meant) continue;
-    const std::string place = key.section.empty() ? " at the top" : fmt::format(" under [{}]", key.section);
-    advice = fmt::format("did you mean {}{}?", meant, key.section == section ? "" : place);
+  const std::string meant = closest_word(plain_key(setting.key), anywhere);
+  const auto home = std::ranges::find(spec_keys, meant, &SpecKey::name);
+  if (std::ranges::count(here, meant) > 0) {
+    advice = fmt::format("did you mean {}?", meant);
+  } else if (home != spec_keys.end()) {
+    advice = fmt::format("did you mean {} {}?", meant,
+                         home->section.empty() ? "at the top" : "under " + heading_of(home->section));
   }
   setting.line.fail(fmt::format("unknown key {}{}; {}", excerpt(setting.key),
-                                section.empty() ? "" : " in [" + printable(section) + "]", advice));
+                                section.empty() ? "" : " in " + heading_of(section), advice));
 }
 
 // Drivers add counters of their own, so only a slip in one of the standard names can be told.
@@ -195,10 +139,13 @@ std::string counter_name_of(const Setting& setting) {
 
 void check_section(const Setting& setting) {
   const std::string meant = closest_word(plain_key(setting.key), spec_sections());
-  if (meant == plain_key(setting.key) && !meant.empty()) return;
-  setting.line.fail(fmt::format(
-      "unknown section {}; {}", excerpt(setting.key),
-      meant.empty() ? "the sections are " + join(spec_sections(), ", ") : "did you mean [" + meant + "]?"));
+  if (meant == plain_key(setting.key) && !meant.empty()) {
+    if ((meant == "group") == (setting.type == Setting::Type::table_list)) return;
+    setting.line.fail(fmt::format("write this heading as {}", heading_of(meant)));
+  }
+  setting.line.fail(fmt::format("unknown section {}; {}", excerpt(setting.key),
+                                meant.empty() ? "the sections are " + join(spec_sections(), ", ")
+                                              : "did you mean " + heading_of(meant) + "?"));
 }
 
 void apply_setting(const Setting& setting, Spec& spec) {
@@ -212,6 +159,28 @@ void apply_setting(const Setting& setting, Spec& spec) {
     if (key.name == name) fail_for_unknown_key(setting);
   }
   spec.counters[counter_name_of(setting)] = whole_number_of(setting, 0, 1ULL << 53);
+}
+
+// `headings` has each group's line. A group without a name is called by its hosts.
+void check_groups(const std::vector<Line>& headings, Spec& spec) {
+  std::map<std::string, std::size_t> group_of_host;
+  std::map<std::string, std::size_t> group_of_name;
+  for (std::size_t index = 0; index < spec.groups.size(); ++index) {
+    HostGroup& group = spec.groups[index];
+    const Line& heading = headings[index];
+    if (group.hosts.empty()) heading.fail("this group needs hosts, such as hosts = \"st[01-08]\"");
+    if (trim(group.name).empty()) group.name = compress_hostlist(group.hosts);
+    for (const std::string& host : group.hosts) {
+      if (const auto [first, is_new] = group_of_host.emplace(host, index); !is_new) {
+        heading.fail(fmt::format("{} is in the group on line {} already; a host has one group", excerpt(host),
+                                 headings[first->second].number));
+      }
+    }
+    if (const auto [first, is_new] = group_of_name.emplace(group.name, index); !is_new) {
+      heading.fail(fmt::format("the group on line {} is named {} already", headings[first->second].number,
+                               excerpt(group.name)));
+    }
+  }
 }
 
 // "max_us = 2,5" with its comma as a point. "1,000" stays, for the parser to refuse: it could be either.
@@ -250,17 +219,26 @@ Spec parse_spec(const TextFile& file) {
   Spec spec{.name = file.name};
   const TextFile strict = as_strict_toml(file, spec.notes);
   std::map<std::string, std::size_t> first_lines;
+  std::vector<Line> group_headings;
   for (const Setting& setting : read_toml_settings(strict)) {
     if (setting.section.empty() && setting.type == Setting::Type::table) {
       check_section(setting);
       continue;
     }
-    const auto [first, is_new] =
-        first_lines.emplace(plain_key(setting.section) + '.' + plain_key(setting.key), setting.line.number);
+    if (setting.type == Setting::Type::table_list) {
+      check_section(setting);
+      spec.groups.emplace_back();
+      group_headings.push_back(setting.line);
+      continue;
+    }
+    const auto [first, is_new] = first_lines.emplace(
+        fmt::format("{}.{}.{}", plain_key(setting.section), setting.entry, plain_key(setting.key)),
+        setting.line.number);
     if (!is_new)
       setting.line.fail(fmt::format("{} is set on line {} already", excerpt(setting.key), first->second));
     apply_setting(setting, spec);
   }
+  check_groups(group_headings, spec);
   if (first_lines.empty())
     fail_in(file.name,
             "the spec sets nothing; it is TOML, with lines such as min_gbps = 350 under [bandwidth]");

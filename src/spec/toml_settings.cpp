@@ -39,7 +39,8 @@ std::string_view syntax_hint(std::string_view line) {
   if (value.empty() || value.find_first_of("\"'[{") == 0) return "";
   if (value.find_first_not_of("0123456789,") == std::string_view::npos)
     return "; write numbers plainly, with a decimal point";
-  return value.find_first_not_of("0123456789.") == std::string_view::npos
+  return value.find_first_not_of("0123456789.") == std::string_view::npos &&
+                 std::ranges::count(value, '.') < 2
              ? ""
              : "; numbers take no unit, and text takes quotes";
 }
@@ -83,12 +84,31 @@ TomlSetting plain_setting(const TextFile& file, std::string_view section, const 
   return setting;
 }
 
+void add_table_list(const TextFile& file, const toml::key& name, const toml::array& tables,
+                    std::vector<TomlSetting>& settings) {
+  for (const toml::node& table : tables) {
+    const std::size_t entry = settings.size() + 1;
+    settings.push_back({.line = {.file = file.name, .number = table.source().begin.line},
+                        .key = std::string(name.str()),
+                        .type = TomlSetting::Type::table_list,
+                        .entry = entry});
+    for (const auto& [key, value] : *table.as_table()) {
+      settings.push_back(plain_setting(file, name.str(), key, value));
+      settings.back().entry = entry;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<TomlSetting> read_toml_settings(const TextFile& file) {
   std::vector<TomlSetting> settings;
   const toml::table root = parse_toml(file);
   for (const auto& [name, node] : root) {
+    if (node.is_array_of_tables()) {
+      add_table_list(file, name, *node.as_array(), settings);
+      continue;
+    }
     settings.push_back(plain_setting(file, "", name, node));
     if (const toml::table* section = node.as_table()) {
       for (const auto& [key, value] : *section)

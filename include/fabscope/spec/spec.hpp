@@ -78,6 +78,8 @@ struct Spec {
   std::vector<std::string> notes;  // skipped lines, for the user
 };
 
+inline constexpr std::uint64_t max_spec_bytes = 4U << 20;
+
 // These throw InputError with the line and, for a misspelt key, the key that was meant.
 Spec read_spec(const std::string& path);
 Spec parse_spec(const TextFile& file);

@@ -1,5 +1,7 @@
 #include "fabscope/spec/spec.hpp"
 
+#include <regex>
+
 #include "unit/input/text_samples.hpp"
 
 namespace fabscope::text_samples {
@@ -48,6 +50,54 @@ RcResend = 12
   EXPECT_EQ(spec.counters, (std::map<std::string, std::uint64_t>{{"RcResend", 12}, {"symbol_error", 0}}));
 }
 
+TEST(Spec, ReadsLoadLinksFirmwareAndGroups) {
+  const Spec spec = parse_spec(text(R"([fabric]
+min_bisection_gbps = 180
+[[group]]
+name = "storage"
+hosts = "st[1-2]"
+ports_per_host = 2
+link_gbps = 100
+firmware = "16.35.2000"
+min_gbps = 90
+min_loaded_gbps = 45
+max_us = 6
+[ports]
+link_gbps = 400
+firmware = ["28.39.1002", "28.40.1000"]
+[[Group]]
+hosts = ["login1", "login2"]
+min_gbps = 20
+[bandwidth]
+min_loaded_gbps = 300
+)"));
+  EXPECT_EQ(spec.min_bisection_gbps, 180);
+  EXPECT_EQ(spec.bandwidth.min_loaded_gbps, 300);
+  EXPECT_EQ(spec.bandwidth.min_gbps, std::nullopt);
+  EXPECT_EQ(spec.ports.link_gbps, 400);
+  EXPECT_THAT(spec.ports.firmware, testing::ElementsAre("28.39.1002", "28.40.1000"));
+  ASSERT_EQ(spec.groups.size(), 2U);
+  const HostGroup& storage = spec.groups[0];
+  EXPECT_EQ(storage.name, "storage");
+  EXPECT_THAT(storage.hosts, testing::ElementsAre("st1", "st2"));
+  EXPECT_EQ(storage.ports_per_host, 2U);
+  EXPECT_EQ(storage.ports.link_gbps, 100);
+  EXPECT_THAT(storage.ports.firmware, testing::ElementsAre("16.35.2000"));
+  EXPECT_EQ(storage.min_gbps, 90);
+  EXPECT_EQ(storage.min_loaded_gbps, 45);
+  EXPECT_EQ(storage.max_us, 6);
+  EXPECT_EQ(spec.groups[1].name, "login[1-2]");
+  EXPECT_EQ(spec.groups[1].min_gbps, 20);
+  EXPECT_EQ(spec.groups[1].max_us, std::nullopt);
+}
+
+TEST(Spec, KeepsGroupsOnOneLineApart) {
+  const Spec spec = parse_spec(text(R"(group = [{hosts = "a", min_gbps = 1}, {hosts = "b", min_gbps = 2}])"));
+  ASSERT_EQ(spec.groups.size(), 2U);
+  EXPECT_EQ(spec.groups[0].min_gbps, 1);
+  EXPECT_EQ(spec.groups[1].min_gbps, 2);
+}
+
 TEST(Spec, TakesATitleAndDecimalCommas) {
   const Spec spec =
       parse_spec(text("\xef\xbb\xbf"
@@ -76,6 +126,17 @@ TEST(Spec, NamesTheLineAndTheFix) {
       {"[fabric]\nrouting = \"ecmp\"", "\"static\" or \"adaptive\""},
       {"[latency]\nmax_us = 1\nMAX_US = 2", "line 3: 'MAX_US' is set on line 2 already"},
       {"[latency]\nmax_us 3", "start a comment with #"},
+      {"[ports]\nfirmware = 28.39", "line 2: firmware must be a version in quotes"},
+      {"[ports]\nfirmware = []", "line 2: firmware must be"},
+      {"[ports]\nfirmware = 28.39.1002", "text takes quotes"},
+      {"[bandwidth]\nlink_gbps = 400", "link_gbps under [ports]?"},
+      {"[group]\nhosts = \"a\"", "line 1: write this heading as [[group]]"},
+      {"[[ports]]\nlink_gbps = 400", "line 1: write this heading as [ports]"},
+      {"[[groups]]\nhosts = \"a\"", "did you mean [[group]]?"},
+      {"[[group]]\nhosts = \"a\"\nmin_gpbs = 1",
+       "line 3: unknown key 'min_gpbs' in [[group]]; did you mean min_gbps?"},
+      {"[[group]]\nhosts = \"a\"\n[[group]]\nmin_gbps = 1", "line 3: this group needs hosts"},
+      {"[[group]]\nhosts = \"a,b\"\n[[group]]\nhosts = \"b\"", "line 3: 'b' is in the group on line 1"},
       {"# nothing", "sets nothing"},
       {deep + " = 1", "nest deeper"},
       {"a = " + std::string(100000, '['), "not valid TOML"}};
@@ -87,17 +148,15 @@ TEST(Spec, NamesTheLineAndTheFix) {
 TEST(Spec, TheShippedSpecsHoldWithTheirOptionalKeysToo) {
   for (const auto& [name, link_gbps] :
        {std::pair("hdr", 200), {"ndr", 400}, {"roce-100g", 100}, {"roce-400g", 400}}) {
-    std::string bytes = read_text_file(std::string("jobs/") + name + ".toml").text;
+    const std::string bytes = read_text_file(std::string("jobs/") + name + ".toml").text;
     const double least_gbps = parse_spec(text(bytes)).bandwidth.min_gbps.value_or(0);
     EXPECT_GT(least_gbps, 0.8 * link_gbps);
     EXPECT_LT(least_gbps, 0.9 * link_gbps);
-    for (const std::string key :
-         {"hosts", "ports_per_host", "oversubscription", "routing", "service_level", "max_ratio_to_median"}) {
-      const std::string setting = key + " =";
-      const std::string comment = "# " + setting;
-      bytes = replaced(bytes, comment, setting);
-    }
-    EXPECT_EQ(parse_spec(text(bytes)).hosts.size(), 128U);
+    const Spec whole =
+        parse_spec(text(std::regex_replace(bytes, std::regex(R"(\n# (\w+ = |\[\[))"), "\n$1")));
+    EXPECT_EQ(whole.hosts.size(), 128U);
+    EXPECT_EQ(whole.ports.link_gbps, link_gbps);
+    EXPECT_EQ(whole.groups.size(), 1U);
   }
 }
 
