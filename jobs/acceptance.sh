@@ -3,6 +3,7 @@
 #SBATCH --exclusive --ntasks-per-node=1 --propagate=NONE
 #SBATCH --no-kill --requeue --signal=B:USR1@300
 job=acceptance
+stages=(all-pairs bisection load)
 purpose='The full acceptance: doctor, all pairs, cross-rail pairs, bisection and load, with one verdict and a report.'
 job_options='  --load TIME             How long to keep every port loaded (default: 15m)
   --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)'

@@ -1,5 +1,6 @@
 #!/bin/bash
 job=mpirun
+stages=(sweep)
 purpose='One sweep under mpirun: all pairs, unless the options after -- say otherwise.'
 launcher=mpirun
 # shellcheck source=jobs/lib/job.sh

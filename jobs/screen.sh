@@ -3,6 +3,7 @@
 #SBATCH --exclusive --ntasks-per-node=1 --propagate=NONE
 #SBATCH --no-kill --requeue --signal=B:USR1@120
 job=screen
+stages=(sample)
 purpose='A quick look: a sample of pairs that covers every port.'
 
 # sbatch runs a copy of this script, and Slurm knows where the original is.

@@ -3,6 +3,7 @@
 #SBATCH --exclusive --ntasks-per-node=1 --propagate=NONE
 #SBATCH --no-kill --requeue --signal=B:USR1@300
 job=soak
+stages=(soak)
 purpose='Keeps every port loaded, to bring out links that flap or count errors.'
 job_options='  --load TIME             How long (default: 2h)'
 load=2h

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154  # each job sets `job`, and options.sh the rest
+# shellcheck shell=bash disable=SC2154  # each job sets `job` and `stages`, and options.sh the rest
 # What a job is made of: begin "$@", then `measure` for each stage, then `finish`.
 set -uo pipefail
 jobs=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
@@ -15,7 +15,20 @@ results=()
 results_of_doctor=()
 missing_stages=()
 
-# Results of other hosts must not pass for those of these.
+# The export of any other run begins with a warning.
+is_complete() { [[ $("$fabscope" export "$1" 2>&1 | head -n 1) == src,* ]]; }
+
+# The job gave its verdict, and no stage has anything left to measure.
+is_finished() {
+  local stage
+  [[ -s $out/verdict.json ]] || return 1
+  for stage in "${stages[@]}"; do [[ -f $out/$stage.h5 ]] || return 1; done
+  for stage in "$out"/*.h5; do is_complete "$stage" || return 1; done
+}
+
+forget_verdict() { rm -f "$out"/{report.html,verdict.txt,verdict.json,drain.txt,good-hosts.txt}; }
+
+# Results of other hosts, or of another day, must not pass for these.
 claim_folder() {
   [[ $out == -* ]] && out=./$out
   { [[ $out ]] && mkdir -p "$out" && touch "$out/excluded.tsv"; } || die "cannot write to the folder '$out'"
@@ -23,7 +36,9 @@ claim_folder() {
   listed=$(printf '%s\n' "${all_hosts[@]}" | LC_ALL=C sort)
   if compgen -G "$out/*.h5*" >/dev/null; then
     [[ $(cat "$out/hosts.txt" 2>/dev/null) == "$listed" ]] || die "$out holds a run on other hosts; choose another --out"
+    is_finished && die "$out holds a finished run, whose verdict is in verdict.txt; to measure again, choose another --out"
     say "resuming the run in $out"
+    forget_verdict
   else
     echo "$listed" >"$out/hosts.txt"
     : >"$out/excluded.tsv"
@@ -129,7 +144,7 @@ keep_loaded() {
 finish() {
   local inputs=("${results[@]}" "${results_of_doctor[@]}" --excluded "$out/excluded.tsv" "${analysis_options[@]}") status
   say "analysing"
-  rm -f "$out"/{report.html,verdict.json,drain.txt,good-hosts.txt}
+  forget_verdict
   "$fabscope" analyze "${inputs[@]}" >"$out/verdict.txt"
   status=$?
   ((${#missing_stages[@]} == 0)) || say "these stages could not run: ${missing_stages[*]}"

@@ -15,7 +15,7 @@ $purpose
 
   --hosts LIST            Hosts, like cn[001-064],gpu1 (default: the Slurm allocation)
   --hostfile FILE         The same from a file, with a host or a list at the start of each line
-  --out FOLDER            For the results; an earlier run there is resumed (default: fabscope-$job-ID)
+  --out FOLDER            For the results; an unfinished run there is resumed (default: fabscope-$job-ID)
   --management INTERFACE  The network for MPI (default: the one that leads to the other hosts)
   --launcher srun|mpirun  (default: $launcher)
   --launcher-flags FLAGS  More flags for the launcher, as one word

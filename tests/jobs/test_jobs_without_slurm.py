@@ -77,6 +77,17 @@ def test_soak_refuses_the_folder_of_other_hosts(job):
     assert "a run on other hosts" in result.stderr
 
 
+def test_a_stopped_job_is_resumed_and_a_finished_one_refused(job, tmp_path):
+    options = ["--hosts", "a,b,c,d", "--", "--duration", "100ms"]
+    assert job("screen.sh", *options, "--time-limit", "1ms").returncode == 3
+    assert job("screen.sh", *options).returncode == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "my results").iterdir()}
+    result = job("screen.sh", *options, quirks="b/standin0 cut")
+    assert result.returncode == 2
+    assert "finished" in result.stderr
+    assert before == {path: path.read_bytes() for path in (tmp_path / "my results").iterdir()}
+
+
 def test_host_file_as_an_editor_saves_it(job, tmp_path):
     (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbfr[1-2]n[09-10] slots=8\r\n\r\n# spare\r\n  gpu1 # new\r\nr1n09")
     job("screen.sh", "--hostfile", tmp_path / "hosts", before="exit 1")
