@@ -50,6 +50,7 @@ struct Column {
   std::size_t counted_by = top_level;
   std::vector<std::string> code_names;  // where the values are an enum's codes
   std::string units;
+  bool repeats = false;  // sequences of values recur, so a search for them pays when compressing
   std::vector<char> bytes;
 
   [[nodiscard]] std::size_t size() const { return bytes.size() / width; }

@@ -7,6 +7,11 @@
 namespace fabscope::store {
 namespace {
 
+std::recursive_mutex& hdf5_mutex() {
+  static std::recursive_mutex mutex;
+  return mutex;
+}
+
 herr_t keep_innermost(unsigned depth, const H5E_error2_t* error, void* cause) {
   if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(cause) = error->desc;
   return 0;
@@ -39,10 +44,11 @@ hid_t checked(hid_t result, const std::string& subject) {
   throw StoreError(subject.empty() ? hdf5_cause() : fmt::format("{} (at {})", hdf5_cause(), subject));
 }
 
-void prepare_hdf5() {
+Hdf5Lock::Hdf5Lock() : guard_(hdf5_mutex()) {
   // After a write has failed on a full disk, the library's exit handler crashes on the half-closed file.
   [[maybe_unused]] static const herr_t once = H5dont_atexit();
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  // Or the library prints its error stack.
+  [[maybe_unused]] thread_local const herr_t quiet = H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
 Handle file_access() {

@@ -2,12 +2,22 @@
 
 #include <hdf5.h>
 
+#include <mutex>
 #include <string>
 #include <utility>
 
 #include "column.hpp"
 
 namespace fabscope::store {
+
+// Held around every use of HDF5, which may be built without thread safety. A thread may hold it twice.
+class Hdf5Lock {
+ public:
+  Hdf5Lock();
+
+ private:
+  std::lock_guard<std::recursive_mutex> guard_;
+};
 
 // Throws a StoreError for a negative result, with the innermost cause that HDF5 gives.
 hid_t checked(hid_t result, const std::string& subject);
@@ -23,7 +33,9 @@ class Handle {
     return *this;
   }
   ~Handle() {
-    if (valid()) H5Idec_ref(id_);
+    if (!valid()) return;
+    const Hdf5Lock lock;
+    H5Idec_ref(id_);
   }
 
   operator hid_t() const { return id_; }
@@ -37,8 +49,6 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-// Call before any other use of HDF5 on a thread: it keeps the library from printing its error stack.
-void prepare_hdf5();
 // File access without locks, in the checksummed format of HDF5 1.10.
 Handle file_access();
 // How a column's values lie in memory and in the file.

@@ -58,6 +58,7 @@ std::string TableReader::path_of(const std::string& name) const {
 TableReader::Input& TableReader::input(const std::string& name) {
   if (const auto known = inputs_.find(name); known != inputs_.end()) return known->second;
   const std::string path = path_of(name);
+  const Hdf5Lock lock;
   Input opened{.next = first_row_};
   if (object_exists(file_, path)) {
     opened.dataset = Handle(H5Dopen2(file_, path.c_str(), H5P_DEFAULT), path);
@@ -75,6 +76,24 @@ bool TableReader::read(Column& column, std::size_t count) {
   if (from.next > from.length || count > from.length - from.next) {
     throw StoreError(fmt::format("{} has {} values, too few for its table", path, from.length));
   }
+  if (!read_chunks(from, column, count)) read_through_hdf5(from, path, column, count);
+  from.next += count;
+  return true;
+}
+
+bool TableReader::read_chunks(Input& from, Column& column, std::size_t count) {
+  if (!std::exchange(from.examined, true)) {
+    const Hdf5Lock lock;
+    from.chunks = ChunkReader::open(from.dataset, column);
+  }
+  if (!from.chunks) return false;
+  column.resize(count);
+  return from.chunks->read(from.next, column);
+}
+
+void TableReader::read_through_hdf5(const Input& from, const std::string& path, Column& column,
+                                    std::size_t count) {
+  const Hdf5Lock lock;
   const hsize_t wanted = count;
   const Handle in_file(H5Dget_space(from.dataset), path);
   const Handle in_memory(H5Screate_simple(1, &wanted, nullptr), path);
@@ -84,8 +103,6 @@ bool TableReader::read(Column& column, std::size_t count) {
   read_values(column, count, Handle(H5Dget_type(from.dataset), path), path, [&](hid_t type, void* values) {
     return H5Dread(from.dataset, type, in_memory, in_file, transfer, values);
   });
-  from.next += count;
-  return true;
 }
 
 std::uint64_t TableReader::length_of(const std::string& name) {
@@ -109,6 +126,7 @@ void TableReader::require_all_read() const {
 
 bool SingleReader::read(Column& column, std::size_t count) {
   if (column.counted_by != Column::top_level) return TableReader::read(column, count);
+  const Hdf5Lock lock;
   const auto [group, leaf] = group_and_leaf(group_, column.name);
   const std::string path = fmt::format("the attribute {} of {}", leaf, group);
   if (!object_exists(file_, group) ||

@@ -3,11 +3,12 @@
 #include <map>
 #include <string>
 
+#include "chunk_input.hpp"
 #include "hdf5_handle.hpp"
 
 namespace fabscope::store {
 
-// Reads what TableWriter wrote, each column from where its last read ended.
+// Reads what TableWriter wrote, each column from where its last read ended. It takes the HDF5 lock itself.
 class TableReader : public ColumnSource {
  public:
   TableReader(hid_t file, std::string group) : file_(file), group_(std::move(group)) {}
@@ -29,9 +30,14 @@ class TableReader : public ColumnSource {
     Handle dataset;  // not valid for an absent column
     hsize_t length = 0;
     hsize_t next = 0;
+    bool examined = false;  // for `chunks`
+    std::optional<ChunkReader> chunks;
   };
 
   Input& input(const std::string& name);
+  static bool read_chunks(Input& from, Column& column, std::size_t count);
+  static void read_through_hdf5(const Input& from, const std::string& path, Column& column,
+                                std::size_t count);
   [[nodiscard]] std::string path_of(const std::string& name) const;
 
   std::map<std::string, Input> inputs_;

@@ -34,7 +34,7 @@ TableWriter::TableWriter(hid_t file, const std::string& group, const Table& shap
     : file_(file), group_(group) {
   for (const Column& column : shape) {
     outputs_.push_back({.pending = {column.name, column.kind, column.width, column.counted_by,
-                                    column.code_names, column.units}});
+                                    column.code_names, column.units, column.repeats}});
   }
 }
 
@@ -102,7 +102,7 @@ void TableWriter::write_chunk(Output& output, std::size_t chunk_values) {
                          std::equal(output.fill.begin(), output.fill.end(), column.bytes.begin());
   if (!only_fill) {
     column.resize(chunk_values);
-    const std::vector<char> chunk = compress_chunk(column.bytes, column.width);
+    const std::vector<char> chunk = compress_chunk(column.bytes, column.width, column.repeats);
     checked(H5Dwrite_chunk(output.dataset, H5P_DEFAULT, 0, &first, chunk.size(), chunk.data()), "");
   }
   column.bytes.clear();

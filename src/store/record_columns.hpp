@@ -30,6 +30,7 @@ concept List = !Scalar<Value> && requires {
   typename Value::value_type;
 };
 
+using Octets = std::vector<std::uint8_t>;  // long, so copied at once
 using TextMap = std::map<std::string, std::string>;
 template <class Items>
 using ItemOf = std::conditional_t<std::is_same_v<Items, TextMap>, std::pair<std::string, std::string>,
@@ -85,6 +86,10 @@ Column* put(Column* column, const Value& value) {
     column->push_text(value);
   } else if constexpr (Scalar<Value>) {
     column->push(value);
+  } else if constexpr (std::is_same_v<Value, Octets>) {
+    column->push(static_cast<std::uint32_t>(value.size()));
+    column[1].bytes.insert(column[1].bytes.end(), value.begin(), value.end());
+    return column + 2;
   } else if constexpr (List<Value>) {
     column->push(static_cast<std::uint32_t>(value.size()));
     for (const auto& item : value) put(column + 1, item);
@@ -128,6 +133,11 @@ Cursor* get(Cursor* cursor, Value& value) {
     // Items without their first column are a claim that nothing backs.
     if (count > 0 && cursor[1].column->bytes.empty()) reject_value(*cursor->column, std::to_string(count));
     if (!cursor->column->bytes.empty()) value.clear();
+    if constexpr (std::is_same_v<Value, Octets>) {
+      const auto first = cursor[1].column->bytes.begin() + static_cast<std::ptrdiff_t>(cursor[1].next);
+      value.insert(value.end(), first, first + count);
+      cursor[1].next += std::exchange(count, 0);
+    }
     for (; count > 0; --count) {
       ItemOf<Value> item{};
       get(cursor + 1, item);

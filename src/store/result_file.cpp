@@ -7,16 +7,32 @@
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/store/run_reader.hpp"
-#include "hdf5_output.hpp"
-#include "record_columns.hpp"
 #include "row_columns.hpp"
+#include "stored_inputs.hpp"
+#include "stored_records.hpp"
 
 namespace fabscope::store {
 namespace {
 
-template <class Record>
-void write_record(hid_t file, const std::string& group, const Record& record) {
-  write_single(file, group, to_table(std::span(&record, 1)));
+struct StoredVerdict {
+  bool judged = false;
+  Assessment assessment;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("judged", self.judged);
+    Assessment::fields(self.assessment, visit);
+  }
+};
+
+// Every file has the group, so that the `pass` of /checks is never its only verdict.
+void write_verdict(hid_t file, const std::optional<Assessment>& verdict) {
+  const Assessment unjudged{.verdict = Verdict::incomplete,
+                            .notes = {"The run has not been judged; 'fabscope analyze' gives its verdict."}};
+  write_record(file, "/verdict", StoredVerdict{verdict.has_value(), verdict.value_or(unjudged)});
+  Table scope{{.name = "scope", .kind = Kind::text}};
+  scope.front().push_text("only the host checks before measuring; the run's verdict is /verdict");
+  write_single(file, "/checks", scope);
 }
 
 // The names of the codes, for readers of a journal whose tests have no table yet.
@@ -92,8 +108,9 @@ void check_endpoint_id(EndpointId id, std::size_t endpoint_count, std::string_vi
   throw StoreError(fmt::format("{} names endpoint {}, and there are {}", holder, id, endpoint_count));
 }
 
-void write_result_file(const std::string& path, const RunSource& source, const std::string& journal_id) {
-  prepare_hdf5();
+void write_result_file(const std::string& path, const FileContents& contents, const std::string& journal_id) {
+  const Hdf5Lock lock;
+  const RunSource& source = contents.source;
   const RunInfo& run = source.info();
   check_endpoints(run);
   for (const Event& event : source.events()) {
@@ -105,6 +122,8 @@ void write_result_file(const std::string& path, const RunSource& source, const s
                           "latency: microseconds; bandwidth: decimal Gb/s of payload; sizes: bytes"});
   write_record(file, "/", run);
   write_record(file, "/end", source.end());
+  write_inputs(file, contents.inputs);
+  write_verdict(file, contents.verdict);
   write_codes(file);
   write_table(file, "/events", to_table(std::span(source.events())));
   write_counters(file, source);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "fabscope/core/run_source.hpp"
+#include "fabscope/store/run_inputs.hpp"
 
 // The layout of the HDF5 file, as docs/format.md specifies it.
 namespace fabscope::store {
@@ -50,7 +51,13 @@ inline std::string measurements_group(Test test) { return "/measurements/" + std
 void check_endpoints(const RunInfo& run);
 void check_endpoint_id(EndpointId id, std::size_t endpoint_count, std::string_view holder);
 
-// Writes a new file with the rows, events and counters of `source`, a batch at a time.
-void write_result_file(const std::string& path, const RunSource& source, const std::string& journal_id);
+struct FileContents {
+  const RunSource& source;
+  const RunInputs& inputs;
+  std::optional<Assessment> verdict;
+};
+
+// Writes a new file, with the rows, events and counters a batch at a time.
+void write_result_file(const std::string& path, const FileContents& contents, const std::string& journal_id);
 
 }  // namespace fabscope::store

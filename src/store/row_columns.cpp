@@ -67,8 +67,15 @@ const std::vector<RowField>& row_fields(Test test) {
   return is_latency(test) ? latency : bandwidth;
 }
 
+bool is_minor_statistic(const RowField& field) {
+  return field.offset == offsetof(Measurement, latency.min_us) ||
+         field.offset == offsetof(Measurement, latency.mean_us) ||
+         field.offset == offsetof(Measurement, latency.max_us);
+}
+
 template <std::size_t Width>
 void copy_strided(char* to, std::size_t to_step, const char* from, std::size_t from_step, std::size_t count) {
+#pragma GCC unroll 8
   for (; count > 0; --count, to += to_step, from += from_step) std::memcpy(to, from, Width);
 }
 
@@ -135,14 +142,17 @@ void fill_row_table(Table& table, Test test, std::span<const Measurement> rows) 
   }
 }
 
-RowDecoder::RowDecoder(Test test, const std::vector<Endpoint>& endpoints) : test_(test) {
+RowDecoder::RowDecoder(const RowFilter& filter, const std::vector<Endpoint>& endpoints) : test_(filter.test) {
   for (const Endpoint& endpoint : endpoints) rail_of_.push_back(endpoint.rail);
-  for (const RowField& field : row_fields(test)) table_.push_back(field.column);
+  for (const RowField& field : row_fields(test_)) {
+    if (filter.every_statistic || !is_minor_statistic(field)) wanted_.push_back(table_.size());
+    table_.push_back(field.column);
+  }
 }
 
 std::span<const Measurement> RowDecoder::read(ColumnSource& source, std::int32_t rail, std::size_t count) {
   const std::vector<RowField>& fields = row_fields(test_);
-  for (std::size_t index = 0; index < fields.size(); ++index) {
+  for (const std::size_t index : wanted_) {
     Column& column = table_[index];
     if (source.read(column, count)) {
       check_row_values(column);
@@ -156,7 +166,7 @@ std::span<const Measurement> RowDecoder::read(ColumnSource& source, std::int32_t
   rows_.resize(count, Measurement{.test = test_});
   for (std::size_t first = 0; first < count; first += cached_rows) {
     auto* block = reinterpret_cast<char*>(&rows_[first]);
-    for (std::size_t index = 0; index < fields.size(); ++index) {
+    for (const std::size_t index : wanted_) {
       const Column& column = table_[index];
       strided_copier(column.width)(block + fields[index].offset, sizeof(Measurement),
                                    &column.bytes[first * column.width], column.width,

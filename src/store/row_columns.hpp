@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "column.hpp"
-#include "fabscope/core/run.hpp"
+#include "fabscope/core/run_source.hpp"
 
 // Measurements as columns. There are millions, so they are copied a column at a time.
 namespace fabscope::store {
@@ -29,7 +29,7 @@ void fill_row_table(Table& table, Test test, std::span<const Measurement> rows);
 // Reads and checks batches of one test's rows, reusing its buffers.
 class RowDecoder {
  public:
-  RowDecoder(Test test, const std::vector<Endpoint>& endpoints);
+  RowDecoder(const RowFilter& filter, const std::vector<Endpoint>& endpoints);
   // Valid until the next call.
   std::span<const Measurement> read(ColumnSource& source, std::int32_t rail, std::size_t count);
 
@@ -39,6 +39,7 @@ class RowDecoder {
   Test test_;
   std::vector<std::int32_t> rail_of_;
   Table table_;
+  std::vector<std::size_t> wanted_;  // columns of table_
   std::vector<Measurement> rows_;
 };
 

@@ -7,10 +7,11 @@
 #include <set>
 
 #include "fabscope/core/error.hpp"
-#include "hdf5_input.hpp"
 #include "journal.hpp"
-#include "record_columns.hpp"
+#include "migration.hpp"
 #include "result_file.hpp"
+#include "stored_inputs.hpp"
+#include "stored_records.hpp"
 
 namespace fabscope::store {
 namespace {
@@ -30,19 +31,10 @@ Handle open_hdf5(const std::string& path) {
     throw InputError(fmt::format(
         "'{}' is not a fabscope result file: it is not HDF5 ('fabscope import' reads CSV)", path));
   }
-  prepare_hdf5();
   const Handle access = file_access();
   // Bounds are for writing. A file that h5repack has rewritten may be in any format.
   checked(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST), "");
   return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, access), ""};
-}
-
-template <class Record>
-Record read_single(hid_t file, const std::string& group) {
-  SingleReader reader(file, group);
-  Record record = std::move(read_records<Record>(reader, 1).front());
-  reader.require_all_read();
-  return record;
 }
 
 template <class Record>
@@ -69,15 +61,39 @@ void hand_to_visitor(const Visit& visit, const Item& item) {
   }
 }
 
+void naming_the_file(const std::string& path, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const VisitorFailure& failure) {
+    throw StoreError(failure.error);
+  } catch (const StoreError& error) {
+    throw InputError(fmt::format("'{}' is damaged or cut short: {}", path, error.what()));
+  }
+}
+
+FileHeader read_header(hid_t file, const std::string& path) {
+  if (checked(H5Aexists(file, "format"), "/") == 0) reject_foreign_file(path, "another program's HDF5 file");
+  auto header = read_record<FileHeader>(file, "/");
+  if (header.format != format_name) reject_foreign_file(path, "another program's HDF5 file");
+  if (header.format_version == 0) throw StoreError("it has no format version");
+  if (header.format_version > format_version) {
+    throw InputError(
+        fmt::format("'{}' has format version {}, and this fabscope reads up to {}: use a newer fabscope",
+                    path, header.format_version, format_version));
+  }
+  return header;
+}
+
 class StoredRun : public RunSource {
  public:
   explicit StoredRun(std::string path) : path_(std::move(path)) {
     // The journal first: if the writer compacts in between, the newer file holds all that the journal did.
     const std::string journal_name = journal_path(resolved_path(path_));
     std::optional<PosixFile> journal = PosixFile::try_open(journal_name, O_RDONLY);
-    naming_the_file([&] {
+    naming_the_file(path_, [&] {
+      const Hdf5Lock lock;
       file_ = open_hdf5(path_);
-      const std::string journal_id = read_header().journal_id;
+      const std::string journal_id = read_header(file_, path_).journal_id;
       read_description();
       if (journal && JournalReader::belongs_to(*journal, journal_id)) {
         replay(journal_.emplace(std::move(*journal)));
@@ -88,6 +104,7 @@ class StoredRun : public RunSource {
         if (event.endpoint != no_endpoint)
           check_endpoint_id(event.endpoint, info_.endpoints.size(), "an event");
       }
+      if (checked(H5Aexists(file_, "flows_kept_apart"), "/") == 0) migrate_description(info_, events_);
     });
   }
 
@@ -108,8 +125,7 @@ class StoredRun : public RunSource {
         hand_to_visitor(visit, snapshot);
       }
     };
-    naming_the_file([&] {
-      prepare_hdf5();
+    naming_the_file(path_, [&] {
       TableReader reader(file_, "/snapshots");
       const std::uint64_t total = reader.length_of("endpoint");
       for (std::uint64_t first = 0; first < total; first += snapshots_per_batch) {
@@ -121,9 +137,8 @@ class StoredRun : public RunSource {
   }
 
   void scan(const RowFilter& filter, const RowVisitor& visit) const override {
-    naming_the_file([&] {
-      prepare_hdf5();
-      RowDecoder decoder(filter.test, info_.endpoints);
+    naming_the_file(path_, [&] {
+      RowDecoder decoder(filter, info_.endpoints);
       TableReader reader(file_, measurements_group(filter.test));
       for (const RowGroup& group : groups_) {
         if (group.test != filter.test || filter.rail.value_or(group.rail) != group.rail) continue;
@@ -140,40 +155,16 @@ class StoredRun : public RunSource {
   }
 
  private:
-  void naming_the_file(const std::function<void()>& read) const {
-    try {
-      read();
-    } catch (const VisitorFailure& failure) {
-      throw StoreError(failure.error);
-    } catch (const StoreError& error) {
-      throw InputError(fmt::format("'{}' is damaged or cut short: {}", path_, error.what()));
-    }
-  }
-
-  [[nodiscard]] FileHeader read_header() const {
-    if (checked(H5Aexists(file_, "format"), "/") == 0)
-      reject_foreign_file(path_, "another program's HDF5 file");
-    auto header = read_single<FileHeader>(file_, "/");
-    if (header.format != format_name) reject_foreign_file(path_, "another program's HDF5 file");
-    if (header.format_version == 0) throw StoreError("it has no format version");
-    if (header.format_version > format_version) {
-      throw InputError(
-          fmt::format("'{}' has format version {}, and this fabscope reads up to {}: use a newer fabscope",
-                      path_, header.format_version, format_version));
-    }
-    return header;
-  }
-
   void read_description() {
     const std::uint64_t endpoint_count = TableReader(file_, "/endpoints").length_of("host");
     if (endpoint_count > max_stored_endpoints) {
       throw StoreError(
           fmt::format("it claims {} endpoints, and the limit is {}", endpoint_count, max_stored_endpoints));
     }
-    info_ = read_single<RunInfo>(file_, "/");
+    info_ = read_record<RunInfo>(file_, "/");
     if (info_.endpoints.size() != endpoint_count) throw StoreError("/endpoints has the wrong count");
     check_endpoints(info_);
-    end_ = read_single<RunEnd>(file_, "/end");
+    end_ = read_record<RunEnd>(file_, "/end");
     events_ = read_whole_table<Event>(file_, "/events");
     index_ = read_whole_table<Stretch>(file_, "/index");
     check_index();
@@ -237,6 +228,17 @@ namespace fabscope {
 
 std::unique_ptr<RunSource> open_run(const std::filesystem::path& path) {
   return std::make_unique<store::StoredRun>(path);
+}
+
+RunInputs read_run_inputs(const std::filesystem::path& path) {
+  RunInputs inputs;
+  store::naming_the_file(path, [&] {
+    const store::Hdf5Lock lock;
+    const store::Handle file = store::open_hdf5(path);
+    store::read_header(file, path);
+    inputs = store::read_inputs(file);
+  });
+  return inputs;
 }
 
 }  // namespace fabscope

@@ -97,11 +97,11 @@ class OwnedFile {
   [[nodiscard]] const Lease& lease() const { return lease_; }
 
   // Returns the new journal id. Whatever journal lies beside the file is stale from the rename on.
-  [[nodiscard]] std::string replace_with(const RunSource& source) const {
+  [[nodiscard]] std::string replace_with(const FileContents& contents) const {
     std::string journal_id = random_token();
     try {
       lease_.publish(path_, [&](const std::string& scratch) {
-        write_result_file(scratch, source, journal_id);
+        write_result_file(scratch, contents, journal_id);
         keep_permissions(scratch);
       });
     } catch (const StoreError& error) {
@@ -110,8 +110,8 @@ class OwnedFile {
     return journal_id;
   }
 
-  void replace_for_good(const RunSource& source) const {
-    static_cast<void>(replace_with(source));
+  void replace_for_good(const FileContents& contents) const {
+    static_cast<void>(replace_with(contents));
     lease_.require_held();
     unlink(journal_path(path_).c_str());
   }
@@ -134,12 +134,12 @@ class OwnedFile {
 
 namespace {
 
-std::string start_file(const OwnedFile& file, const RunInfo& run, WriteMode mode) {
-  if (mode == WriteMode::resume) return file.replace_with(ResumedRun(file.path(), run));
+std::string start_file(const OwnedFile& file, const RunInfo& run, const RunInputs& inputs, WriteMode mode) {
+  if (mode == WriteMode::resume) return file.replace_with({ResumedRun(file.path(), run), inputs});
   MemoryRun empty;
   empty.run_info = run;
   empty.run_end = {};
-  return file.replace_with(empty);
+  return file.replace_with({empty, inputs});
 }
 
 std::vector<std::int32_t> rails_by_endpoint(const RunInfo& run) {
@@ -154,19 +154,21 @@ std::vector<std::int32_t> rails_by_endpoint(const RunInfo& run) {
 namespace fabscope {
 
 struct RunWriter::State {
-  State(const std::string& path, const RunInfo& run, WriteMode mode)
+  State(const std::string& path, const RunInfo& run, WriteMode mode, RunInputs given)
       : endpoint_count(run.endpoints.size()),
+        inputs(std::move(given)),
         file(path, mode),
-        journal(store::journal_path(file.path()), store::start_file(file, run, mode),
+        journal(store::journal_path(file.path()), store::start_file(file, run, inputs, mode),
                 store::rails_by_endpoint(run), file.lease()) {}
 
   std::size_t endpoint_count;
+  RunInputs inputs;
   store::OwnedFile file;
   store::JournalWriter journal;
 };
 
-RunWriter::RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode)
-    : state_(std::make_unique<State>(path, run, mode)) {}
+RunWriter::RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode, RunInputs inputs)
+    : state_(std::make_unique<State>(path, run, mode, std::move(inputs))) {}
 
 RunWriter::~RunWriter() = default;
 
@@ -216,7 +218,8 @@ void RunWriter::close_quickly(const RunEnd& end) {
   state->journal.flush();
 }
 
-void RunWriter::finish(const RunEnd& end) {
+void RunWriter::finish(const RunEnd& end,
+                       const std::function<std::optional<Assessment>(const RunSource&)>& judge) {
   open_state().journal.queue({.end = end});
   const std::unique_ptr<State> state = std::move(state_);
   state->journal.flush();
@@ -225,8 +228,9 @@ void RunWriter::finish(const RunEnd& end) {
   if (journalled->end().state != end.state || journalled->end().reason != end.reason) {
     throw InputError(fmt::format("the journal of '{}' was deleted or damaged during the run", path));
   }
+  const store::FileContents contents{*journalled, state->inputs, judge ? judge(*journalled) : std::nullopt};
   try {
-    state->file.replace_for_good(*journalled);
+    state->file.replace_for_good(contents);
   } catch (const InputError& error) {
     state->file.lease().require_held();
     throw InputError(fmt::format("{}; nothing is lost while '{}' stays beside it", error.what(),
@@ -234,8 +238,9 @@ void RunWriter::finish(const RunEnd& end) {
   }
 }
 
-void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode) {
-  store::OwnedFile(path, mode).replace_for_good(source);
+void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode,
+               std::optional<Assessment> verdict) {
+  store::OwnedFile(path, mode).replace_for_good({source, RunInputs{}, std::move(verdict)});
 }
 
 }  // namespace fabscope

@@ -2,5 +2,6 @@
 
 from ._columns import FormatError
 from ._run import FORMAT_VERSION, Run, open_run
+from ._verdict import Assessment
 
-__all__ = ["FORMAT_VERSION", "FormatError", "Run", "open_run"]
+__all__ = ["FORMAT_VERSION", "Assessment", "FormatError", "Run", "open_run"]

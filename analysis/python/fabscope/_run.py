@@ -16,6 +16,7 @@ import pandas as pd
 
 from ._columns import Array, Columns, FormatError, concatenated, decoded, plain, read_columns
 from ._journal import RecordType, committed_records, record_columns
+from ._verdict import Assessment, read_assessment
 
 FORMAT_VERSION = 1
 NO_ENDPOINT = 0xFFFFFFFF
@@ -72,6 +73,24 @@ class Run:
         with self._reading():
             ends = self._replayed(RecordType.END)
             return str(plain(ends[-1]["state"][-1] if ends else self._file["end"].attrs["state"]))
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        """The verdict with its findings, criteria and suspects. None unless the file keeps one."""
+        with self._reading():
+            return read_assessment(self._file)
+
+    @property
+    def verdict(self) -> str | None:
+        """One of "pass", "fail" and "incomplete". None unless the file keeps one: ask `fabscope analyze`."""
+        return self.assessment.verdict if self.assessment else None
+
+    @property
+    def spec(self) -> str | None:
+        """The text of the spec that the run was given."""
+        with self._reading():
+            text = self._file.get("inputs/spec/text/values")
+            return None if text is None else str(plain(text[:].tobytes()))
 
     @property
     def settings(self) -> dict[str, dict[str, Any]]:

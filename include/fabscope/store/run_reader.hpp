@@ -14,8 +14,7 @@ inline constexpr std::size_t max_stored_endpoints = 262144;
 inline constexpr std::int32_t max_stored_rails = 4096;
 
 // Opens a result file and replays the journal beside it. Throws InputError for a missing, truncated, foreign
-// or newer file, and so do its scans for damaged rows. HDF5 may not be thread-safe: use all runs and writers
-// from one thread at a time.
+// or newer file, and so do its scans for damaged rows. Any number of threads may read at once.
 std::unique_ptr<RunSource> open_run(const std::filesystem::path& path);
 
 }  // namespace fabscope

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "fabscope/core/run_source.hpp"
+#include "fabscope/store/run_inputs.hpp"
 
 namespace fabscope {
 
@@ -20,8 +22,9 @@ enum class WriteMode : std::uint8_t {
 class RunWriter {
  public:
   // The file exists when this returns. Throws InputError for a bad path, an existing file or a live owner.
-  // On resume `run` replaces the stored one, whose endpoints it must begin with.
-  RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode);
+  // On resume `run` replaces the stored one, whose endpoints it must begin with, `inputs` replace
+  // the stored ones, and the stored verdict goes.
+  RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode, RunInputs inputs = {});
   ~RunWriter();
   RunWriter(const RunWriter&) = delete;
   RunWriter& operator=(const RunWriter&) = delete;
@@ -42,8 +45,11 @@ class RunWriter {
   [[nodiscard]] double writing_seconds();
   // Journals how the run ended and gives up the lease, without compacting: for the second a signal leaves.
   void close_quickly(const RunEnd& end);
-  // Compacts the journal into the file and gives up the lease.
-  void finish(const RunEnd& end);
+  // Compacts the journal into the file and gives up the lease. The file gets the verdict that `judge` gives
+  // on the ended run, if any. Until then the journal holds all, so a kill or a throw in `judge` loses
+  // nothing.
+  void finish(const RunEnd& end,
+              const std::function<std::optional<Assessment>(const RunSource&)>& judge = {});
 
  private:
   struct State;
@@ -53,6 +59,7 @@ class RunWriter {
 };
 
 // Writes a whole run at once, under the same lease and with no journal.
-void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode);
+void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode,
+               std::optional<Assessment> verdict = {});
 
 }  // namespace fabscope

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <future>
 
 #include "../../../src/store/record_columns.hpp"
 #include "sample_runs.hpp"
@@ -88,6 +89,27 @@ TEST_F(RoundTrip, TablesOfSeveralChunksKeepValuesThatDifferFromTheFirstChunks) {
     run.snapshots.push_back({.round = index, .counters = {{"a", index}}});
   write_run(path, run, WriteMode::create);
   expect_same_run(*open_run(path), run);
+}
+
+TEST_F(RoundTrip, SeveralThreadsScanOneRunAtOnce) {
+  const MemoryRun run = run_of(cluster(500, 3), 50);
+  write_run(path, run, WriteMode::create);
+  const auto stored = open_run(path);
+  std::array<std::future<std::string>, 3> scans;
+  for (auto& scan : scans) scan = std::async(std::launch::async, [&stored] { return row_bytes(*stored); });
+  const std::string expected = row_bytes(run);
+  for (auto& scan : scans) EXPECT_TRUE(scan.get() == expected);
+}
+
+TEST_F(RoundTrip, AScanMayLeaveMinorStatisticsUnread) {
+  const MemoryRun run = run_of(cluster(2, 1), 1);
+  write_run(path, run, WriteMode::create);
+  Latency read;
+  open_run(path)->scan({.every_statistic = false},
+                       [&read](std::span<const Measurement> rows) { read = rows.front().latency; });
+  EXPECT_EQ(read.median_us, run.rows.front().latency.median_us);
+  EXPECT_EQ(read.p99_us, run.rows.front().latency.p99_us);
+  EXPECT_TRUE(std::isnan(read.min_us) && std::isnan(read.mean_us) && std::isnan(read.max_us));
 }
 
 TEST_F(RoundTrip, ImpossibleFiguresAreStoredAsMissing) {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "fabscope/core/finding.hpp"
+#include "fabscope/input/text_file.hpp"
+
+namespace fabscope {
+
+struct Fabric;
+
+// What a run was given beside its settings. Its file keeps them, so that its verdict needs no flag.
+struct RunInputs {
+  std::optional<TextFile> spec;
+  std::shared_ptr<const Fabric> fabric;  // the topology, with its names and routes
+  std::optional<TextFile> cabling;
+  std::optional<Assessment> excluded;  // findings and notes only
+  std::optional<Assessment> doctor;    // the same
+
+  // Takes from `other` each kind of input that this lacks.
+  void fill_from(const RunInputs& other) {
+    if (!spec) spec = other.spec;
+    if (!fabric) fabric = other.fabric;
+    if (!cabling) cabling = other.cabling;
+    if (!excluded) excluded = other.excluded;
+    if (!doctor) doctor = other.doctor;
+  }
+};
+
+// Throws as open_run() does.
+RunInputs read_run_inputs(const std::filesystem::path& path);
+
+}  // namespace fabscope
