@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "screen.hpp"
+
 namespace fabscope::plan {
 
 Agenda::Agenda(const RunInfo& run, const Seating& seating, PlanOptions options)
@@ -10,7 +12,9 @@ Agenda::Agenda(const RunInfo& run, const Seating& seating, PlanOptions options)
       seating_(seating),
       options_(std::move(options)),
       schedule_(run, seating),
-      late_counts_(run.endpoints.size()) {}
+      late_counts_(run.endpoints.size()) {
+  for (Batch& batch : take_screen(run, seating, options_)) enqueue(std::move(batch));
+}
 
 bool Agenda::has_batch(double now_seconds) {
   // Late pairs wait for the end, where they pack best, unless a long soak has gathered this many.

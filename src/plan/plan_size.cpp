@@ -6,6 +6,7 @@
 #include "fabscope/core/text.hpp"
 #include "fabscope/plan/sweep_planner.hpp"
 #include "schedule.hpp"
+#include "screen.hpp"
 #include "steps.hpp"
 
 namespace fabscope {
@@ -51,12 +52,16 @@ PlanSize size_of_plan(const RunInfo& run, const PlanOptions& options) {
   const plan::Seating seating(run.endpoints);
   const plan::Schedule schedule(run, seating);
   PlanSize size;
+  const auto count = [&](plan::Batch batch) {
+    for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, seating, options.route))
+      count_round(part, settings, size);
+  };
+  PlanOptions rest = options;
+  for (plan::Batch& batch : plan::take_screen(run, seating, rest)) count(std::move(batch));
   for (std::uint64_t index = 0; index < schedule.size(); ++index) {
     plan::Batch batch = schedule.batch(index);
-    plan::keep_wanted(batch, settings, options);
-    for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, seating, options.route)) {
-      count_round(part, settings, size);
-    }
+    plan::keep_wanted(batch, settings, rest);
+    count(std::move(batch));
   }
   return size;
 }

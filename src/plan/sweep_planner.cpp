@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "agenda.hpp"
+#include "missed_probes.hpp"
 #include "ports.hpp"
 #include "probe_timeout.hpp"
 #include "steps.hpp"
@@ -67,6 +68,7 @@ class SweepPlanner final : public Planner {
         seating_(run.endpoints),
         agenda_(run, seating_, std::move(options)),
         ports_(run.endpoints),
+        missed_probes_(run),
         timeout_(run.settings.measure.timeout_seconds),
         most_links_(std::max<std::size_t>(1024, most_failure_rows / (2 * rows_per_direction(settings_)))) {}
 
@@ -201,6 +203,7 @@ class SweepPlanner final : public Planner {
     for (std::size_t link = 0; link < pairs.size(); ++link) {
       if (!result.links[link].outcome.ok()) continue;
       ports_.note_success(pairs[link], Trouble::silent);
+      missed_probes_.note_answer(pairs[link], result.events);
       if (!is_stall(step_outcome(failures, pairs[link]))) ports_.note_success(pairs[link], Trouble::stalling);
     }
   }
@@ -214,6 +217,7 @@ class SweepPlanner final : public Planner {
       add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
                        result.measurements);
     } else {
+      missed_probes_.note_miss(pair, round.index, now());
       put_off_.push_back(pair);
     }
   }
@@ -299,10 +303,12 @@ class SweepPlanner final : public Planner {
           round.links[link].first == pair.first ? outcomes[link] : outcomes[link].reversed();
       if (outcome.ok()) {
         if (pair.failures == 0) ports_.note_late_answer(pair);
+        missed_probes_.note_answer(pair, result.events);
         pair.vouched = true;
         agenda_.add_late(pair);
         continue;
       }
+      missed_probes_.forget(pair);
       add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
                        result.measurements);
       if (++pair.failures < most_failures && ports_.any_aside(pair)) ports_.park(pair);
@@ -338,6 +344,7 @@ class SweepPlanner final : public Planner {
   Seating seating_;
   Agenda agenda_;
   Ports ports_;
+  MissedProbes missed_probes_;
   ProbeTimeout timeout_;
   std::size_t most_links_;
 

@@ -16,6 +16,8 @@ using RouteLookup = std::function<void(EndpointId src, EndpointId dst, std::vect
 struct PlanOptions {
   // Optional: the pairs still to measure, for --resume and --retest.
   std::function<bool(EndpointId src, EndpointId dst)> wanted;
+  // Optional, for --retest: every port first meets several partners, in those pairs for which this holds.
+  std::function<bool(EndpointId src, EndpointId dst)> unscreened;
   // Optional: splits rounds until their flows share no link. Patterns that are meant to collide ignore it.
   RouteLookup route;
   bool narrows_pairs = false;  // to the direction that is wanted

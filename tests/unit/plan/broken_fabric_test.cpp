@@ -133,7 +133,7 @@ TEST(BrokenFabric, PairsThatAreOnlySlowToConnectEndOk) {
     const Outcomes outcomes(run, runner);
     EXPECT_EQ(outcomes.pairs_unlike({}), 0U);
     EXPECT_EQ(outcomes.rows, 12U * 11 * 2);
-    EXPECT_THAT(outcomes.events, IsEmpty());
+    EXPECT_EQ(outcomes.events.size(), outcomes.ports_with(EventKind::missed_probe).size());
   }
 }
 
@@ -184,6 +184,41 @@ TEST(BrokenFabric, AnOutageThatIsOverBeforeTheRetryIsRecordedForItsPortAlone) {
   EXPECT_THAT(outcomes.ports_with(EventKind::set_aside), IsEmpty());
   EXPECT_EQ(outcomes.ports_with(EventKind::fell_silent), Ids{17});
   EXPECT_EQ(outcomes.pairs_unlike({}), 0U);
+}
+
+TEST(BrokenFabric, OneMissedProbeIsRecordedForBothEndsWithItsOwnRoundAndTime) {
+  const RunInfo run = cluster(20, 1);
+  ScriptedRunner runner(run);
+  std::map<std::uint32_t, double> ends;
+  runner.on_collected = [&](std::uint32_t round) { ends[round] = runner.now_seconds; };
+  const auto cut = ScriptedRunner::cut({17});
+  runner.probe = [&](EndpointId one, EndpointId other) {
+    return ends.size() == 5 ? cut(one, other) : Outcome{};
+  };
+  const Outcomes outcomes(run, runner);
+  ASSERT_EQ(outcomes.events.size(), 2U);
+  EXPECT_THAT(outcomes.ports_with(EventKind::missed_probe), testing::Contains(17));
+  for (const Event& event : outcomes.events) {
+    EXPECT_EQ(event.kind, EventKind::missed_probe);
+    EXPECT_EQ(event.round, 5U);
+    EXPECT_EQ(event.seconds, ends[5]);
+  }
+}
+
+TEST(BrokenFabric, MissedProbesAreBoundedInNumberAndNoneIsOfAPairThatStaysDead) {
+  const RunInfo run = cluster(256, 1);
+  ScriptedRunner runner(run);
+  std::deque<double> timeouts;
+  runner.on_round = [&](const Round& round) { timeouts.push_back(round.probe_timeout_seconds); };
+  runner.on_collected = [&](std::uint32_t /*round*/) { timeouts.pop_front(); };
+  runner.probe = [&](EndpointId one, EndpointId other) {
+    const bool short_timeout = timeouts.front() < run.settings.measure.timeout_seconds;
+    return short_timeout || one == 9 || other == 9 ? ScriptedRunner::timed_out : Outcome{};
+  };
+  const Ids ends = Outcomes(run, runner).ports_with(EventKind::missed_probe);
+  EXPECT_GT(ends.size(), 1000U);
+  EXPECT_LE(ends.size(), 2 * 16384U);
+  EXPECT_EQ(std::ranges::count(ends, 9), 0);
 }
 
 TEST(BrokenFabric, APairThatFailsInMidStepKeepsItsRowAndGetsOneMoreTry) {

@@ -44,6 +44,7 @@ class ScriptedRunner : public RoundRunner {
   std::function<double()> probe_seconds;
   std::function<double(EndpointId, EndpointId)> gbps;
   std::function<void(const Round&)> on_round;
+  std::function<void(std::uint32_t round)> on_collected;
   std::function<void()> before_step;  // with it, every step but a round's last is an interim result
   double now_seconds = 0;
   std::size_t rounds = 0;
@@ -83,6 +84,7 @@ class ScriptedRunner : public RoundRunner {
     queue_.pop_front();
     steps_run_ = 0;
     now_seconds += result_.seconds;
+    if (on_collected) on_collected(result_.index);
     return std::exchange(result_, {});
   }
 
