@@ -18,6 +18,10 @@ foreach(module IN LISTS modules)
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()
 
+# A campaign is tested with the judge that the commands give it.
+target_link_libraries(campaign_test PRIVATE fabscope_commands)
+target_link_libraries(store_test PRIVATE fabscope_fabric)
+
 file(GLOB test_lists CONFIGURE_DEPENDS */CMakeLists.txt bench/*/CMakeLists.txt)
 foreach(test_list IN LISTS test_lists)
   cmake_path(GET test_list PARENT_PATH test_folder)

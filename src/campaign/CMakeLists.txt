@@ -1,2 +1,1 @@
-fabscope_module(campaign PUBLIC fabscope_plan fabscope_input
-  PRIVATE fabscope_store fabscope_fabric fabscope_spec fabscope_verdict fabscope_retest)
+fabscope_module(campaign PUBLIC fabscope_plan fabscope_input fabscope_store PRIVATE fabscope_fabric fabscope_spec)

@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 #include <malloc.h>
 
+#include <algorithm>
+#include <exception>
 #include <filesystem>
 
 #include "earlier_run.hpp"
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/fabric_map.hpp"
-#include "fabscope/retest/retest.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "fabscope/store/run_reader.hpp"
-#include "fabscope/verdict/analysis.hpp"
 #include "measuring.hpp"
 #include "plan_text.hpp"
 
@@ -27,16 +27,29 @@ WriteMode write_mode_of(const CampaignOptions& options) {
   return options.force ? WriteMode::overwrite : WriteMode::create;
 }
 
-// Under adaptive routing the tables do not say where a flow goes.
-RouteLookup route_lookup(const RunInfo& run, const AnalysisOptions& options) {
-  if (!options.fabric || !options.fabric->has_routes()) return {};
-  if (options.spec && options.spec->routing == Routing::adaptive) return {};
-  const auto map = std::make_shared<const FabricMap>(*options.fabric, run.endpoints);
+// Null without routes, and under adaptive routing, where the tables do not say where a flow goes.
+std::shared_ptr<const FabricMap> routed_fabric(const RunInfo& run, const RunInputs& inputs) {
+  if (!inputs.fabric || !inputs.fabric->has_routes()) return nullptr;
+  if (inputs.spec && parse_spec(*inputs.spec).routing == Routing::adaptive) return nullptr;
+  return std::make_shared<const FabricMap>(*inputs.fabric, run.endpoints);
+}
+
+RouteLookup route_lookup(const std::shared_ptr<const FabricMap>& map) {
   return [map](EndpointId src, EndpointId dst, std::vector<std::uint32_t>& links) {
     Path path;
     if (map->trace(src, dst, path) && path.size > 2)
       links.insert(links.end(), path.begin() + 1, path.end() - 1);
   };
+}
+
+// The flows of a port that the topology lacks may cross any link.
+bool places_every_port(const FabricMap& map, const RunInfo& run) {
+  for (EndpointId id = 0; id < run.endpoints.size(); ++id) {
+    const Endpoint& port = run.endpoints[id];
+    if (port.rail != no_rail && port.state == PortState::active && !map.adapter_port(id).known())
+      return false;
+  }
+  return true;
 }
 
 void copy_results(const RunSource& from, RunWriter& to) {
@@ -91,13 +104,26 @@ struct Campaign::State {
   bool earlier_was_complete = false;
   std::unique_ptr<RunWriter> writer;
   double writing_seconds = 0;
+  std::optional<Judgement> judgement;
+  std::exception_ptr judge_failure;
 
   void take_up(const std::string& path, const RunInfo& found) {
     const std::unique_ptr<RunSource> earlier = open_run(path);
     merged = merge_runs(earlier->info(), found, !options.retest_path.empty());
+    options.inputs.fill_from(inputs_still_true(read_run_inputs(path), found, !options.retest_path.empty()));
     work = remaining_work(*earlier, merged, options);
+    merged.run.later_jobs.push_back({found.started_utc, work.first_round});
     continues = true;
     earlier_was_complete = earlier->end().state == RunState::complete;
+  }
+
+  void plan_by_routes() {
+    RunInfo& run = merged.run;
+    const std::shared_ptr<const FabricMap> map = routed_fabric(run, options.inputs);
+    if (map) work.plan.route = route_lookup(map);
+    // It must hold for the earlier jobs' rows too.
+    run.flows_kept_apart = (!continues || run.flows_kept_apart) && map &&
+                           !is_load_pattern(run.settings.plan.pattern) && places_every_port(*map, run);
   }
 
   [[nodiscard]] std::vector<Event> opening_events() const {
@@ -114,14 +140,35 @@ struct Campaign::State {
 
     const bool nothing_new =
         options.resume && earlier_was_complete && measuring.next_round() == work.first_round;
-    if (!options.retest_suspects || nothing_new || !measuring.stop_reason().empty()) return;
-    measuring.guarded([this] { writer->checkpoint(); });
-    if (!measuring.write_error().empty()) return;
-    // Other threads' arenas keep what the roster and a slow disk once took, where the analysis cannot use it.
-    malloc_trim(0);
-    const std::unique_ptr<Planner> retest =
-        make_retest_planner(*open_run(options.output_path), options.analysis);
-    measuring.run(*retest, Phase::retest);
+    if (options.retest_suspects && !nothing_new) retest(measuring, runner);
+  }
+
+  void retest(Measuring& measuring, const RoundRunner& runner) const {
+    const double began_seconds = runner.elapsed_seconds();
+    for (unsigned wave = 0; measuring.stop_reason().empty(); ++wave) {
+      measuring.guarded([this] { writer->checkpoint(); });
+      if (!measuring.write_error().empty()) return;
+      // Other threads' arenas keep what the roster and a slow disk once took, where the analysis cannot use
+      // it.
+      malloc_trim(0);
+      const std::unique_ptr<RunSource> so_far = open_run(options.output_path);
+      const std::unique_ptr<Planner> planner =
+          options.judge->plan_retest(*so_far, options.inputs, wave, runner.elapsed_seconds() - began_seconds);
+      if (!planner) return;
+      measuring.run(*planner, Phase::retest);
+    }
+  }
+
+  // The file is compacted even if the judge fails, whose error waits for verdict().
+  void finish(const RunEnd& end) {
+    writer->finish(end, [this](const RunSource& run) -> std::optional<Assessment> {
+      try {
+        return judgement.emplace(options.judge->judge(run, options.inputs)).assessment;
+      } catch (const std::exception&) {
+        judge_failure = std::current_exception();
+        return std::nullopt;
+      }
+    });
   }
 
   [[nodiscard]] std::string how_to_go_on() const {
@@ -129,17 +176,18 @@ struct Campaign::State {
                        options.output_path, options.retest_path.empty() ? "" : " in place of --retest");
   }
 
-  // Prints nothing and gives `incomplete` for a verdict other than `only`.
-  [[nodiscard]] ExitStatus print_verdict(std::FILE* results, std::optional<Verdict> only = {}) const {
-    const std::unique_ptr<RunSource> stored = open_run(options.output_path);
-    const Analysis analysis = analyze_run(*stored, options.analysis);
-    if (only && analysis.assessment.verdict != *only) return ExitStatus::incomplete;
-    const std::string text =
-        fmt::format("{}\n{}\nResults: {}\n", summary_text(stored->info(), analysis),
-                    assessment_text(analysis.assessment), printable(options.output_path));
+  // After a failed write, it is of what reached the disk.
+  const Judgement& verdict() {
+    if (judge_failure) std::rethrow_exception(judge_failure);
+    if (!judgement) judgement = options.judge->judge(*open_run(options.output_path), options.inputs);
+    return *judgement;
+  }
+
+  ExitStatus print_verdict(std::FILE* results) {
+    const std::string text = fmt::format("{}\nResults: {}\n", verdict().text, printable(options.output_path));
     std::fputs(text.c_str(), results);
     std::fflush(results);
-    return exit_status_of(analysis.assessment.verdict);
+    return exit_status_of(verdict().assessment.verdict);
   }
 };
 
@@ -154,7 +202,7 @@ Campaign::Campaign(RunInfo found, CampaignOptions options) : state_(std::make_un
     state.merged.run = std::move(found);
   }
   check_plan(info());
-  state.work.plan.route = route_lookup(info(), state.options.analysis);
+  state.plan_by_routes();
 }
 
 Campaign::~Campaign() = default;
@@ -170,7 +218,8 @@ double Campaign::writing_seconds() const { return state_->writing_seconds; }
 void Campaign::open() {
   State& state = *state_;
   if (state.writer) return;
-  state.writer = std::make_unique<RunWriter>(state.options.output_path, info(), state.mode);
+  state.writer =
+      std::make_unique<RunWriter>(state.options.output_path, info(), state.mode, state.options.inputs);
   if (state.continues && state.mode != WriteMode::resume)
     copy_results(*open_run(state.options.retest_path), *state.writer);
 }
@@ -208,17 +257,19 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   state.writing_seconds = state.writer->writing_seconds();
   if (hurry) measuring.guarded([&] { state.writer->close_quickly(end); });
   measuring_over.now();
-  if (!hurry) measuring.guarded([&] { state.writer->finish(end); });
+  if (!hurry) measuring.guarded([&] { state.finish(end); });
   state.writer.reset();
 
   if (!measuring.write_error().empty()) {
     progress.say(fmt::format("Stopped, since the results cannot be written: {}. {}", measuring.write_error(),
                              state.how_to_go_on()));
     try {
-      return hurry ? ExitStatus::incomplete : state.print_verdict(hooks.results, Verdict::fail);
+      if (!hurry && state.verdict().assessment.verdict == Verdict::fail)
+        return state.print_verdict(hooks.results);
     } catch (const InputError&) {
       return ExitStatus::incomplete;  // the file is gone too
     }
+    return ExitStatus::incomplete;
   }
   if (end.state == RunState::stopped)
     progress.say(fmt::format("Stopped: {}. {}", end.reason, state.how_to_go_on()));

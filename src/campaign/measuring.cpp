@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fabscope/core/units.hpp"
+#include "time_marks.hpp"
 
 namespace fabscope {
 namespace {
@@ -40,7 +41,11 @@ void Measuring::run(Planner& planner, Phase phase) {
     return must_stop() || counters_due;
   };
   loop_.store_interim = [this](RoundResult& result) { store_round(result); };
+  TimeMarks marks;
   loop_.store = [&](RoundResult& result) {
+    if (soak_seconds > 0) {
+      if (auto mark = marks.note(result.index, runner_.elapsed_seconds())) result.events.push_back(*mark);
+    }
     store_round(result);
     progress_.count_round(planner.rounds_left());
   };

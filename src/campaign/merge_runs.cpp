@@ -115,7 +115,26 @@ RunInfo merged_description(const RunInfo& earlier, const RunInfo& found) {
   return run;
 }
 
+void drop_findings_about(const std::set<std::string>& names, std::optional<Assessment>& found) {
+  if (!found) return;
+  std::erase_if(found->findings, [&names](const Finding& finding) {
+    return !finding.subjects.empty() &&
+           std::ranges::all_of(finding.subjects,
+                               [&names](const std::string& name) { return names.contains(name); });
+  });
+}
+
 }  // namespace
+
+RunInputs inputs_still_true(RunInputs earlier, const RunInfo& found, bool retesting) {
+  std::set<std::string> present;
+  for (const Endpoint& port : found.endpoints) {
+    if (port.state != PortState::missing) present.insert({port.host, port.name()});
+  }
+  drop_findings_about(present, earlier.excluded);
+  if (retesting && found.origin == Origin::measured) drop_findings_about(present, earlier.doctor);
+  return earlier;
+}
 
 MergedRun merge_runs(const RunInfo& earlier, const RunInfo& found, bool retesting) {
   if (earlier.origin != found.origin) {

@@ -2,7 +2,6 @@
 
 #include "earlier_run.hpp"
 #include "fabscope/plan/pair_set.hpp"
-#include "fabscope/verdict/analysis.hpp"
 
 namespace fabscope {
 namespace {
@@ -133,13 +132,16 @@ RemainingWork remaining_work(const RunSource& earlier, const MergedRun& merged,
   const auto pairs = std::make_shared<EarlierPairs>(endpoints);
   pairs->done = done_pairs(earlier, merged, {.failures = !retesting}, last_round);
   if (retest_round) pairs->redone = done_pairs(earlier, merged, {.since_round = *retest_round}, last_round);
+  RemainingWork work;
   if (retesting) {
-    const Analysis analysis = analyze_run(earlier, options.analysis);
-    for (const EndpointId id : analysis.suspect_endpoints) pairs->suspect_endpoints[id] = true;
-    for (const OrderedPair& pair : analysis.suspect_pairs) pairs->suspect.insert(pair.src, pair.dst);
+    const RetestTargets targets = options.judge->retest_targets(earlier, options.inputs);
+    for (const EndpointId id : targets.endpoints) pairs->suspect_endpoints[id] = true;
+    for (const auto& [src, dst] : targets.pairs) pairs->suspect.insert(src, dst);
+    work.plan.unscreened = [pairs](EndpointId src, EndpointId dst) {
+      return !pairs->redone.contains(src, dst);
+    };
   }
 
-  RemainingWork work;
   // A load pattern is judged round by round, so a repeated round is stored whole.
   if (!retesting && !is_load_pattern(merged.run.settings.plan.pattern)) {
     work.plan.narrows_pairs = true;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fabscope/cli/command.hpp"
+#include "fabscope/store/run_inputs.hpp"
 #include "fabscope/verdict/options.hpp"
 
 namespace fabscope::cli {
@@ -23,7 +24,17 @@ struct AnalysisFlags {
 // outlive the command.
 void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags);
 
-// Reads the files. Throws InputError for a bad file, or a flag that lacks the one it depends on.
-AnalysisOptions load_analysis_options(const AnalysisFlags& flags);
+// These throw InputError for a bad file, or a flag that lacks the one it depends on.
+
+// Only what the flags name. Where they name part of a fabric, `earlier_path`, if any, supplies the rest.
+RunInputs read_given_inputs(const AnalysisFlags& flags, const std::string& earlier_path = "");
+AnalysisOptions analysis_options_of(const RunInputs& inputs);
+
+// For one verdict over result files: each kind of input from its flag, else from the first file that has it.
+AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vector<std::string>& run_paths);
+// For comparing result files, one for each: from the flag, else from the file itself, else from another.
+// Hosts left out of one job and its doctor's findings say nothing about another, and are not borrowed.
+std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& flags,
+                                                           const std::vector<std::string>& run_paths);
 
 }  // namespace fabscope::cli

@@ -51,7 +51,7 @@ ExitStatus analyze_files(const AnalyzeRequest& request, const Invocation& invoca
     throw InputError(
         fmt::format("--json and --format {} ask for different outputs", name_of(request.format)));
   }
-  const AnalysisOptions options = load_analysis_options(request.flags);
+  const AnalysisOptions options = load_analysis_options(request.flags, request.paths);
   std::vector<NamedAnalysis> runs;
   std::string summaries;
   for (const std::string& path : request.paths) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "fabscope/cli/analysis_judge.hpp"
 #include "fabscope/cli/command.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
@@ -38,7 +39,7 @@ ExitStatus import_file(const ImportRequest& request, const Invocation& invocatio
   RunInfo& info = imported.run.run_info;
   info.command_line = invocation.command_line;
   info.requested.insert(invocation.given.begin(), invocation.given.end());
-  write_run(request.output, imported.run, mode);
+  write_run(request.output, imported.run, mode, analysis_judge()->judge(imported.run, {}).assessment);
   fmt::print("Imported {} of {} into {}, from {}.\n", counted(imported.run.rows.size(), "measurement"),
              counted(info.endpoints.size(), "endpoint"), printable(request.output), imported.form);
   return ExitStatus::passed;

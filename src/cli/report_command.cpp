@@ -64,7 +64,7 @@ Baseline compare_with(const std::string& path, const ReportedRun& run, AnalysisO
 
 ExitStatus write_report(const ReportRequest& request, const Invocation& invocation) {
   check_page_path(request.output);
-  const AnalysisOptions options = load_analysis_options(request.flags);
+  const AnalysisOptions options = load_analysis_options(request.flags, request.paths);
   std::vector<std::unique_ptr<RunSource>> sources;
   std::vector<NamedAnalysis> analyses;
   ReportInput input{.command_line = invocation.command_line};

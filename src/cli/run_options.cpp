@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fabscope/campaign/pair_list.hpp"
+#include "fabscope/cli/analysis_judge.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/core/version.hpp"
@@ -53,6 +54,8 @@ void check_file_flags(const CampaignOptions& options) {
             "--resume and --retest do not go together; --retest also measures what is missing");
 }
 
+bool is_send(Test test) { return test == Test::send_lat || test == Test::send_bw; }
+
 void check_plan_flags(const Settings& settings) {
   const PlanSettings& plan = settings.plan;
   const bool loads = is_load_pattern(plan.pattern);
@@ -75,10 +78,20 @@ void check_plan_flags(const Settings& settings) {
   refuse_if(std::ranges::none_of(plan.tests, can_run),
             "--test: UC has only sends and writes, and UD only sends");
   for (const Test test : plan.tests) {
-    if (settings.measure.transport == Transport::tcp && test != Test::send_lat && test != Test::send_bw) {
+    if (settings.measure.transport == Transport::tcp && !is_send(test)) {
       throw InputError(fmt::format("--test: TCP has only send_lat and send_bw, not {}", name_of(test)));
     }
   }
+}
+
+// A suspect is only settled by the test that raised it.
+void add_runnable_tests(std::set<Test> tests, Settings& settings) {
+  if (tests.empty()) return;
+  std::erase_if(tests, [&measure = settings.measure](Test test) {
+    return !can_carry(measure.connection, test) || (measure.transport == Transport::tcp && !is_send(test));
+  });
+  tests.insert(settings.plan.tests.begin(), settings.plan.tests.end());
+  settings.plan.tests.assign(tests.begin(), tests.end());
 }
 
 // "fabscope-20260131-120000.h5", in UTC.
@@ -103,7 +116,8 @@ std::vector<Option> run_option_rows(RunOptions& options) {
        "Measure only what the result file lacks, with its settings; start it if it does not exist",
        switch_to(campaign.resume)},
       {"--retest", "OLD.h5",
-       "Measure again what failed or was suspect there, and merge both into the result file",
+       "Measure again what failed or was suspect there, screen every port, and merge both into the result "
+       "file",
        run_path_in(campaign.retest_path)},
       {"--no-retest", "", "Do not measure suspects again before the verdict",
        switch_to(campaign.retest_suspects, false)},
@@ -151,10 +165,13 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
   CampaignOptions& campaign = options.campaign;
   Settings& settings = options.settings;
   check_file_flags(campaign);
+  campaign.judge = analysis_judge();
+  std::set<Test> listed_tests;
   if (!options.pairs_path.empty()) {
     PairList list = parse_pair_list(read_text_file(options.pairs_path));
     for (const std::string& note : list.notes) std::fputs((printable(note) + '\n').c_str(), stderr);
     settings.plan.listed_pairs = std::move(list.names);
+    if (!invocation.given.contains("test")) listed_tests = std::move(list.tests);
     if (!invocation.given.contains("pattern")) settings.plan.pattern = Pattern::pairs;
   }
   if (campaign.output_path.empty()) campaign.output_path = dated_output_name();
@@ -163,12 +180,14 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
   if (std::optional<EarlierSettings> earlier = earlier_settings(settings, invocation.given, campaign)) {
     settings = std::move(earlier->settings);
     options.earlier_flags = std::move(earlier->flags);
+    listed_tests.clear();
   }
   const bool only_sends =
       settings.measure.transport == Transport::tcp || settings.measure.connection == Connection::ud;
   if (only_sends && !invocation.given.contains("test") && settings.plan.tests == PlanSettings{}.tests) {
     settings.plan.tests = {Test::send_lat, Test::send_bw};
   }
+  add_runnable_tests(std::move(listed_tests), settings);
   // A datagram is one packet, and every RoCE port carries 1,024 bytes.
   if (settings.measure.connection == Connection::ud && settings.plan.sizes_bytes.empty())
     settings.plan.sizes_bytes = {2, 1024};

@@ -166,13 +166,13 @@ std::shared_ptr<const Fabric> disclosed_fabric(const SimulateFlags& flags, const
 }
 
 ExitStatus simulate(SimulateFlags& flags, const Invocation& invocation) {
-  flags.run.campaign.analysis = load_analysis_options(flags.analysis);
+  flags.run.campaign.inputs = read_given_inputs(flags.analysis);
   complete_run_options(flags.run, invocation);
   flags.model.seed = flags.run.settings.plan.seed;
-  flags.model.site = flags.run.campaign.analysis.fabric;
+  flags.model.site = flags.run.campaign.inputs.fabric;
   check_simulate_flags(flags, invocation);
   model::FabricModel fabric(flags.model, flags.run.settings);
-  flags.run.campaign.analysis.fabric = disclosed_fabric(flags, fabric);
+  flags.run.campaign.inputs.fabric = disclosed_fabric(flags, fabric);
 
   RunInfo run = begin_run_info(flags.run, invocation);
   run.origin = Origin::modelled;

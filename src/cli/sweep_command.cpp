@@ -25,8 +25,9 @@ void apply_spec(const Spec& spec, const Invocation& invocation, Settings& settin
 
 SweepRequest prepare_sweep(SweepFlags& flags, const Invocation& invocation) {
   RunOptions& options = flags.run;
-  options.campaign.analysis = load_analysis_options(flags.analysis);
-  if (const auto& spec = options.campaign.analysis.spec) apply_spec(*spec, invocation, options.settings);
+  options.campaign.inputs = read_given_inputs(flags.analysis, earlier_run_path(options.campaign));
+  if (const auto& spec = options.campaign.inputs.spec)
+    apply_spec(parse_spec(*spec), invocation, options.settings);
   complete_run_options(options, invocation);
   check_transport_flags(options.settings, invocation);
   check_queue_flags(options.settings, invocation);

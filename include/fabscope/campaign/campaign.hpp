@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "fabscope/campaign/judge.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/plan/round.hpp"
-#include "fabscope/verdict/options.hpp"
 
 // One run from the empty file to the verdict. `sweep` and `simulate` differ only in their RoundRunner.
 namespace fabscope {
@@ -26,7 +26,9 @@ struct CampaignOptions {
   bool retest_suspects = true;
   bool dry_run = false;
   double time_limit_seconds = 0;  // by the runner's clock; 0: none
-  AnalysisOptions analysis;       // for the verdict; its routes also keep a round's flows apart
+  // Those given now; an earlier run's file supplies the others. Routes also keep a round's flows apart.
+  RunInputs inputs;
+  std::shared_ptr<const Judge> judge;  // required
 };
 
 // A runner throws this from submit(), collect() or read_counters() when it cannot go on.
@@ -44,11 +46,14 @@ class RunInterrupted : public std::runtime_error {
 struct CampaignHooks {
   // Asked before each round. A reason ends the run once the outstanding rounds are stored.
   std::function<std::optional<std::string>()> stop_reason;
-  // Called once, however the run ends, when the runner is no longer needed: before compaction and analysis.
+  // Called once, however the run ends, when the runner is no longer needed: before analysis and compaction.
   std::function<void()> measuring_over;
   std::FILE* results = stdout;
   std::FILE* progress = stderr;
 };
+
+// Empty for a new run. That includes --resume without a file, so that a requeued job needs only one command.
+std::string earlier_run_path(const CampaignOptions& options);
 
 // Refuses an output path that the run could not use. Changes nothing.
 void check_output(const CampaignOptions& options);

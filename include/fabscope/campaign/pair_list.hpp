@@ -1,14 +1,17 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
+#include "fabscope/core/measurement.hpp"
 #include "fabscope/input/text_file.hpp"
 
 namespace fabscope {
 
 struct PairList {
   std::vector<std::string> names;  // source, destination, source, ...
+  std::set<Test> tests;            // those that a column `test` names
   std::vector<std::string> notes;  // what was skipped
 };
 

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "fabscope/campaign/campaign.hpp"
+#include "fabscope/cli/analysis_judge.hpp"
 #include "fabscope/model/model.hpp"
 #include "sweep/fabric_runner.hpp"
 #include "sweep/job.hpp"
@@ -80,9 +81,8 @@ ExitStatus direct(Desk& desk, const std::string& path) {
 
   FabricRunner ranks(cluster);
   ModelBesideRanks runner(fabric, ranks, real_ports);
-  const ExitStatus status = Campaign(fabric.info(), {.output_path = path}).run(runner, {.measuring_over = [] {
-                                                                                 print_peak("measuring");
-                                                                               }});
+  Campaign campaign(fabric.info(), {.output_path = path, .judge = cli::analysis_judge()});
+  const ExitStatus status = campaign.run(runner, {.measuring_over = [] { print_peak("measuring"); }});
   print_peak("verdict");
   return status;
 }

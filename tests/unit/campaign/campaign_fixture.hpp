@@ -7,6 +7,7 @@
 #include <map>
 
 #include "fabscope/campaign/campaign.hpp"
+#include "fabscope/cli/analysis_judge.hpp"
 #include "fabscope/store/run_reader.hpp"
 #include "unit/plan/scripted_runner.hpp"
 
@@ -94,7 +95,7 @@ class CampaignTest : public ::testing::Test {
     return events;
   }
 
-  CampaignOptions options;
+  CampaignOptions options{.judge = cli::analysis_judge()};
 
  private:
   std::string folder_;

@@ -171,7 +171,7 @@ TEST_F(Resume, TakesTheFilesSettingsAndRefusesOthersByName) {
                                               HasSubstr("--device"), Not(HasSubstr("--size")))));
 }
 
-TEST_F(Resume, RetestMeasuresOnlyTheSuspectsAndARepairedFabricPasses) {
+TEST_F(Resume, RetestMeasuresTheSuspectsAndAScreenAndARepairedFabricPasses) {
   const RunInfo run = cluster(12, 2);
   const auto slow_port = [](ScriptedRunner& runner, CampaignHooks& /*unused*/) {
     runner.gbps = [](EndpointId src, EndpointId /*unused*/) { return src == 7 ? 100 : 390; };
@@ -187,13 +187,14 @@ TEST_F(Resume, RetestMeasuresOnlyTheSuspectsAndARepairedFabricPasses) {
   const Job half = run_job(run, slow_port);
   EXPECT_THAT(half.results,
               AllOf(HasSubstr("Verdict: fail, 1 finding"), HasSubstr("port cn3/mlx5_1:1: slow")));
-  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 220}, {2, 44}}));
+  // Each suspect's 22 pairs, and the 40 others of its rail's screen.
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 140}, {2, 2 * (22 + 40)}}));
   EXPECT_TRUE(open_run(options.retest_path)->events().size() < stored()->events().size());
 
   options.retest_path = options.output_path;
   const Job whole = run_job(run);
   EXPECT_EQ(whole.status, ExitStatus::passed) << whole.results;
-  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 220}, {2, 22}, {3, 22}}));
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 140}, {2, 14}, {3, 22 + 40 + 48}}));
 }
 
 TEST_F(Resume, RetestKeepsAPortThatIsStillDeadAndResumesWhenStopped) {
@@ -210,10 +211,10 @@ TEST_F(Resume, RetestKeepsAPortThatIsStillDeadAndResumesWhenStopped) {
   const Job stopped = run_job(run);
   EXPECT_NE(stopped.status, ExitStatus::passed);
   EXPECT_THAT(stopped.progress, HasSubstr("--resume in place of --retest"));
-  options = {.output_path = options.output_path, .resume = true};
+  options = {.output_path = options.output_path, .resume = true, .judge = options.judge};
   const Job job = run_job(run);
   EXPECT_EQ(job.status, ExitStatus::passed) << job.results;
-  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 110}, {3, 22}}));
+  EXPECT_EQ(pairs_by_rows(), (Counts{{1, 70}, {3, 22 + 40}}));
 }
 
 }  // namespace
