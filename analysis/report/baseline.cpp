@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "sections.hpp"
 
@@ -12,7 +13,7 @@ Html changed_findings(const RunDiff& changes) {
   std::vector<std::vector<Html>> rows;
   const auto add = [&](const Html& change, const Finding& finding) {
     rows.push_back({html("<span class=whole>{}</span>", change),
-                    html("<p class=names>{}</p>", finding_title(finding)), finding.evidence});
+                    html("<p class=names>{}</p>", headline(finding)), finding.evidence});
   };
   for (const Finding& finding : changes.introduced) add(html("<mark>new</mark>"), finding);
   for (const LastingFinding& finding : changes.lasting) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/folding.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "sections.hpp"
@@ -34,9 +35,10 @@ Html label_chips(const ReportInput& input) {
 
 Html verdict_sentence(const ReportInput& input) {
   const Assessment& assessment = input.assessment;
-  Html sentence = assessment.findings.empty()
-                      ? Html("No fault was found in what was measured.")
-                      : html("{} to act on.", counted(assessment.findings.size(), "finding"));
+  Html sentence = assessment.verdict == Verdict::fail ? "A criterion is broken."
+                                                      : "No fault was found in what was measured.";
+  if (!assessment.findings.empty())
+    sentence = html("{} to act on.", counted(assessment.findings.size(), "finding"));
   for (const ReportedRun& run : input.runs) {
     const RunEnd& end = run.source->end();
     if (end.state == RunState::complete) continue;
@@ -44,7 +46,8 @@ Html verdict_sentence(const ReportInput& input) {
                      end.reason.empty() ? "" : ": " + end.reason);
   }
   if (assessment.verdict == Verdict::incomplete)
-    sentence += html(" This is not a pass: see the <a href=#notes>notes</a>.");
+    sentence +=
+        html(" This is not a pass: see the <a href=#criteria>criteria</a> and the <a href=#notes>notes</a>.");
   return sentence;
 }
 
@@ -140,29 +143,35 @@ std::vector<std::string> covered_by_no_run(const ReportInput& input) {
   return left;
 }
 
-// The headline names only the first few.
+// The headline names only the first few, and cables and switches perhaps not by GUID.
 Html all_subjects(const Finding& finding) {
-  std::vector<std::string> names = finding.subjects;
+  std::vector<std::string> names = fold_names(finding.subjects);
   for (const std::vector<std::string>& candidate : finding.candidates)
     names.push_back(join(candidate, " - "));
-  const std::string line = finding_title(finding);
-  if (std::ranges::all_of(names,
-                          [&](const std::string& name) { return line.find(name) != std::string::npos; }))
+  const std::string line = headline(finding);
+  const auto is_shown = [&](const std::string& name) { return line.find(name) != std::string::npos; };
+  if (std::ranges::all_of(names, is_shown) ||
+      (finding.candidates.empty() && std::ranges::all_of(finding.subjects, is_shown)))
     return {};
-  return html("<details class=printed><summary>All {} {}</summary><p class=names>{}</p></details>",
-              names.size(), finding.candidates.empty() ? "subjects" : "candidates", join(names, ", "));
+  return html("<details class=printed><summary>All {}</summary><p class=names>{}</p></details>",
+              finding.candidates.empty() ? counted(finding.subjects.size(), "subject")
+                                         : counted(finding.candidates.size(), "candidate"),
+              join(names, ", "));
+}
+
+Html suspects_list(const std::vector<Suspect>& suspects) {
+  constexpr std::size_t most_listed = 100;
+  if (suspects.empty()) return {};
+  std::vector<std::string> lines;
+  for (const Suspect& suspect : std::span(suspects).first(std::min(most_listed, suspects.size())))
+    lines.push_back(describe(suspect));
+  return html("<details id=suspects class=printed><summary>{}</summary>{}{}</details>",
+              counted(suspects.size(), "suspect"), bullets(lines),
+              hint(html("<code>fabscope analyze --format suspects</code> lists them all, for <code>sweep "
+                        "--pairs</code>.")));
 }
 
 }  // namespace
-
-std::string finding_title(const Finding& finding) {
-  constexpr std::size_t most_unfolded = 3;
-  constexpr std::size_t longest_fold = 120;
-  if (finding.subjects.size() <= most_unfolded) return headline(finding);
-  Finding folded = finding;
-  folded.subjects = {join(folded_ports(finding.subjects), "; ")};
-  return headline(folded.subjects[0].size() <= longest_fold ? folded : finding);
-}
 
 Html verdict_banner(const ReportInput& input) {
   const std::string_view verdict = name_of(input.assessment.verdict);
@@ -184,13 +193,30 @@ Html run_facts(const ReportInput& input) {
 
 Html repair_list(const ReportInput& input) {
   Html items;
-  for (const Finding& finding : input.assessment.findings) {
+  for (const auto& [finding, members] : fold_findings(input.assessment.findings)) {
+    std::vector<std::string> indices;
+    for (const std::size_t member : members) indices.push_back(std::to_string(member));
     items += html(
-        "<li class=finding><h3><button type=button title=\"Show its cells in the heat maps\">{}</button></h3>"
-        "<p><b>Seen</b>{}</p><p><b>Do</b>{}</p>{}</li>\n",
-        finding_title(finding), finding.evidence, finding.advice, all_subjects(finding));
+        "<li class=finding><h3><button type=button data-findings=\"{}\" title=\"Show its cells in the heat "
+        "maps\">{}</button></h3><p><b>Seen</b>{}</p><p><b>Do</b>{}</p>{}</li>\n",
+        join(indices, " "), headline(finding), finding.evidence, finding.advice, all_subjects(finding));
   }
   return section("repairs", "Repair list", items.empty() ? items : html("<ol>{}</ol>", items));
+}
+
+Html criteria_section(const Assessment& assessment) {
+  std::vector<std::vector<Html>> rows;
+  std::vector<std::string> remedies;
+  for (const Criterion& criterion : assessment.criteria) {
+    const CriterionFigures figures = figures_of(criterion);
+    const std::string_view result = name_of(criterion.result);
+    rows.push_back({criterion.name, figures.limit, figures.measured,
+                    html("<span class=\"result {}\">{}</span>", result, result)});
+    if (!criterion.remedy.empty()) remedies.push_back(criterion.name + ": " + criterion.remedy);
+  }
+  return section("criteria", "Criteria",
+                 html("{}{}{}", table({"Clause", ">Limit", ">Measured", "Result"}, rows), bullets(remedies),
+                      suspects_list(assessment.suspects)));
 }
 
 Html notes_section(const ReportInput& input) {

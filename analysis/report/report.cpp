@@ -53,6 +53,7 @@ std::string report_html(const ReportInput& input) {
                     {"banner", verdict_banner(input)},
                     {"facts", run_facts(input)},
                     {"repairs", repair_list(input)},
+                    {"criteria", criteria_section(input.assessment)},
                     {"baseline", input.baseline ? baseline_section(*input.baseline) : Html()},
                     {"notes", notes_section(input)},
                     {"mapped_file", first.file_name},

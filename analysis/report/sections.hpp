@@ -11,6 +11,7 @@ namespace fabscope::report {
 Html verdict_banner(const ReportInput& input);
 Html run_facts(const ReportInput& input);
 Html repair_list(const ReportInput& input);
+Html criteria_section(const Assessment& assessment);
 Html notes_section(const ReportInput& input);
 Html baseline_summary(const Baseline& baseline);
 Html baseline_section(const Baseline& baseline);
@@ -24,8 +25,6 @@ Html counters_section(const ReportInput& input);
 Html inventory_section(const RunInfo& run);
 Html settings_section(const ReportInput& input);
 
-// A finding's headline, with many ports folded into host lists.
-std::string finding_title(const Finding& finding);
 // "mlx5_0:1, mlx5_1:1 on cn[01-16]", a line for each set of hosts.
 std::vector<std::string> folded_ports(const std::vector<std::string>& endpoint_names);
 // `body` of each run that has one, under the file's name where there are several.

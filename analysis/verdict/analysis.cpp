@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/cabling.hpp"
@@ -221,7 +222,7 @@ Analysis analyze_run(const RunSource& run, const AnalysisOptions& options) {
   Analysis analysis = std::move(inquiry.analysis);
   analysis.both_ways_at_once = context.info.settings.plan.bidirectional;
   for (Cause& cause : inquiry.causes) {
-    analysis.assessment.findings.push_back(std::move(cause.finding));
+    analysis.assessment.findings.push_back(identified(std::move(cause.finding)));
     analysis.scopes.push_back(std::move(cause.scope));
   }
   std::set<std::string> seen;

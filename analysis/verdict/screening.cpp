@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/host_check.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/input/text_file.hpp"
 
@@ -17,15 +19,23 @@ Enum choice_in(const std::string& path, const nlohmann::json& item, const char* 
   fail_in(path, fmt::format("the {} {} is not one of {}", key, excerpt(text), all_names<Enum>()));
 }
 
+double figure_in(const nlohmann::json& item, const char* key) {
+  return item.contains(key) && !item.at(key).is_null() ? item.at(key).get<double>() : no_figure;
+}
+
 Finding finding_in(const std::string& path, const nlohmann::json& item) {
   const bool directed = item.contains("direction") && !item.at("direction").is_null();
-  return {choice_in<FindingKind>(path, item, "kind"),
-          choice_in<Symptom>(path, item, "symptom"),
-          directed ? choice_in<Direction>(path, item, "direction") : Direction::none,
-          item.at("subjects").get<std::vector<std::string>>(),
-          item.value("candidates", std::vector<std::vector<std::string>>{}),
-          item.at("evidence").get<std::string>(),
-          item.at("advice").get<std::string>()};
+  return identified({.kind = choice_in<FindingKind>(path, item, "kind"),
+                     .symptom = choice_in<Symptom>(path, item, "symptom"),
+                     .direction = directed ? choice_in<Direction>(path, item, "direction") : Direction::none,
+                     .subjects = item.at("subjects").get<std::vector<std::string>>(),
+                     .candidates = item.value("candidates", std::vector<std::vector<std::string>>{}),
+                     .evidence = item.at("evidence").get<std::string>(),
+                     .advice = item.at("advice").get<std::string>(),
+                     .check = item.value("check", ""),
+                     .measured = figure_in(item, "measured"),
+                     .expected = figure_in(item, "expected"),
+                     .unit = item.value("unit", "")});
 }
 
 }  // namespace
@@ -40,13 +50,14 @@ void add_excluded_hosts(const std::string& path, Assessment& screening) {
     }
     const std::string_view reason = trim(text.substr(host.size()));
     const bool unreachable = lower_case(reason).starts_with("unreachable");
-    screening.findings.push_back(
+    screening.findings.push_back(identified(
         {.kind = FindingKind::host,
          .symptom = unreachable ? Symptom::dead : Symptom::config,
          .subjects = {std::string(host)},
          .evidence = fmt::format("Left out of the run: {}", reason.empty() ? "no reason was given" : reason),
          .advice = unreachable ? "Bring the host up, and run again with it."
-                               : "Run 'fabscope doctor' on the host, repair it, and run again with it."});
+                               : "Run 'fabscope doctor' on the host, repair it, and run again with it.",
+         .check = std::string(name_of(HostCheck::excluded_host))}));
   });
 }
 

@@ -10,15 +10,15 @@
 #include "fabscope/cli/command.hpp"
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/formats/formats.hpp"
 #include "fabscope/store/run_reader.hpp"
-#include "fabscope/verdict/formats.hpp"
 
 namespace fabscope::cli {
 namespace {
 
-enum class VerdictFormat : std::uint8_t { text, json, drain, good_hosts };
+enum class VerdictFormat : std::uint8_t { text, json, drain, good_hosts, suspects };
 constexpr auto enum_names(VerdictFormat /*unused*/) {
-  return std::array{"text", "json", "drain", "good-hosts"};
+  return std::array{"text", "json", "drain", "good-hosts", "suspects"};
 }
 
 struct AnalyzeRequest {
@@ -43,6 +43,7 @@ void write_junit(const std::string& path, const Assessment& assessment) {
 std::string verdict_in(VerdictFormat format, const std::string& summaries, const Analysis& analysis) {
   if (format == VerdictFormat::text) return summaries + assessment_text(analysis.assessment);
   if (format == VerdictFormat::json) return assessment_json(analysis.assessment);
+  if (format == VerdictFormat::suspects) return suspects_csv(analysis.assessment);
   return format == VerdictFormat::drain ? drain_commands(analysis) : good_hosts_text(analysis);
 }
 
@@ -75,9 +76,10 @@ Command analyze_command() {
       {"run", "RUN.h5", "Result files; several runs of one cluster get one verdict",
        [request](const std::string& path) { request->paths.push_back(path); }, true, true},
       {"--json", "", "The same as --format json", switch_to(request->json)},
-      {"--format", "text|json|drain|good-hosts",
+      {"--format", "text|json|drain|good-hosts|suspects",
        "drain prints, and does not run, the scontrol lines for the hosts at fault; good-hosts prints the "
-       "hostlist of the rest (default: text)",
+       "hostlist of the hosts whose every port is proven; suspects prints the unsettled pairs, for sweep "
+       "--pairs (default: text)",
        choose_in(request->format)},
       {"--junit", "FILE", "Also write the verdict as JUnit XML, for CI systems",
        store_in(request->junit_path)}};

@@ -10,7 +10,7 @@
 namespace fabscope {
 namespace {
 
-// A cable's ends, switches and rails are no hosts; a group's and a check's subjects are ports.
+// A cable's ends and a switch are named by GUID.
 bool subjects_are_on_hosts(FindingKind kind) {
   return kind != FindingKind::link && kind != FindingKind::network_switch;
 }
@@ -40,11 +40,7 @@ std::string finding_id(const Finding& finding) {
 std::vector<std::string> hosts_named_by(const Finding& finding) {
   std::vector<std::string> hosts;
   const auto add_hosts = [&](const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-      const std::size_t slash = name.find('/');
-      if (finding.kind != FindingKind::rail || slash != std::string::npos)
-        hosts.push_back(name.substr(0, slash));
-    }
+    for (const std::string& name : names) hosts.push_back(name.substr(0, name.find('/')));
   };
   if (!subjects_are_on_hosts(finding.kind)) return hosts;
   add_hosts(finding.subjects);

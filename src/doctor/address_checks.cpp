@@ -6,7 +6,6 @@
 
 #include "checks.hpp"
 #include "collectors.hpp"
-#include "fabscope/core/check_words.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/path.hpp"
@@ -34,20 +33,22 @@ std::string pkeys_words(const Endpoint& port) {
 
 Complaint why_no_verbs_path(const Endpoint& port, const Outcome& outcome, const AddressSettings& settings) {
   if (static_cast<Reason>(outcome.code) == Reason::no_common_pkey) {
-    return {fmt::format(
+    return {HostCheck::no_pkey,
+            fmt::format(
                 "no usable P_Key in common with its peers{}; it has {}. Two limited members (below 0x8000) "
                 "cannot talk.",
                 settings.pkey < 0 ? "" : " that fits --pkey", pkeys_words(port)),
             "Make the port a full member of its peers' partition in the subnet manager's partitions.conf, or "
             "choose another with --pkey."};
   }
-  if (port.gids.empty()) return {"no usable GID: its GID table is empty.", add_address_advice(port)};
+  if (port.gids.empty())
+    return {HostCheck::no_gid, "no usable GID: its GID table is empty.", add_address_advice(port)};
   if (has_overrides(settings)) {
     return {
-        "no usable GID: none fits --gid-index, --vlan or --subnet at both ends.",
+        HostCheck::no_gid, "no usable GID: none fits --gid-index, --vlan or --subnet at both ends.",
         "Indices differ between hosts, so prefer --vlan or --subnet, and set that VLAN and address up here."};
   }
-  return {"no usable GID: none has the RoCE version and address family of its peers'.",
+  return {HostCheck::no_gid, "no usable GID: none has the RoCE version and address family of its peers'.",
           add_address_advice(port)};
 }
 
@@ -147,7 +148,8 @@ class AddressChecker {
         (gid->type != GidType::roce_v2 || is_link_local(gid->value))) {
       book_.add(
           port,
-          {.seen = "its best GID is link-local or RoCE v1, which works only where no router is in between.",
+          {.check = HostCheck::link_local_gid,
+           .seen = "its best GID is link-local or RoCE v1, which works only where no router is in between.",
            .advice = "A routed fabric needs an IP address on the port, and RoCE v2.",
            .harmful = false});
     }
@@ -163,7 +165,8 @@ class AddressChecker {
     if (port.link_layer != LinkLayer::infiniband || std::none_of(peers.begin(), peers.end(), lacks_flid))
       return;
     book_.add(port,
-              {.seen = "some peers are on another InfiniBand subnet, and there is no FLID to reach them by.",
+              {.check = HostCheck::no_flid,
+               .seen = "some peers are on another InfiniBand subnet, and there is no FLID to reach them by.",
                .advice = "If a router joins the subnets, use --transport cm, which asks for the path.",
                .harmful = false});
   }
@@ -191,8 +194,11 @@ class AddressChecker {
       return choose_ip_path(from, to, settings_).outcome;
     });
     if (outcome.ok()) return;
-    Complaint complaint{.advice = add_address_advice(port), .harmful = exam_.uses_cm(port)};
+    Complaint complaint{.check = HostCheck::no_ip_address,
+                        .advice = add_address_advice(port),
+                        .harmful = exam_.uses_cm(port)};
     if (port.interface.empty() && port.link_layer == LinkLayer::infiniband) {
+      complaint.check = HostCheck::no_ipoib;
       complaint.seen = "no IPoIB interface, so no IP address.";
       complaint.advice = "Run `modprobe ib_ipoib`. " + complaint.advice;
     } else if (!preferred_address(port, {})) {
@@ -228,7 +234,8 @@ class AddressChecker {
             : fmt::format("{} of its peers, such as {}", route->unroutable, route->unroutable_peer);
     book_.add(
         port,
-        {fmt::format("no route from its address, through its own interface, to {}.", peers),
+        {HostCheck::no_ip_route,
+         fmt::format("no route from its address, through its own interface, to {}.", peers),
          "Check the address and prefix length; on a routed fabric, `ip route add PEERS/PREFIX via GATEWAY "
          "dev INTERFACE`. `ip route get PEER from ADDRESS` shows the route."});
   }
@@ -264,10 +271,11 @@ class AddressChecker {
         port.link_layer == LinkLayer::infiniband || (own != nullptr && own->strict_reverse_path);
     book_.add(
         port,
-        {.seen = fmt::format("{} are on one subnet, {}, and {}, so {}.", join(names, " and "), subnet.text(),
+        {.check = HostCheck::misdirected_traffic,
+         .seen = fmt::format("{} are on one subnet, {}, and {}, so traffic can land on the wrong adapter.",
+                             join(names, " and "), subnet.text(),
                              arp_flux ? "ARP answers for any of them on each (arp_ignore is off)"
-                                      : "routing sends this port's traffic out of " + route->detour,
-                             misdirected_traffic_words),
+                                      : "routing sends this port's traffic out of " + route->detour),
          .advice = "Give each rail its own subnet; or `sysctl -w net.ipv4.conf.all.arp_ignore=2 "
                    "net.ipv4.conf.all.arp_announce=2 net.ipv4.conf.all.rp_filter=2` and a routing table "
                    "for each port (`ip rule add from ADDRESS table N`).",
@@ -276,7 +284,8 @@ class AddressChecker {
   }
 
   void report_cm_failure(const Endpoint& port, const CmFailure& failure) {
-    Complaint complaint{.seen = fmt::format("rdma_cm cannot {} the port's own address: {}.",
+    Complaint complaint{.check = HostCheck::cm_address,
+                        .seen = fmt::format("rdma_cm cannot {} the port's own address: {}.",
                                             failure.step == CmStep::bind ? "bind" : "resolve",
                                             std::generic_category().message(failure.error_number)),
                         .advice =
@@ -284,11 +293,13 @@ class AddressChecker {
                             "and read the kernel log.",
                         .harmful = exam_.uses_cm(port)};
     if (!failure.landed_on.empty()) {
+      complaint.check = HostCheck::duplicate_address;
       complaint.seen =
           fmt::format("rdma_cm puts the port's own address on {}: two ports claim it.", failure.landed_on);
       complaint.advice =
           "Give each port its own interface and address; `rdma link` shows which device is on which.";
     } else if (failure.error_number == ENODEV) {
+      complaint.check = HostCheck::non_rdma_address;
       complaint.seen += " To rdma_cm the address belongs to a non-RDMA interface.";
       complaint.advice =
           "Put the address on the adapter's own interface (`rdma link`), not on a bridge or tunnel above it.";
@@ -312,7 +323,7 @@ class AddressChecker {
 void note_management_address(const ExaminedHost& host, CaseBook& book) {
   for (const InterfaceFacts& interface : host.facts->interfaces) {
     if (!interface.management || is_rdma_interface(host, interface.name)) continue;
-    book.note(host.facts->host,
+    book.note(host.facts->host, HostCheck::management_address,
               fmt::format("the host's main address belongs to {}, a non-RDMA interface. fabscope uses "
                           "each port's own address; give other rdma_cm programs those too.",
                           interface.name));

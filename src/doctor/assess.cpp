@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "checks.hpp"
+#include "fabscope/core/folding.hpp"
 #include "fabscope/core/text.hpp"
 
 namespace fabscope {
@@ -14,13 +15,15 @@ void note_port(const Endpoint& port, CaseBook& book) {
   if (port.rail == no_rail) {
     const bool chosen = port.excluded_because == unnamed_port_reason || port.link_layer == LinkLayer::unknown;
     const bool state_matters = port.state == PortState::init || port.state == PortState::armed;
-    book.note(port, fmt::format("not measured: {}{}.{}", port.excluded_because,
-                                state_matters ? fmt::format(" (its state is {})", name_of(port.state)) : "",
-                                chosen ? "" : " If it is part of the fabric, name it with --device."));
+    book.note(port, HostCheck::not_measured,
+              fmt::format("not measured: {}{}.{}", port.excluded_because,
+                          state_matters ? fmt::format(" (its state is {})", name_of(port.state)) : "",
+                          chosen ? "" : " If it is part of the fabric, name it with --device."));
   } else if (port.software) {
-    book.note(port, "a software device; its figures say nothing about hardware.");
+    book.note(port, HostCheck::software_device, "a software device; its figures say nothing about hardware.");
   } else if (port.driver == "hfi1" || port.device.starts_with("hfi1")) {
-    book.note(port, "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric.");
+    book.note(port, HostCheck::omni_path,
+              "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric.");
   }
 }
 
@@ -35,7 +38,8 @@ void note_mpi_on_fabric(const ExaminedHost& host, CaseBook& book) {
         std::any_of(port->addresses.begin(), port->addresses.end(),
                     [&](const IpAddress& address) { return is_used(address.interface); });
     if (!carries_mpi) continue;
-    book.add(*port, {.seen = "MPI itself rides the fabric under test, and can hang with it.",
+    book.add(*port, {.check = HostCheck::mpi_on_fabric,
+                     .seen = "MPI itself rides the fabric under test, and can hang with it.",
                      .advice = "Keep it on the management network; for Open MPI, `--mca pml ob1 --mca btl "
                                "self,vader,tcp --mca btl_tcp_if_include INTERFACE`.",
                      .harmful = false});
@@ -46,9 +50,10 @@ void note_circumstances(const Examination& exam, CaseBook& book) {
   for (const ExaminedHost& host : exam.hosts) {
     for (const Endpoint* port : host.ports) note_port(*port, book);
     note_mpi_on_fabric(host, book);
-    if (!host.facts->placement_warning.empty()) book.note(host.facts->host, host.facts->placement_warning);
+    if (!host.facts->placement_warning.empty())
+      book.note(host.facts->host, HostCheck::cpu_placement, host.facts->placement_warning);
     if (host.facts->captured) {
-      book.note(host.facts->host,
+      book.note(host.facts->host, HostCheck::captured_tree,
                 "read from a captured tree, which cannot show locked memory, permissions, "
                 "providers, IP addresses or routes.");
     }
@@ -97,10 +102,10 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
   book.write_into(assessment, settings.transport == Transport::tcp);
   if (rails.count == 0 && assessment.findings.empty()) {
     assessment.verdict = Verdict::fail;
-    assessment.findings.push_back({.kind = FindingKind::fabric,
-                                   .symptom = Symptom::config,
-                                   .evidence = "no port is on a rail, so there is nothing to measure with.",
-                                   .advice = "The notes say why each port was left out."});
+    const Complaint no_port{HostCheck::no_usable_port,
+                            "no port is on a rail, so there is nothing to measure with.",
+                            "The notes say why each port was left out."};
+    assessment.findings.push_back(no_port.finding_for(FindingKind::fabric, {}));
   }
   return assessment;
 }
@@ -117,8 +122,9 @@ std::string explain_no_device(const std::vector<HostFacts>& hosts, const Rails& 
   book.write_into(assessment);
   std::string text =
       tcp ? "there is no network interface to measure with." : "there is no RDMA device to measure with.";
-  for (const Finding& finding : assessment.findings) {
-    text += fmt::format("\n  {}\n    {}", printable(finding.evidence), printable(finding.advice));
+  for (const auto& [finding, members] : fold_findings(assessment.findings)) {
+    text += fmt::format("\n  {}: {} [{}]\n    {}", printable(join(fold_names(finding.subjects), ", ")),
+                        printable(finding.evidence), finding.check, printable(finding.advice));
   }
   for (const std::string& note : assessment.notes) text += "\n  " + printable(note);
   return text +

@@ -7,27 +7,34 @@
 
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/finding.hpp"
+#include "fabscope/core/host_check.hpp"
 
 namespace fabscope {
 
 // Its words name no host and, for a port, not the port either, so that equal ones fold.
 struct Complaint {
+  HostCheck check{};
   std::string seen;
   std::string advice;
   Symptom symptom = Symptom::config;
   bool harmful = true;  // else it is a note
+  double measured_gbps = no_figure;
+  double expected_gbps = no_figure;
+
+  [[nodiscard]] Finding finding_for(FindingKind kind, std::vector<std::string> subjects) const;
 };
 
-// Collects complaints, and folds equal ones into one line: "cn[003-017]: mlx5_1:1: ...".
+// Collects complaints. A harmful one becomes a finding for each host, port or rail, so that its id does not
+// depend on what else is wrong. Equal notes fold into one line: "cn[003-017]: mlx5_1:1: ... [no-gid]".
 class CaseBook {
  public:
   void add(const std::string& host, Complaint complaint);
   void add(const Endpoint& port, Complaint complaint, FindingKind kind = FindingKind::port);
-  void note(const std::string& host, std::string text) {
-    add(host, {.seen = std::move(text), .harmful = false});
+  void note(const std::string& host, HostCheck check, std::string text) {
+    add(host, {.check = check, .seen = std::move(text), .harmful = false});
   }
-  void note(const Endpoint& port, std::string text) {
-    add(port, {.seen = std::move(text), .harmful = false});
+  void note(const Endpoint& port, HostCheck check, std::string text) {
+    add(port, {.check = check, .seen = std::move(text), .harmful = false});
   }
 
   // Keeps the findings worst first, and sets the verdict.
@@ -38,6 +45,10 @@ class CaseBook {
     FindingKind kind;
     Complaint complaint;
     std::map<std::string, std::vector<const Endpoint*>> ports_by_host;
+
+    [[nodiscard]] std::vector<std::string> notes() const;
+    // The subjects of each finding.
+    [[nodiscard]] std::vector<std::vector<std::string>> faulty_parts() const;
   };
   Case& case_for(FindingKind kind, Complaint complaint);
 

@@ -16,13 +16,14 @@ constexpr const char* permission_advice =
     "Install rdma-core's udev rules, or `chmod 666 /dev/infiniband/uverbs* /dev/infiniband/rdma_cm`; in a "
     "container or a job's cgroup, allow those devices.";
 
-// Adapters with one cause share a complaint.
-using Causes = std::map<std::pair<std::string, std::string>, std::vector<std::string>>;
+// A check, what it saw and its advice. Adapters with one cause share a complaint.
+using DeviceCause = std::tuple<HostCheck, std::string, std::string>;
+using Causes = std::map<DeviceCause, std::vector<std::string>>;
 
 void add_causes(const std::string& host, const Causes& causes, bool harmful, CaseBook& book) {
-  for (const auto& [words, names] : causes) {
-    book.add(host,
-             {fmt::format("{}: {}", join(names, ", "), words.first), words.second, Symptom::config, harmful});
+  for (const auto& [cause, names] : causes) {
+    const auto& [check, seen, advice] = cause;
+    book.add(host, {check, fmt::format("{}: {}", join(names, ", "), seen), advice, Symptom::config, harmful});
   }
 }
 
@@ -35,26 +36,29 @@ std::string loaded_driver_for(const AdapterFacts& adapter, const HostFacts& fact
   return "";
 }
 
-std::pair<std::string, std::string> why_no_device(const AdapterFacts& adapter, const HostFacts& facts) {
+DeviceCause why_no_device(const AdapterFacts& adapter, const HostFacts& facts) {
   const std::string load = adapter.rdma_module.empty()
                                ? "Install and load the vendor's driver"
                                : fmt::format("Run `modprobe {}`", adapter.rdma_module);
   const std::string driver = loaded_driver_for(adapter, facts);
   if (driver.empty()) {
-    return {adapter.vendor + " adapter with no driver.",
+    return {HostCheck::no_driver, adapter.vendor + " adapter with no driver.",
             load + "; if there is no such module, install the kernel's extra modules or the vendor's stack."};
   }
   if (driver.find("vfio") != std::string::npos) {
-    return {fmt::format("{} adapter that {} holds for a virtual machine.", adapter.vendor, driver),
+    return {HostCheck::held_by_vfio,
+            fmt::format("{} adapter that {} holds for a virtual machine.", adapter.vendor, driver),
             "Measure inside the guest, or give it back with `driverctl unset-override ADDRESS`."};
   }
   const char* state = facts.devices.empty() ? "/sys/class/infiniband is empty" : "it has no RDMA device";
   if (adapter.module == Presence::absent && !adapter.bound_driver.empty() && driver != adapter.rdma_module) {
-    return {fmt::format("the driver {} is loaded but {}: {} is not loaded, or its probe failed.", driver,
+    return {HostCheck::no_rdma_module,
+            fmt::format("the driver {} is loaded but {}: {} is not loaded, or its probe failed.", driver,
                         state, adapter.rdma_module),
             fmt::format("{}. {}", load, probe_failed_advice)};
   }
-  return {fmt::format("the driver {} is loaded but {}: the probe failed.", driver, state),
+  return {HostCheck::driver_probe_failed,
+          fmt::format("the driver {} is loaded but {}: the probe failed.", driver, state),
           probe_failed_advice};
 }
 
@@ -74,36 +78,39 @@ void check_adapters(const ExaminedHost& host, const CheckSettings& settings, Cas
   if (!has_none || !causes.empty()) return;
   if (!facts.pci_bus_known && !facts.loaded_drivers.empty()) {
     book.add(facts.host,
-             {fmt::format("the driver {} is loaded but /sys/class/infiniband is empty: the probe failed.",
+             {HostCheck::driver_probe_failed,
+              fmt::format("the driver {} is loaded but /sys/class/infiniband is empty: the probe failed.",
                           facts.loaded_drivers.front()),
               probe_failed_advice});
     return;
   }
   book.add(
       facts.host,
-      {facts.pci_bus_known ? "no RDMA device, and no RDMA adapter on the PCI bus."
+      {HostCheck::no_adapter,
+       facts.pci_bus_known ? "no RDMA device, and no RDMA adapter on the PCI bus."
                            : "no RDMA device, and the captured tree shows no PCI adapter.",
        "If there should be one, see whether `lspci` lists it, reseat it and check its slot in the BIOS. For "
        "a trial, `rdma link add rxe0 type rxe netdev INTERFACE` makes a software device."});
 }
 
-std::pair<std::string, std::string> why_not_opened(const DeviceFacts& device) {
+DeviceCause why_not_opened(const DeviceFacts& device) {
   if (device.uverbs == Presence::absent) {
-    return {"known to the kernel, but ib_uverbs is missing, so no program can open it.",
+    return {HostCheck::no_uverbs, "known to the kernel, but ib_uverbs is missing, so no program can open it.",
             "Run `modprobe ib_uverbs`; rdma-core loads it at boot."};
   }
   if (device.file_access == Presence::absent) {
-    return {"its device file in /dev/infiniband is missing.",
+    return {HostCheck::no_device_file, "its device file in /dev/infiniband is missing.",
             "Run `udevadm trigger`; give a container `--device /dev/infiniband`."};
   }
   if (device.file_access == Presence::denied) {
-    return {"no permission on its device file in /dev/infiniband.", permission_advice};
+    return {HostCheck::device_permission, "no permission on its device file in /dev/infiniband.",
+            permission_advice};
   }
-  return {
-      "libibverbs cannot open it: there is no user-space provider for it, or none that fits the kernel's "
-      "driver.",
-      "Install ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL, SUSE) from the same stack as the "
-      "driver; `ibv_devinfo` must list it."};
+  return {HostCheck::no_provider,
+          "libibverbs cannot open it: there is no user-space provider for it, or none that fits the kernel's "
+          "driver.",
+          "Install ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL, SUSE) from the same stack as the "
+          "driver; `ibv_devinfo` must list it."};
 }
 
 void check_unopened(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
@@ -131,7 +138,8 @@ void check_undrivable(const ExaminedHost& host, CaseBook& book) {
   const auto undrivable = [](const Endpoint* port) { return port->link_layer == LinkLayer::unknown; };
   if (!std::all_of(host.ports.begin(), host.ports.end(), undrivable)) return;
   for (const Endpoint* port : host.ports) {
-    book.add(*port, {fmt::format("fabscope cannot drive it: it is {}.", port->excluded_because),
+    book.add(*port, {HostCheck::unsupported_adapter,
+                     fmt::format("fabscope cannot drive it: it is {}.", port->excluded_because),
                      "Measure it with its vendor's tools, such as libfabric's fabtests."});
   }
 }
@@ -142,12 +150,13 @@ void check_rdma_cm_file(const ExaminedHost& host, const Examination& exam, CaseB
   const bool needed = exam.uses_cm(*ports.front());
   if (!needed && !is_kernel_device(*ports.front())) return;
   if (host.facts->rdma_cm == Presence::absent) {
-    book.add(host.facts->host, {"rdma_ucm is missing, so rdma_cm (--transport cm, iWARP) cannot work.",
-                                "Run `modprobe rdma_ucm`; a container needs /dev/infiniband/rdma_cm.",
-                                Symptom::config, needed});
+    book.add(
+        host.facts->host,
+        {HostCheck::no_rdma_cm, "rdma_ucm is missing, so rdma_cm (--transport cm, iWARP) cannot work.",
+         "Run `modprobe rdma_ucm`; a container needs /dev/infiniband/rdma_cm.", Symptom::config, needed});
   } else if (host.facts->rdma_cm == Presence::denied) {
-    book.add(host.facts->host,
-             {"no permission on /dev/infiniband/rdma_cm.", permission_advice, Symptom::config, needed});
+    book.add(host.facts->host, {HostCheck::rdma_cm_permission, "no permission on /dev/infiniband/rdma_cm.",
+                                permission_advice, Symptom::config, needed});
   }
 }
 
@@ -162,7 +171,8 @@ void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings
   if (needed <= allowed) return;
   book.add(
       host.facts->host,
-      {fmt::format("locked memory is too low: a rank needs {} bytes ({}), and the memlock limit allows {} "
+      {HostCheck::locked_memory,
+       fmt::format("locked memory is too low: a rank needs {} bytes ({}), and the memlock limit allows {} "
                    "bytes ({}) with the soft limit raised to the hard one.",
                    needed, format_bytes(needed), allowed, format_bytes(allowed)),
        "Make `ulimit -l` unlimited. Slurm: LimitMEMLOCK=infinity in slurmd's systemd unit and "

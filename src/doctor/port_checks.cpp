@@ -18,19 +18,20 @@ Complaint why_down(const Endpoint& port) {
   if (port.link_layer != LinkLayer::infiniband) {
     const std::string interface = port.interface.empty() ? "INTERFACE" : shell_quoted(port.interface);
     return {
-        "the port is down: its interface is switched off or has no carrier.",
+        HostCheck::port_down, "the port is down: its interface is switched off or has no carrier.",
         fmt::format("Run `ip link set {0} up`; if `ethtool {0}` then shows no link, check the cable and the "
                     "switch port.",
                     interface)};
   }
   if (port.physical_state == "Disabled") {
     return {
-        "the port is down (Disabled): it was switched off, or has no usable cable.",
+        HostCheck::port_down, "the port is down (Disabled): it was switched off, or has no usable cable.",
         "Check the cable with `mlxlink -m -d DEVICE`, and enable the port with `ibportstate -C DEVICE -D 0 "
         "PORT enable`."};
   }
   const bool polling = port.physical_state == "Polling";
   return {
+      HostCheck::port_down,
       fmt::format("the port is down{}: {}",
                   port.physical_state.empty() ? "" : " (" + port.physical_state + ")",
                   polling ? "nothing answers at the other end of the cable." : "the link does not train."),
@@ -40,16 +41,18 @@ Complaint why_down(const Endpoint& port) {
 Complaint why_not_active(const Endpoint& port) {
   if (port.state == PortState::down) return why_down(port);
   if (port.link_layer != LinkLayer::infiniband) {
-    return {"the port has a link but is not active.",
+    return {HostCheck::port_not_active, "the port has a link but is not active.",
             "Check its interface with `ip link`, and the kernel log."};
   }
   if (port.state == PortState::init && port.lid == 0) {
     return {
+        HostCheck::no_subnet_manager,
         "the port is in INIT with LID 0: it has a link, but no subnet manager has reached it.",
         "Start a subnet manager on this fabric (`systemctl start opensm`, or on a switch); `sminfo` shows "
         "whether one runs."};
   }
-  return {fmt::format("the port is in {}: the subnet manager has not finished setting it up.",
+  return {HostCheck::port_not_active,
+          fmt::format("the port is in {}: the subnet manager has not finished setting it up.",
                       port.state == PortState::init ? "INIT" : "ARMED"),
           "Check with `sminfo` that the subnet manager still runs, and read its log."};
 }
@@ -77,7 +80,8 @@ void check_port_counts(const Examination& exam, CaseBook& book) {
   for (const Endpoint& port : exam.rails.endpoints) {
     if (port.state == PortState::missing && !explained.contains(port.host)) {
       book.add(port,
-               {"the port count differs: other hosts have this port, and here it is missing.",
+               {HostCheck::port_missing,
+                "the port count differs: other hosts have this port, and here it is missing.",
                 "Compare `lspci` and the kernel log with a good host's, and reseat the adapter. If the hosts "
                 "differ on purpose, say so with --rail-map HOSTS/PORT=none.",
                 Symptom::dead});
@@ -87,7 +91,8 @@ void check_port_counts(const Examination& exam, CaseBook& book) {
     if (on_partial_rail || port.excluded_because == lone_port_reason) {
       book.add(
           port,
-          {.seen = "the port count differs: most hosts have no port to match this one.",
+          {.check = HostCheck::extra_port,
+           .seen = "the port count differs: most hosts have no port to match this one.",
            .advice = "If the others should have one, look for it there with `lspci`. If the hosts differ "
                      "on purpose, choose ports with --device or --rail-map.",
            .harmful = !exam.settings.ports_named});
@@ -157,7 +162,7 @@ class Standards {
     const Endpoint* of_model = example_of(by_model_.at(model));
     const Endpoint* of_rail = example_of(by_rail_.at(port.rail));
     if (measure_(*of_type) > own) {
-      // The verdict's rule for a design, such as splitter cables.
+      // Splitter cables look like this. Only the spec can tell, so the verdict decides.
       const std::size_t alike = type.values.count(own);
       return {alike >= 4 && alike * 4 >= type.ports.size() ? Gap::many_alike : Gap::odd_port, of_type};
     }
@@ -198,20 +203,24 @@ void check_link(const Endpoint& port, const Shortfall& shortfall, const DeviceFa
   const auto [fastest_gbps, fastest_name] = fastest_lane_of(device);
   const auto [gap, better] = shortfall;
   if (gap == Gap::odd_port || gap == Gap::whole_rail) {
-    book.add(port, {fmt::format("the link runs at {}, below its peers' {}: it trained down.",
+    book.add(port, {HostCheck::link_rate,
+                    fmt::format("the link runs at {}, below its peers' {}: it trained down.",
                                 link_words(port), link_words(*better)),
-                    advice, Symptom::slow});
+                    advice, Symptom::slow, true, port.rate_gbps, better->rate_gbps});
   } else if (port.lanes == 1) {
     book.add(port,
-             {fmt::format("the link runs at {}, on one lane: the others failed to train.", link_words(port)),
-              advice, Symptom::slow});
+             {HostCheck::link_rate,
+              fmt::format("the link runs at {}, on one lane: the others failed to train.", link_words(port)),
+              advice, Symptom::slow, true, port.rate_gbps});
   } else if (better != nullptr) {
-    book.note(port,
-              fmt::format("the link runs at {}, below its peers' {}. {}, so that is taken for the design.",
-                          link_words(port), link_words(*better),
-                          gap == Gap::other_model ? "It is another model of adapter" : "Many ports do"));
+    book.note(
+        port, HostCheck::mixed_link_rates,
+        fmt::format("the link runs at {}, below its peers' {}. {}.", link_words(port), link_words(*better),
+                    gap == Gap::other_model
+                        ? "It is another model of adapter"
+                        : "Many ports do; if that is the design, declare their rate in the spec"));
   } else if (port.lanes > 0 && port.rate_gbps < port.lanes * fastest_gbps) {
-    book.note(port,
+    book.note(port, HostCheck::link_below_chip,
               fmt::format("the link runs at {}, and the adapter's chip can do {}. That is right if the card, "
                           "cables or switches are the slower kind.",
                           link_words(port), fastest_name));
@@ -226,13 +235,16 @@ void check_slot(const Endpoint& port, const Shortfall& shortfall, CaseBook& book
   const std::string standard =
       better != nullptr ? "its peers' " + slot_words(better->pcie_speed_gts, better->pcie_width)
                         : "its own maximum of " + slot_words(port.pcie_max_speed_gts, port.pcie_max_width);
-  book.add(port, {fmt::format("PCIe runs at {}, below {}. That carries about {}, {}.",
-                              slot_words(port.pcie_speed_gts, port.pcie_width), standard,
-                              format_gbps(slot_gbps(port)),
-                              limits_link ? "less than the link" : "enough for the link"),
-                  "Reseat the adapter and its riser, and check the slot's width and generation in the BIOS "
-                  "(`lspci -vv` shows LnkCap and LnkSta).",
-                  Symptom::slow, shortfall.gap == Gap::odd_port || limits_link});
+  book.add(
+      port,
+      {HostCheck::pcie_link,
+       fmt::format("PCIe runs at {}, below {}. That carries about {}, {}.",
+                   slot_words(port.pcie_speed_gts, port.pcie_width), standard, format_gbps(slot_gbps(port)),
+                   limits_link ? "less than the link" : "enough for the link"),
+       "Reseat the adapter and its riser, and check the slot's width and generation in the BIOS "
+       "(`lspci -vv` shows LnkCap and LnkSta).",
+       Symptom::slow, shortfall.gap == Gap::odd_port || limits_link, slot_gbps(port),
+       better != nullptr ? slot_gbps(*better) : pcie_gbps(port.pcie_max_speed_gts, port.pcie_max_width)});
 }
 
 void check_speeds(const Examination& exam, CaseBook& book) {
@@ -266,8 +278,9 @@ void check_speeds(const Examination& exam, CaseBook& book) {
 }
 
 // Complains of ports whose `value` is not the usual one; of equally usual ones, the greatest counts as right.
-void check_alike(const PortList& ports, const std::function<std::string(const Endpoint&)>& value,
-                 const char* what, const char* advice, CaseBook& book) {
+void check_alike(HostCheck check, const PortList& ports,
+                 const std::function<std::string(const Endpoint&)>& value, const char* what,
+                 const char* advice, CaseBook& book) {
   std::vector<std::string> values;
   for (const Endpoint* port : ports) values.push_back(value(*port));
   std::erase(values, "");
@@ -278,7 +291,7 @@ void check_alike(const PortList& ports, const std::function<std::string(const En
   for (const Endpoint* port : ports) {
     const std::string own = value(*port);
     if (own.empty() || own == usual) continue;
-    book.add(*port, {fmt::format("{} is {}, where its peers have {}.", what, own, usual), advice});
+    book.add(*port, {check, fmt::format("{} is {}, where its peers have {}.", what, own, usual), advice});
   }
 }
 
@@ -294,18 +307,20 @@ void check_settings_alike(const Examination& exam, CaseBook& book) {
         active_by_rail[exam.hosts.size() > 1 ? port->rail : 0].push_back(port);
     }
     check_alike(
-        rail, [](const Endpoint& port) { return std::string(name_of(port.link_layer)); }, "the link layer",
+        HostCheck::link_layer, rail,
+        [](const Endpoint& port) { return std::string(name_of(port.link_layer)); }, "the link layer",
         "Set the port's type (`mlxconfig -d DEVICE set LINK_TYPE_P1=IB` or `ETH`) and reboot.", book);
   }
   for (const auto& [model, ports] : by_model) {
     check_alike(
-        ports, [](const Endpoint& port) { return port.firmware; }, "the firmware",
+        HostCheck::firmware, ports, [](const Endpoint& port) { return port.firmware; }, "the firmware",
         "Flash one version on all adapters of a model (`mlxfwmanager`, or the vendor's tool) and reboot.",
         book);
   }
   for (const auto& [rail, ports] : active_by_rail) {
     check_alike(
-        ports, [](const Endpoint& port) { return port.mtu_bytes == 0 ? "" : std::to_string(port.mtu_bytes); },
+        HostCheck::mtu, ports,
+        [](const Endpoint& port) { return port.mtu_bytes == 0 ? "" : std::to_string(port.mtu_bytes); },
         "the MTU",
         "Set one MTU everywhere: on Ethernet `ip link set INTERFACE mtu 4200` or more gives RoCE 4096; on "
         "InfiniBand, check the switch port and the subnet manager.",

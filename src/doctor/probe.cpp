@@ -77,19 +77,15 @@ class ProbeJudge {
   }
 
   void add(FindingKind kind, const Island& subjects, const Complaint& complaint) {
-    Finding finding{.kind = kind,
-                    .symptom = complaint.symptom,
-                    .direction = complaint.symptom == Symptom::dead ? Direction::both : Direction::none,
-                    .evidence = fmt::format("{}: {}", hosts_of(subjects), complaint.seen),
-                    .advice = complaint.advice};
-    for (const EndpointId id : subjects) finding.subjects.push_back(port(id).name());
-    assessment_.findings.push_back(std::move(finding));
+    std::vector<std::string> names;
+    for (const EndpointId id : subjects) names.push_back(port(id).name());
+    assessment_.findings.push_back(complaint.finding_for(kind, std::move(names)));
   }
 
   [[nodiscard]] static Complaint silence(const Outcome& outcome, std::string_view what, const char* advice) {
     const bool host_side = is_host_side(outcome);
     return {
-        fmt::format("{}: {}.", what, describe(outcome)),
+        HostCheck::probe_no_answer, fmt::format("{}: {}.", what, describe(outcome)),
         host_side ? "Check the addresses, routes and limits of these hosts against a good host's." : advice,
         host_side ? Symptom::config : Symptom::dead};
   }
@@ -120,7 +116,8 @@ class ProbeJudge {
   void report_islands(std::int32_t rail, const std::vector<const Island*>& groups) {
     std::vector<std::string> lists;
     for (const Island* group : groups) lists.push_back(hosts_of(*group));
-    const Complaint complaint{fmt::format("rail {} falls into {} islands that cannot reach each other: {}.",
+    const Complaint complaint{HostCheck::probe_islands,
+                              fmt::format("rail {} falls into {} islands that cannot reach each other: {}.",
                                           rail, groups.size(), join(lists, "; ")),
                               "Check the uplinks of these hosts' switches, and that both sides share the "
                               "VLAN, partition or routes.",
@@ -141,15 +138,16 @@ class ProbeJudge {
     std::erase_if(parts, [&](const Island& part) { return !small_.joined(part.front(), island.front()); });
     if (parts[0].size() == parts[1].size()) {
       add(island.size() == 2 ? FindingKind::pair : FindingKind::rail, island,
-          {fmt::format("on rail {}, {}", rail, mtu_seen), mtu_advice});
+          {HostCheck::probe_mtu, fmt::format("on rail {}, {}", rail, mtu_seen), mtu_advice});
       return;
     }
     for (std::size_t part = 1; part < parts.size(); ++part) {
       if (parts[part].size() == 1) {
-        book_.add(port(parts[part].front()), {mtu_seen, mtu_advice});
+        book_.add(port(parts[part].front()), {HostCheck::probe_mtu, mtu_seen, mtu_advice});
       } else {
         add(FindingKind::group, parts[part],
-            {fmt::format("between these and the rest of rail {}, {}", rail, mtu_seen), mtu_advice});
+            {HostCheck::probe_mtu, fmt::format("between these and the rest of rail {}, {}", rail, mtu_seen),
+             mtu_advice});
       }
     }
   }
@@ -162,7 +160,7 @@ class ProbeJudge {
           fmt::format("this pair of rail {} fails, though each end reaches others", port(pair.src).rail);
       add(FindingKind::pair, {pair.src, pair.dst},
           outcome.status == Status::mtu_mismatch
-              ? Complaint{fmt::format("{}: {}", what, mtu_seen), mtu_advice}
+              ? Complaint{HostCheck::probe_mtu, fmt::format("{}: {}", what, mtu_seen), mtu_advice}
               : silence(outcome, what,
                         "A link between switches is the likely cause; `fabscope sweep` narrows it down."));
     }

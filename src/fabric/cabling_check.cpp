@@ -5,7 +5,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/error.hpp"
+#include "fabscope/core/host_check.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/cabling.hpp"
@@ -118,7 +120,7 @@ class CablingCheck {
     if (right_switch && !port) return doubt("switch ports that are no number", cable.switch_port);
     if (right_switch && port == actual.port) return;
     const PortRef occupant = named.size() == 1 && port ? occupant_of(named.front(), *port) : PortRef{};
-    report(name,
+    report(HostCheck::cable_misplaced, name,
            fmt::format("It is cabled to {}; line {} of the plan has {}.", fabric_.describe(actual),
                        cable.line, cable.whereabouts()),
            fmt::format("Move its cable from {} to {}{}, or correct the plan.", fabric_.describe(actual),
@@ -144,7 +146,7 @@ class CablingCheck {
       }
     }
     ++compared_;
-    report(endpoint.name(),
+    report(HostCheck::cable_absent, endpoint.name(),
            fmt::format("Line {} of the plan has it on {}, but in the topology file that port {}.", cable.line,
                        cable.whereabouts(),
                        occupant.known() ? "leads to " + fabric_.describe(occupant.node) : "has no link"),
@@ -155,12 +157,13 @@ class CablingCheck {
     return fabric_.peer({.node = network_switch, .port = static_cast<std::uint32_t>(port)});
   }
 
-  void report(const std::string& name, std::string evidence, std::string advice) {
-    result_.findings.push_back({.kind = FindingKind::miscabled,
-                                .symptom = Symptom::config,
-                                .subjects = {name},
-                                .evidence = std::move(evidence),
-                                .advice = std::move(advice)});
+  void report(HostCheck failed, const std::string& name, std::string evidence, std::string advice) {
+    result_.findings.push_back(identified({.kind = FindingKind::miscabled,
+                                           .symptom = Symptom::config,
+                                           .subjects = {name},
+                                           .evidence = std::move(evidence),
+                                           .advice = std::move(advice),
+                                           .check = std::string(name_of(failed))}));
   }
 
   const CablingPlan& plan_;

@@ -1,5 +1,6 @@
 """The analyze command on simulated runs: its formats, several files, and the site's own files."""
 
+import csv
 import json
 import shlex
 from xml.etree import ElementTree
@@ -44,7 +45,10 @@ def test_several_files_name_each_cause_once(fabscope, runs):
 
 def test_junit_is_xml_and_never_replaces_another_file(fabscope, runs, tmp_path):
     fabscope("analyze", runs / "broken.h5", "--junit", tmp_path / "verdict.xml")
-    assert len(ElementTree.parse(tmp_path / "verdict.xml").findall(".//failure")) == 2
+    suite = ElementTree.parse(tmp_path / "verdict.xml").find("testsuite")
+    failed = [case.get("classname") for case in suite.findall("testcase[failure]")]
+    assert [group for group in failed if group != "fabscope.criteria"] == ["fabscope.host", "fabscope.port"]
+    assert (int(suite.get("failures")), int(suite.get("tests"))) == (len(failed), len(suite.findall("testcase")))
     slip = fabscope("analyze", runs / "broken.h5", "--junit", runs / "healthy.h5")
     assert (slip.returncode, "not XML" in slip.stderr) == (2, True)
     assert fabscope("analyze", runs / "healthy.h5").returncode == 0
@@ -57,6 +61,23 @@ def test_excluded_hosts_fail_a_healthy_run(fabscope, runs, tmp_path):
     done = fabscope("analyze", runs / "healthy.h5", "--excluded", tmp_path / "out", "--json")
     found = [(one["kind"], one["symptom"], one["subjects"]) for one in json.loads(done.stdout)["findings"]]
     assert found == [("host", "dead", ["cn0025"]), ("host", "config", ["cn0026"])]
+
+
+def test_suspects_are_those_of_the_json(fabscope, runs):
+    listed = fabscope("analyze", runs / "broken.h5", "--format", "suspects")
+    table = csv.DictReader(listed.stdout.splitlines())
+    assert (listed.returncode, table.fieldnames) == (1, ["src", "dst", "test"])
+    assert list(table) == json.loads(fabscope("analyze", runs / "broken.h5", "--json").stdout)["suspects"]
+
+
+def test_the_doctors_findings_keep_their_check_and_id(fabscope, runs, tmp_path):
+    (tmp_path / "sys/class/infiniband").mkdir(parents=True)
+    doctor = fabscope("doctor", "--json", "--sysfs-root", tmp_path / "sys")
+    (tmp_path / "doctor.json").write_text(doctor.stdout)
+    (seen,) = json.loads(doctor.stdout)["findings"]
+    done = fabscope("analyze", runs / "healthy.h5", "--doctor", tmp_path / "doctor.json", "--json")
+    (found,) = json.loads(done.stdout)["findings"]
+    assert (found["check"], found["id"], found["hosts"]) == ("no-adapter", seen["id"], seen["subjects"])
 
 
 @pytest.mark.parametrize("flags", [["--spec", ""], ["--routes", "x"], ["--json", "--format", "drain"]])

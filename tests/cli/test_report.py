@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import re
 import shutil
@@ -141,6 +142,25 @@ def test_findings_search_zoom_and_dragging_lead_to_the_cells(show, runs):
     page.mouse("mouseReleased", *point(page, 1, 3, 6, 8), button="left", clickCount=1)
     page.settle()
     assert hover(page, *point(page, 1, 7, 6, 8)).startswith("cn0012/mlx5_0:1 → cn0007/mlx5_0:1")
+
+
+def test_equal_findings_fold_and_show_the_cells_of_all(fabscope, show, tmp_path):
+    faults = [word for host in (3, 4, 5) for word in ("--fault", f"port-slow-rx@cn000{host}/mlx5_0:1=70%")]
+    fabscope("simulate", "--hosts", 32, "--hosts-per-leaf", 32, *faults, "-o", tmp_path / "three.h5")
+    page = show(tmp_path / "three.h5", status=1)
+    assert page.texts(".finding h3") == ["port cn[0003-0005]/mlx5_0:1: slow (rx)"]
+    slow_columns = pixels(page, DARKEST_COLOUR)
+    page.click(".finding button")
+    assert pixels(page, DARKEST_COLOUR) == slow_columns > 0
+    assert page.value("[2, 3, 4, 5].map((column) => Boolean(state.focus.has(9, column)))") == [True, True, True, False]
+
+
+def test_the_criteria_are_on_the_first_screen(fabscope, show, runs):
+    criteria = json.loads(fabscope("analyze", runs / "broken.h5", "--json").stdout)["criteria"]
+    page = show(runs / "broken.h5", status=1)
+    assert page.texts("#criteria td:first-child") == [criterion["name"] for criterion in criteria]
+    assert page.texts("#criteria .result") == [criterion["result"] for criterion in criteria]
+    assert page.value("document.querySelector('.judgement').getBoundingClientRect().bottom") < 800
 
 
 def test_scaling_down_hides_neither_one_failed_nor_one_slow_cell(fabscope, show, tmp_path):

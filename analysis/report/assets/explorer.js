@@ -124,6 +124,22 @@ function focusOn({ endpoints, pairs = [], direction }) {
   };
 }
 
+// The cells of all of a folded finding's members, which share a direction.
+function focusOnAll(findings) {
+  const focusOnThose = (those) => focusOn({
+    endpoints: those.flatMap(({ endpoints }) => endpoints),
+    pairs: those.flatMap(({ pairs }) => pairs),
+    direction: findings[0].direction,
+  });
+  const listed = focusOnThose(findings.filter(({ pairs }) => pairs.length));
+  const whole = focusOnThose(findings.filter(({ pairs }) => !pairs.length));
+  return {
+    endpoints: new Set([...listed.endpoints, ...whole.endpoints]),
+    has: (row, column) => listed.has(row, column) || whole.has(row, column),
+    placeOn: (rail) => listed.placeOn(rail) ?? whole.placeOn(rail),
+  };
+}
+
 function select(focus, words) {
   state.focus = focus;
   const rails = focus ? data.rails.filter((rail) => focus.placeOn(rail)) : [];
@@ -144,10 +160,10 @@ function search() {
   select(focusOn({ endpoints }), `Showing ${hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", ")}`);
 }
 
-function showFinding(finding, button) {
+function showFindings(findings, button) {
   element("search").value = "";
-  const sampled = finding.sampled ? "a sample of " : "";
-  select(finding.everything ? null : focusOn(finding), `Showing ${sampled}the cells of ${button.textContent}`);
+  const sampled = findings.some((finding) => finding.sampled) ? "a sample of " : "";
+  select(findings[0].everything ? null : focusOnAll(findings), `Showing ${sampled}the cells of ${button.textContent}`);
   element("maps").scrollIntoView();
   element("panels").scrollIntoView({ block: "nearest" });
 }
@@ -266,11 +282,12 @@ function startPage() {
     const link = Object.assign(document.createElement("a"), { href: `#${section.id}` });
     element("contents").appendChild(link).textContent = section.querySelector("h2").textContent;
   }
-  document.querySelectorAll("#repairs .finding button").forEach((button, index) => {
-    const finding = data.findings[index];
-    button.disabled = !hasMaps || !(finding.everything || finding.endpoints.length || finding.pairs.length);
-    button.addEventListener("click", () => showFinding(finding, button));
-  });
+  for (const button of document.querySelectorAll("#repairs .finding button")) {
+    const findings = button.dataset.findings.split(" ").map((index) => data.findings[index]);
+    const hasCells = ({ everything, endpoints, pairs }) => everything || endpoints.length || pairs.length;
+    button.disabled = !hasMaps || !findings.some(hasCells);
+    button.addEventListener("click", () => showFindings(findings, button));
+  }
   window.addEventListener("beforeprint", () => {
     for (const details of document.querySelectorAll("details.printed")) details.open = true;
   });

@@ -19,9 +19,19 @@ std::vector<std::string> hosts_named_by(const Finding& finding);
 // Sets `hosts` and `id` from the other members.
 Finding identified(Finding finding);
 
-// "port cn7/mlx5_1:1: slow (rx)"
+// "port cn[07-09]/mlx5_1:1: slow (rx)". A long list of names is cut short.
 std::string headline(const Finding& finding);
-// The verdict, the numbered findings and the notes, for a terminal.
+
+// A criterion's limit and measured figure with their unit, in enough digits to tell them apart; "-" for none.
+struct CriterionFigures {
+  std::string limit;
+  std::string measured;
+};
+CriterionFigures figures_of(const Criterion& criterion);
+// "cn01/mlx5_0:1 to cn09/mlx5_0:1 (write_bw)"
+std::string describe(const Suspect& suspect);
+
+// The verdict, the criteria, the folded findings, the first suspects and the notes, for a terminal.
 std::string assessment_text(const Assessment& assessment);
 std::string assessment_json(const Assessment& assessment);
 

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/check_words.hpp"
+#include "fabscope/core/folding.hpp"
 #include "fabscope/core/wire.hpp"
 #include "fabscope/inventory/discovery.hpp"
 #include "unit/inventory/fixtures.hpp"
@@ -36,17 +38,28 @@ struct Site : Cluster {
 
 const CheckSettings under_cm{.transport = Transport::cm};
 
-void expect_only(const Assessment& assessment, const std::string& title, const std::string& words) {
-  ASSERT_EQ(assessment.findings.size(), 1U) << assessment_text(assessment);
-  const Finding& finding = assessment.findings[0];
+// `values` are figures, names and commands that the finding must give.
+void expect_only(const Assessment& assessment, const std::string& title, const std::string& check,
+                 const std::vector<std::string>& values = {}) {
+  ASSERT_FALSE(assessment.findings.empty());
   EXPECT_EQ(assessment.verdict, Verdict::fail);
-  EXPECT_EQ(headline(finding), title);
-  EXPECT_THAT(finding.evidence + ' ' + finding.advice, HasSubstr(words));
+  Finding all = assessment.findings[0];
+  all.subjects.clear();
+  for (const Finding& finding : assessment.findings) {
+    EXPECT_EQ(std::tie(finding.kind, finding.symptom, finding.check), std::tie(all.kind, all.symptom, check));
+    EXPECT_EQ(finding.id, finding_id(finding));
+    EXPECT_EQ(finding.hosts, hosts_named_by(finding));
+    for (const std::string& value : values)
+      EXPECT_THAT(finding.evidence + ' ' + finding.advice, HasSubstr(value));
+    all.subjects.insert(all.subjects.end(), finding.subjects.begin(), finding.subjects.end());
+  }
+  EXPECT_EQ(headline(all), title) << assessment_text(assessment);
 }
 
-void expect_note(const Assessment& assessment, const std::string& words) {
+void expect_note(const Assessment& assessment, const std::string& check, const std::string& subjects = "") {
   EXPECT_EQ(assessment.verdict, Verdict::pass) << assessment_text(assessment);
-  EXPECT_THAT(assessment.notes, Contains(HasSubstr(words)));
+  EXPECT_THAT(assessment.notes,
+              Contains(testing::AllOf(testing::StartsWith(subjects), testing::EndsWith('[' + check + ']'))));
 }
 
 Assessment assess_tree(const Tree& tree) {
@@ -67,7 +80,7 @@ TEST(Doctor, PassesTheCapturesOfRealHosts) {
   for (const char* capture : {"gpud-h100", "hwloc-mlx4-scif", "node_exporter", "procfs"}) {
     const Tree tree;
     if (!tree.unpack(capture)) GTEST_SKIP() << "../shared is absent";
-    expect_note(assess_tree(tree), "captured tree");
+    expect_note(assess_tree(tree), "captured-tree");
   }
 }
 
@@ -77,79 +90,87 @@ TEST(NoDevice, TellsTheCausesApart) {
   tree.write("module", {});
   tree.write("bus/pci/devices/0000:01:00.0",
              {{"class", "0x020000"}, {"vendor", "0x8086"}, {"device", "0x1521"}});
-  expect_only(assess_tree(tree), "host cn1: config", "no RDMA adapter on the PCI bus");
+  expect_only(assess_tree(tree), "host cn1: config", "no-adapter");
   tree.write(adapter_folder, {{"class", "0x020700"}, {"vendor", "0x15b3"}, {"device", "0x1021"}});
-  expect_only(assess_tree(tree), "host cn1: config", "adapter with no driver. Run `modprobe mlx5_ib`");
+  expect_only(assess_tree(tree), "host cn1: config", "no-driver", {"modprobe mlx5_ib"});
   tree.write("module/mlx5_core", {});
-  expect_only(assess_tree(tree), "host cn1: config",
-              "mlx5_core is loaded but /sys/class/infiniband is empty: the probe failed");
+  expect_only(assess_tree(tree), "host cn1: config", "driver-probe-failed", {"mlx5_core"});
   tree.link(adapter_folder + "/driver", "bus/pci/drivers/mlx5_core");
-  expect_only(assess_tree(tree), "host cn1: config", "mlx5_ib is not loaded");
+  expect_only(assess_tree(tree), "host cn1: config", "no-rdma-module", {"modprobe mlx5_ib"});
   tree.write("module/mlx5_ib", {});
-  expect_only(assess_tree(tree), "host cn1: config", "is empty: the probe failed. Look at the kernel log");
+  expect_only(assess_tree(tree), "host cn1: config", "driver-probe-failed", {"dmesg"});
   tree.add_active_port("mlx5_0", "InfiniBand", "400 Gb/sec (4X NDR)");
   tree.link("class/infiniband/mlx5_0/device", adapter_folder);
-  expect_only(assess_tree(tree), "host cn1: config", "modprobe ib_uverbs");
+  expect_only(assess_tree(tree), "host cn1: config", "no-uverbs", {"modprobe ib_uverbs"});
   tree.write("class/infiniband_verbs/uverbs0", {{"ibdev", "mlx5_0"}});
-  expect_note(assess_tree(tree), "modprobe rdma_ucm");
+  expect_note(assess_tree(tree), "no-rdma-cm");
   tree.write("bus/pci/devices/0000:82:00.0",
              {{"class", "0x020700"}, {"vendor", "0x15b3"}, {"device", "0x1021"}});
-  expect_only(assess_tree(tree), "host cn1: config",
-              "0000:82:00.0: the driver mlx5_core is loaded but it has no RDMA device");
+  expect_only(assess_tree(tree), "host cn1: config", "driver-probe-failed", {"0000:82:00.0"});
 }
 
 TEST(NoDevice, SaysWhyVerbsCannotOpenOneAndDoesNotAlsoCallItsPortsMissing) {
   Site site(3, 2, roce_port);
   site.remove("cn2/");
-  for (const auto& [access, words] : {std::pair(Presence::present, "no user-space provider"),
-                                      {Presence::denied, "no permission"},
-                                      {Presence::absent, "device file in /dev/infiniband is missing"}}) {
+  for (const auto& [access, check] : {std::pair(Presence::present, "no-provider"),
+                                      {Presence::denied, "device-permission"},
+                                      {Presence::absent, "no-device-file"}}) {
     site.facts[1].devices = {{.name = "mlx5_0", .uverbs = Presence::present, .file_access = access}};
-    expect_only(site.assess(), "host cn2: config", words);
+    expect_only(site.assess(), "host cn2: config", check);
   }
 }
 
 TEST(NoDevice, AVirtualFunctionThatIsAnothersIsANote) {
   Site site(2, 1, roce_port);
   site.facts[1].devices = {{.name = "mlx5_4", .driver = "mlx5_core", .file_access = Presence::denied}};
-  expect_only(site.assess(), "host cn2: config", "no permission");
+  expect_only(site.assess(), "host cn2: config", "device-permission");
   site.facts[1].devices[0].virtual_function = true;
-  expect_note(site.assess(), "no permission");
+  expect_note(site.assess(), "device-permission");
 }
 
 TEST(NoDevice, IsExplainedOnceForAllHostsWithTheWayOut) {
   const Site site(3, 0, roce_port);
   const std::string text = explain_no_device(site.facts, site.rails(), Transport::verbs);
-  EXPECT_THAT(text, HasSubstr("cn[1-3]: no RDMA device, and no RDMA adapter on the PCI bus"));
+  EXPECT_THAT(text, HasSubstr("cn[1-3]: "));
+  EXPECT_THAT(text, HasSubstr("[no-adapter]"));
   EXPECT_THAT(text, HasSubstr("--transport tcp"));
 }
 
 TEST(NoDevice, LeavingEveryPortOutIsNoPass) {
   const Site site(2, 1, roce_port);
   const Rails rails = site.rails({.map = load_rail_map("mlx5_0=none")});
-  expect_only(assess_hosts(site.facts, rails, {}), "fabric: config", "no port is on a rail");
+  expect_only(assess_hosts(site.facts, rails, {}), "fabric: config", "no-usable-port");
 }
 
 TEST(NoDevice, NamesEfa) {
   const Tree tree;
   tree.add_active_port("efa_0", "Unknown", "100 Gb/sec (4X EDR)");
-  expect_only(assess_tree(tree), "port cn1/efa_0:1: config", "EFA device, which has no RC");
+  expect_only(assess_tree(tree), "port cn1/efa_0:1: config", "unsupported-adapter", {"EFA"});
 }
 
 TEST(Ports, EqualFindingsFoldByHostlist) {
   Site site(5, 2, infiniband_port);
   for (const char* name : {"cn2/mlx5_1:1", "cn3/mlx5_1:1"}) take_down(site.at(name));
-  expect_only(site.assess(), "port cn2/mlx5_1:1, cn3/mlx5_1:1: dead (both)",
-              "cn[2-3]: mlx5_1:1: the port is down (Polling)");
+  expect_only(site.assess(), "port cn[2-3]/mlx5_1:1: dead (both)", "port-down", {"Polling"});
+  EXPECT_EQ(fold_findings(site.assess().findings).size(), 1U);
+}
+
+TEST(Ports, AFindingKeepsItsIdWhenAnotherPortFailsAlike) {
+  Site site(5, 2, infiniband_port);
+  take_down(site.at("cn3/mlx5_1:1"));
+  const Finding alone = site.assess().findings.at(0);
+  EXPECT_EQ(alone.hosts, std::vector<std::string>{"cn3"});
+  take_down(site.at("cn2/mlx5_1:1"));
+  EXPECT_THAT(site.assess().findings, Contains(testing::Field(&Finding::id, alone.id)).Times(1));
 }
 
 TEST(Ports, ARailInInitLacksASubnetManagerAndASpareIsANote) {
   Site site(2, 2, infiniband_port);
   site.change("mlx5_1",
               [](Endpoint& port) { std::tie(port.state, port.lid) = std::tuple(PortState::init, 0); });
-  expect_only(site.assess(), "rail cn1/mlx5_1:1, cn2/mlx5_1:1: dead (both)", "no subnet manager");
+  expect_only(site.assess(), "rail cn[1-2]/mlx5_1:1: dead (both)", "no-subnet-manager");
   site.change("mlx5_1", take_down);
-  expect_note(site.assess(), "cn[1-2]: mlx5_1:1: not measured: down on every host");
+  expect_note(site.assess(), "not-measured", "cn[1-2]: mlx5_1:1: ");
 }
 
 TEST(Ports, OneThatDiffersFromItsPeersIsNamed) {
@@ -161,20 +182,20 @@ TEST(Ports, OneThatDiffersFromItsPeersIsNamed) {
   const std::string slow = "port cn1/mlx5_1:1: slow (both)";
   const std::string config = "port cn1/mlx5_1:1: config";
   expect_only(after([](Endpoint& port) { std::tie(port.rate_gbps, port.lanes) = std::tuple(200, 2); }), slow,
-              "200 Gb/s (2X NDR), below its peers' 400 Gb/s");
-  expect_only(after([](Endpoint& port) { port.pcie_width = 8; }), slow,
-              "32 GT/s x8, below its peers' 32 GT/s x16");
-  expect_only(after([](Endpoint& port) { port.firmware = "28.9.1"; }), config,
-              "firmware is 28.9.1, where its peers have 28.41.1000");
-  expect_only(after([](Endpoint& port) { port.mtu_bytes = 2048; }), config, "MTU is 2048");
-  expect_only(after([](Endpoint& port) { port = roce_port(1, 1); }), config, "link layer is roce");
-  expect_only(after([](Endpoint& port) { port.pkeys = {0x8005}; }), config, "no usable P_Key in common");
+              "link-rate", {"200 Gb/s (2X NDR)", "400 Gb/s"});
+  expect_only(after([](Endpoint& port) { port.pcie_width = 8; }), slow, "pcie-link",
+              {"32 GT/s x8", "32 GT/s x16"});
+  expect_only(after([](Endpoint& port) { port.firmware = "28.9.1"; }), config, "firmware",
+              {"28.9.1", "28.41.1000"});
+  expect_only(after([](Endpoint& port) { port.mtu_bytes = 2048; }), config, "mtu", {"2048"});
+  expect_only(after([](Endpoint& port) { port = roce_port(1, 1); }), config, "link-layer", {"roce"});
+  expect_only(after([](Endpoint& port) { port.pkeys = {0x8005}; }), config, "no-pkey");
 }
 
 TEST(Ports, AWholeRailBelowTheOthersIsSlow) {
   Site site(2, 2, infiniband_port);
   site.change("mlx5_0", [](Endpoint& port) { port.rate_gbps = 200; });
-  expect_only(site.assess(), "port cn1/mlx5_0:1, cn2/mlx5_0:1: slow (both)", "below its peers'");
+  expect_only(site.assess(), "port cn[1-2]/mlx5_0:1: slow (both)", "link-rate");
 }
 
 TEST(Ports, AreHeldToTheirOwnModel) {
@@ -184,21 +205,23 @@ TEST(Ports, AreHeldToTheirOwnModel) {
     std::tie(port.board_id, port.rate_gbps, port.speed_name) = std::tuple("MT_223", 200, "HDR");
     port.pcie_speed_gts = port.pcie_max_speed_gts = 16;
   }
-  expect_note(site.assess(), "cn[5-6]: mlx5_0:1: the link runs at 200 Gb/s (4X HDR), below its peers' 400");
+  expect_note(site.assess(), "mixed-link-rates", "cn[5-6]: mlx5_0:1: ");
   site.at("cn6/mlx5_0:1").rate_gbps = 100;
-  expect_only(site.assess(), "port cn6/mlx5_0:1: slow (both)", "below its peers' 200 Gb/s");
+  expect_only(site.assess(), "port cn6/mlx5_0:1: slow (both)", "link-rate");
+  const Finding slow = site.assess().findings.at(0);
+  EXPECT_EQ(std::tuple(slow.measured, slow.expected, slow.unit), std::tuple(100, 200, "Gb/s"));
 }
 
 TEST(Ports, AReplacedCardIsHeldToOthersWithItsChip) {
   Site site(3, 1, infiniband_port);
   for (HostFacts& host : site.facts) host.devices = {{.name = "mlx5_0", .model = "MT4129", .opened = true}};
   std::tie(site.ports[2].board_id, site.ports[2].rate_gbps) = std::tuple("DEL_1", 200);
-  expect_only(site.assess(), "port cn3/mlx5_0:1: slow (both)", "trained down");
+  expect_only(site.assess(), "port cn3/mlx5_0:1: slow (both)", "link-rate");
   site.facts[2].devices[0].model = "MT4123";
-  expect_note(site.assess(), "another model");
+  expect_note(site.assess(), "mixed-link-rates");
 }
 
-TEST(Ports, AQuarterAtOneRateIsADesignAsInTheVerdict) {
+TEST(Ports, AQuarterAtOneRateIsLeftToTheVerdict) {
   const auto with_split_hosts = [](int hosts, int split) {
     Site site(hosts, 2, infiniband_port);
     for (int index = 0; index < 2 * split; ++index) {
@@ -207,7 +230,7 @@ TEST(Ports, AQuarterAtOneRateIsADesignAsInTheVerdict) {
     }
     return site.assess();
   };
-  expect_note(with_split_hosts(16, 4), "taken for the design");
+  expect_note(with_split_hosts(16, 4), "mixed-link-rates");
   EXPECT_EQ(with_split_hosts(17, 4).verdict, Verdict::fail);
   EXPECT_EQ(with_split_hosts(8, 3).verdict, Verdict::fail);
 
@@ -221,52 +244,52 @@ TEST(Ports, ARailInNarrowerSlotsFailsOnlyIfTheyLimitTheLink) {
   site.change("mlx5_1", [](Endpoint& port) { port.pcie_width = 8; });
   EXPECT_EQ(site.assess().verdict, Verdict::fail);
   for (Endpoint& port : site.ports) port.rate_gbps = 200;
-  expect_note(site.assess(), "enough for the link");
+  expect_note(site.assess(), "pcie-link");
   site.at("cn1/mlx5_0:1").pcie_speed_gts = 16;
-  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "below its peers' 32 GT/s x16");
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "pcie-link", {"32 GT/s x16"});
 }
 
 TEST(Ports, BelowTheirOwnMaximumFailOnlyWhereThatHarms) {
   Site site(1, 1, infiniband_port);
   site.ports[0].pcie_speed_gts = 16;
-  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "below its own maximum of 32 GT/s x16");
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "pcie-link", {"32 GT/s x16"});
   site.ports[0].rate_gbps = 200;
   site.facts[0].devices = {{.name = "mlx5_0", .model = "MT4129", .opened = true}};
-  expect_note(site.assess(), "enough for the link");
-  expect_note(site.assess(), "chip can do NDR");
+  expect_note(site.assess(), "pcie-link");
+  expect_note(site.assess(), "link-below-chip");
   site.ports[0].lanes = 1;
-  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "on one lane");
+  expect_only(site.assess(), "port cn1/mlx5_0:1: slow (both)", "link-rate");
 }
 
 TEST(Ports, ACountThatDiffersFailsEitherWay) {
   Site site(3, 2, infiniband_port);
   site.remove("cn3/mlx5_1");
-  expect_only(site.assess(), "port cn3/mlx5_1:1: dead (both)", "port count differs");
+  expect_only(site.assess(), "port cn3/mlx5_1:1: dead (both)", "port-missing");
   site.remove("cn2/mlx5_1");
-  expect_only(site.assess(), "port cn1/mlx5_1:1: config", "port count differs");
+  expect_only(site.assess(), "port cn1/mlx5_1:1: config", "extra-port");
 }
 
 TEST(LockedMemory, IsNeededPerRank) {
   Site site(2, 2, roce_port);
   site.facts[1].lockable_bytes = 65536;
-  expect_only(site.assess({.locked_bytes_per_port = 50000}), "host cn2: config", "needs 100000 bytes");
+  expect_only(site.assess({.locked_bytes_per_port = 50000}), "host cn2: config", "locked-memory", {"100000"});
   site.change("mlx5_1", [](Endpoint& port) { port.rank = 1; });
   EXPECT_THAT(site.assess({.locked_bytes_per_port = 50000}).findings, IsEmpty());
 }
 
 TEST(Addresses, AMissingOneFailsOnlyRdmaCm) {
   Site infiniband(2, 1, infiniband_port);
-  expect_note(infiniband.assess(), "no IPoIB interface");
-  expect_only(infiniband.assess(under_cm), "port cn1/mlx5_0:1, cn2/mlx5_0:1: config", "modprobe ib_ipoib");
+  expect_note(infiniband.assess(), "no-ipoib");
+  expect_only(infiniband.assess(under_cm), "port cn[1-2]/mlx5_0:1: config", "no-ipoib",
+              {"modprobe ib_ipoib"});
 
   Site roce(3, 1, roce_port);
   roce.facts[1].interfaces = {{"eno1", {roce.ports[1].addresses[1]}}};
   roce.ports[1] = bare_roce_port(2, 0);
-  expect_note(roce.assess(), "link-local");
-  expect_only(roce.assess(under_cm), "port cn2/mlx5_0:1: config",
-              "no IP address. The host's address in 10.1.0.0/16 belongs to eno1, a non-RDMA interface");
+  expect_note(roce.assess(), "link-local-gid");
+  expect_only(roce.assess(under_cm), "port cn2/mlx5_0:1: config", "no-ip-address", {"10.1.0.0/16", "eno1"});
   roce.ports[1].gids.clear();
-  expect_only(roce.assess(), "port cn2/mlx5_0:1: config", "no usable GID");
+  expect_only(roce.assess(), "port cn2/mlx5_0:1: config", "no-gid");
 }
 
 TEST(Addresses, TwoRailsOnOneSubnetFailWithoutTheRightSettings) {
@@ -276,27 +299,28 @@ TEST(Addresses, TwoRailsOnOneSubnetFailWithoutTheRightSettings) {
     return port;
   });
   site.add_interfaces(0);
-  expect_only(site.assess(), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config",
-              "eth1 and eth2 are on one subnet, 10.1.0.0/16");
-  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config", "arp_ignore=2");
+  expect_only(site.assess(), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config", misdirected_traffic_check,
+              {"eth1", "eth2", "10.1.0.0/16"});
+  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1, cn1/mlx5_1:1: config", misdirected_traffic_check,
+              {"arp_ignore=2"});
   for (InterfaceFacts& interface : site.facts[0].interfaces) interface.answers_arp_for_others = false;
   EXPECT_THAT(site.assess(under_cm).findings, IsEmpty());
   site.facts[0].routes = {{.endpoint = "cn1/mlx5_1:1", .peers = 1, .detour = "eth1"}};
   site.facts[0].interfaces[1].strict_reverse_path = true;
-  expect_only(site.assess(under_cm), "port cn1/mlx5_1:1: config", "out of eth1");
+  expect_only(site.assess(under_cm), "port cn1/mlx5_1:1: config", misdirected_traffic_check, {"eth1"});
 }
 
 TEST(Addresses, AnInterfaceOffTheWireSharesNoSubnetUnlessItDrawsTheTraffic) {
   Site site(2, 1, roce_port);
   site.add_interfaces(0);
   site.facts[0].interfaces.push_back({"docker0", {{.value = parse_subnet("10.1.17.1/24").value}}});
-  expect_only(site.assess(), "port cn1/mlx5_0:1: config", "on one subnet");
+  expect_only(site.assess(), "port cn1/mlx5_0:1: config", misdirected_traffic_check);
   site.facts[0].interfaces[1].hears_arp = false;
   EXPECT_THAT(site.assess(under_cm).findings, IsEmpty());
   EXPECT_THAT(site.assess().notes, IsEmpty());
   site.facts[0].routes = {{.endpoint = "cn1/mlx5_0:1", .peers = 1, .detour = "docker0"}};
   site.facts[0].interfaces[0].strict_reverse_path = true;
-  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", "out of docker0");
+  expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", misdirected_traffic_check, {"docker0"});
 }
 
 TEST(Addresses, AnInterfaceThatIsDownOrWithoutArpIsOffTheWire) {
@@ -321,25 +345,25 @@ TEST(Addresses, ThePortOnTheWrongSubnetIsBlamedAndNotItsPeers) {
   site.facts[0].routes = {{"cn1/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};
   site.facts[1].routes = {{"cn2/mlx5_0:1", 2, 1, "cn3/mlx5_0:1"}};
   site.facts[2].routes = {{"cn3/mlx5_0:1", 2, 2, "cn1/mlx5_0:1"}};
-  expect_only(site.assess(), "port cn3/mlx5_0:1: config", "no route");
+  expect_only(site.assess(), "port cn3/mlx5_0:1: config", "no-ip-route");
 }
 
 TEST(Addresses, AnotherInfinibandSubnetWithoutAFlidPointsToRdmaCm) {
   Site site(2, 1, infiniband_port);
   site.ports[1].gids[0].value[7] = 1;
-  expect_note(site.assess(), "no FLID");
+  expect_note(site.assess(), "no-flid");
 }
 
-TEST(Addresses, RdmaCmFailuresAreWorded) {
+TEST(Addresses, RdmaCmFailuresAreToldApart) {
   Site site(2, 1, roce_port);
   const std::string name = "cn1/mlx5_0:1";
-  for (const auto& [trial, words] : {std::pair(CmFailure{name, CmStep::bind, EADDRINUSE}, "in use"),
-                                     {{name, CmStep::bind, ENODEV}, "non-RDMA interface"},
-                                     {{name, CmStep::resolve, ETIMEDOUT}, "cannot resolve"},
-                                     {{name, CmStep::bind, 0, "mlx5_1:1"}, "address on mlx5_1:1"}}) {
+  for (const auto& [trial, check] : {std::pair(CmFailure{name, CmStep::bind, EADDRINUSE}, "cm-address"),
+                                     {{name, CmStep::bind, ENODEV}, "non-rdma-address"},
+                                     {{name, CmStep::resolve, ETIMEDOUT}, "cm-address"},
+                                     {{name, CmStep::bind, 0, "mlx5_1:1"}, "duplicate-address"}}) {
     site.facts[0].cm_failures = {trial};
-    expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", words);
-    expect_note(site.assess(), words);
+    expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", check);
+    expect_note(site.assess(), check);
   }
 }
 
@@ -347,11 +371,11 @@ TEST(Notes, CoverMpiPlacementAndAllOfTcp) {
   Site site(2, 2, roce_port);
   site.facts[0].used_by_mpi = {"mlx5_0", "eth2"};
   site.facts[1].placement_warning = "2 ports share 1 CPU";
-  expect_note(site.assess(), "cn1: mlx5_0:1, mlx5_1:1: MPI itself rides the fabric");
-  expect_note(site.assess(), "cn2: 2 ports share 1 CPU");
+  expect_note(site.assess(), "mpi-on-fabric", "cn1: mlx5_0:1, mlx5_1:1: ");
+  expect_note(site.assess(), "cpu-placement", "cn2: ");
   for (Endpoint& port : site.ports) port.link_layer = LinkLayer::tcp;
   site.ports[0].rate_gbps = 1;
-  expect_note(site.assess({.transport = Transport::tcp}), "below its peers'");
+  expect_note(site.assess({.transport = Transport::tcp}), "link-rate");
 }
 
 TEST(PortTable, MarksTheChosenGidAndSaysWhy) {

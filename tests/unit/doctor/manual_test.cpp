@@ -5,13 +5,14 @@
 #include <string>
 
 #include "fabscope/core/finding.hpp"
+#include "fabscope/core/host_check.hpp"
 #include "fabscope/core/outcome.hpp"
 #include "fabscope/core/run.hpp"
 
 namespace fabscope {
 namespace {
 
-TEST(Troubleshooting, HasARowForEveryStatusFindingAndEnding) {
+TEST(Troubleshooting, HasARowForEveryStatusFindingCheckAndEnding) {
   std::stringstream file;
   file << std::ifstream("docs/troubleshooting.md").rdbuf();
   const std::string page = file.str();
@@ -23,6 +24,7 @@ TEST(Troubleshooting, HasARowForEveryStatusFindingAndEnding) {
   expect_rows(enum_names(FindingKind{}));
   expect_rows(enum_names(Symptom{}));
   expect_rows(enum_names(RunState{}));
+  expect_rows(enum_names(HostCheck{}));
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ TEST(Probe, NamesASilentPortAndNotItsNeighbours) {
   const auto two = [](EndpointId src, EndpointId dst) {
     return touching(4)(src, dst) || touching(6)(src, dst);
   };
-  EXPECT_EQ(probed(20, Status::timeout, two).headlines(), "port cn5/mlx5_0:1, cn7/mlx5_0:1: dead (both)");
+  EXPECT_EQ(probed(20, Status::timeout, two).headlines(),
+            "port cn5/mlx5_0:1: dead (both); port cn7/mlx5_0:1: dead (both)");
   EXPECT_EQ(probed(2, Status::timeout, touching(1)).headlines(),
             "pair cn1/mlx5_0:1, cn2/mlx5_0:1: dead (both)");
 }
@@ -60,28 +61,29 @@ TEST(Probe, NamesASilentPortAndNotItsNeighbours) {
 TEST(Probe, ListsIslandsEvenWhereTheirHostsAlternate) {
   const Probed result =
       probed(9, Status::timeout, [](EndpointId src, EndpointId dst) { return src % 2 != dst % 2; });
-  ASSERT_EQ(result.headlines(), "group cn2/mlx5_0:1, cn4/mlx5_0:1, cn6/mlx5_0:1, cn8/mlx5_0:1: dead (both)");
+  ASSERT_EQ(result.headlines(), "group cn[2,4,6,8]/mlx5_0:1: dead (both)");
   EXPECT_THAT(result.assessment.findings[0].evidence, testing::HasSubstr("cn[1,3,5,7,9]; cn[2,4,6,8]"));
   const Probed large =
       probed(1024, Status::timeout, [](EndpointId src, EndpointId dst) { return src % 2 != dst % 2; });
   ASSERT_EQ(large.assessment.findings.size(), 1U);
-  EXPECT_THAT(large.assessment.findings[0].evidence, testing::HasSubstr("2 islands"));
+  EXPECT_EQ(large.assessment.findings[0].check, "probe-islands");
 }
 
 TEST(Probe, ADeadRailIsOneFindingAndNotQuadratic) {
   const Probed result = probed(1024, Status::timeout, [](EndpointId, EndpointId) { return true; });
   ASSERT_EQ(result.assessment.findings.size(), 1U);
   EXPECT_EQ(result.assessment.findings[0].kind, FindingKind::rail);
+  EXPECT_EQ(result.assessment.findings[0].check, "probe-no-answer");
   EXPECT_LT(result.probes, 20U * 1024);
 }
 
 TEST(Probe, PlacesAnMtuMismatch) {
   const Probed port = probed(3, Status::mtu_mismatch, touching(0));
   ASSERT_EQ(port.headlines(), "port cn1/mlx5_0:1: config");
-  EXPECT_THAT(port.assessment.findings[0].evidence, testing::HasSubstr("MTU mismatch"));
+  EXPECT_EQ(port.assessment.findings[0].check, "probe-mtu");
   EXPECT_EQ(probed(6, Status::mtu_mismatch, [](EndpointId src, EndpointId dst) { return src / 4 != dst / 4; })
                 .headlines(),
-            "group cn5/mlx5_0:1, cn6/mlx5_0:1: config");
+            "group cn[5-6]/mlx5_0:1: config");
   EXPECT_THAT(probed(3, Status::mtu_mismatch, [](EndpointId, EndpointId) { return true; }).headlines(),
               testing::StartsWith("rail "));
 }

@@ -3,6 +3,7 @@
 
 #include "../../../analysis/report/cells.hpp"
 #include "../../../analysis/report/html.hpp"
+#include "../../../analysis/report/sections.hpp"
 #include "fabscope/core/random.hpp"
 
 namespace fabscope::report {
@@ -11,6 +12,16 @@ namespace {
 TEST(Html, TextNeverBecomesMarkupOrASlot) {
   EXPECT_EQ(html("<p>{} {} {}</p>", "<b a=\"&'\">{}", html("<i>{}</i>", 1234567), "\x1b\xff").markup(),
             "<p>&#60;b a=&#34;&#38;&#39;&#34;&#62;{} <i>1,234,567</i> \\x1b\\xff</p>");
+}
+
+TEST(CriteriaSection, HasEachClauseItsRemedyAndTheSuspectsAsText) {
+  const Assessment assessment{.criteria = {{"<min_gbps>", 350, 197.2, "Gb/s", CriterionResult::broken},
+                                           {.name = "bisection", .remedy = "--pattern <bisection>"}},
+                              .suspects = {{"<a>", "b", "write_bw"}}};
+  const std::string markup = criteria_section(assessment).markup();
+  for (const char* part : {"&#60;min_gbps", "350 Gb/s", "197.2 Gb/s", ">broken<", ">unproven<",
+                           "--pattern &#60;bisection", "&#60;a&#62;"})
+    EXPECT_THAT(markup, testing::HasSubstr(part));
 }
 
 Cell kept_of(fabscope::Test test, const std::vector<Cell>& readings) {

@@ -15,7 +15,7 @@ TEST(Failures, NamesPortHostAndRail) {
       headlines(swept(5, 2, bandwidth_times([](Row row) { return row.src / 2 != 1 && row.dst / 2 != 1; }))),
       ElementsAre("host h1: dead"));
   EXPECT_THAT(headlines(swept(3, 2, bandwidth_times([](Row row) { return row.src % 2; }))),
-              ElementsAre("rail h0/d0:1, h1/d0:1, h2/d0:1: dead"));
+              ElementsAre("rail h[0-2]/d0:1: dead"));
 }
 
 TEST(Failures, TwoHostsGiveCandidates) {

@@ -1,0 +1,1 @@
+fabscope_module(formats PUBLIC fabscope_core fabscope_verdict PRIVATE fabscope_store)
