@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/folding.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/diff/diff.hpp"
@@ -15,7 +17,7 @@ using Json = nlohmann::ordered_json;
 std::string section(std::string_view title, const std::vector<std::string>& lines,
                     std::size_t most = SIZE_MAX) {
   if (lines.empty()) return "";
-  std::string text = fmt::format("\n{} ({}):\n", title, lines.size());
+  std::string text = fmt::format("\n{}:\n", title);
   for (std::size_t at = 0; at < std::min(lines.size(), most); ++at)
     text += fmt::format("  - {}\n", printable(lines[at]));
   if (lines.size() > most) text += fmt::format("  and {} more; --json lists them all\n", lines.size() - most);
@@ -24,13 +26,28 @@ std::string section(std::string_view title, const std::vector<std::string>& line
 
 std::vector<std::string> headlines(const std::vector<Finding>& findings, bool with_evidence) {
   std::vector<std::string> lines;
-  for (const Finding& finding : findings)
+  for (const auto& [finding, members] : fold_findings(findings))
     lines.push_back(headline(finding) + (with_evidence ? ". " + finding.evidence : ""));
   return lines;
 }
 
 std::string verdict_with_labels(Verdict verdict, const std::vector<std::string>& labels) {
   return std::string(name_of(verdict)) + (labels.empty() ? "" : " (" + join(labels, ", ") + ")");
+}
+
+std::string_view conclusion(const RunDiff& diff) {
+  if (diff.regressed()) return "Regression";
+  return diff.is_partial() ? "No regression in what was compared" : "No regression";
+}
+
+std::string gaps_of(const RunDiff& diff) {
+  const EndpointChanges& ports = diff.endpoints;
+  std::string text;
+  if (!diff.unverified.empty()) text += fmt::format(", {} unverified", diff.unverified.size());
+  if (!ports.lost.empty()) text += fmt::format(", {} lost", counted(ports.lost.size(), "port"));
+  if (!ports.not_compared.empty())
+    text += fmt::format(", {} not compared", counted(ports.not_compared.size(), "port"));
+  return text;
 }
 
 // In the form that `analyze --json` has.
@@ -64,12 +81,41 @@ std::string describe(const Shift& shift) {
       figure(shift.before), figure(shift.after), 100 * shift.change, counted(shift.pairs, "pair"));
 }
 
+std::string_view describe(MissingProof missing) {
+  constexpr std::array words{"its ports or pairs were not all measured again with that test and size",
+                             "the transport, addresses, MTU or flow labels differ",
+                             "the new run had less load",
+                             "the new run was shorter",
+                             "the new run had no --verify",
+                             "the new run read no counters",
+                             "the new run knew or crossed fewer of the cables",
+                             "the new run had no host checks",
+                             "not all of its ports have met their criteria",
+                             "its pairs are still in doubt"};
+  static_assert(words.size() == enum_names(MissingProof{}).size());
+  return words.at(static_cast<std::size_t>(missing));
+}
+
+std::map<MissingProof, std::vector<Finding>> by_missing_proof(
+    const std::vector<UnverifiedFinding>& unverified) {
+  std::map<MissingProof, std::vector<Finding>> groups;
+  for (const auto& [finding, missing] : unverified) groups[missing].push_back(finding);
+  return groups;
+}
+
 std::string diff_text(const RunDiff& diff) {
   constexpr std::size_t most_lines = 20;
   std::vector<std::string> lasting;
+  std::vector<Finding> unchanged;
   for (const auto& [before, after, worse] : diff.lasting) {
-    const bool changed = headline(before) != headline(after);
-    lasting.push_back(headline(after) + (changed ? "; was " + headline(before) : ""));
+    headline(before) == headline(after) ? unchanged.push_back(after)
+                                        : lasting.push_back(headline(after) + "; was " + headline(before));
+  }
+  std::ranges::move(headlines(unchanged, false), std::back_inserter(lasting));
+  std::vector<std::string> unverified;
+  for (const auto& [missing, findings] : by_missing_proof(diff.unverified)) {
+    for (const std::string& line : headlines(findings, false))
+      unverified.push_back(fmt::format("{}; {}", line, describe(missing)));
   }
   std::vector<std::string> worse;
   std::vector<std::string> better;
@@ -78,30 +124,34 @@ std::string diff_text(const RunDiff& diff) {
   for (const auto& [old_name, new_name] : diff.endpoints.moved)
     moved.push_back(fmt::format("{} is now {}", old_name, new_name));
 
-  return fmt::format("{}: {} fixed, {} new, {} lasting, {}\nVerdict: {} before, {} now; {} in both runs\n",
-                     diff.regressed() ? "Regression" : "No regression", diff.fixed.size(),
-                     diff.introduced.size(), diff.lasting.size(), counted(diff.shifts.size(), "shift"),
+  return fmt::format("{}: {} fixed, {} new, {} lasting, {}{}\nVerdict: {} before, {} now; {} in both runs\n",
+                     conclusion(diff), diff.fixed.size(), diff.introduced.size(), diff.lasting.size(),
+                     counted(diff.shifts.size(), "shift"), gaps_of(diff),
                      verdict_with_labels(diff.old_verdict, diff.old_labels),
                      verdict_with_labels(diff.new_verdict, diff.new_labels),
                      counted(diff.endpoints.matched, "endpoint")) +
          section("New findings", headlines(diff.introduced, true)) + section("Lasting findings", lasting) +
-         section("Fixed", headlines(diff.fixed, false)) +
-         section("Not measured again, so not known to be fixed", headlines(diff.unverified, false)) +
+         section("Fixed", headlines(diff.fixed, false)) + section("Not known to be fixed", unverified) +
+         section("Measured before, and now down, excluded or absent", fold_names(diff.endpoints.lost),
+                 most_lines) +
+         section("Measured before, and not compared", fold_names(diff.endpoints.not_compared), most_lines) +
          section("Worse", worse, most_lines) + section("Better", better, most_lines) +
          section("Replaced adapters", diff.endpoints.replaced, most_lines) +
          section("Moved adapters", moved, most_lines) +
-         section("Only in the old run", diff.endpoints.removed, most_lines) +
-         section("Only in the new run", diff.endpoints.added, most_lines) + section("Notes", diff.notes);
+         section("Only in the old run", fold_names(diff.endpoints.removed), most_lines) +
+         section("Only in the new run", fold_names(diff.endpoints.added), most_lines) +
+         section("Notes", diff.notes);
 }
 
 std::string diff_json(const RunDiff& diff) {
   Json root{{"regression", diff.regressed()},
+            {"partial", diff.is_partial()},
             {"before", {{"verdict", name_of(diff.old_verdict)}, {"labels", diff.old_labels}}},
             {"after", {{"verdict", name_of(diff.new_verdict)}, {"labels", diff.new_labels}}},
             {"fixed", findings_json(diff.fixed)},
             {"new", findings_json(diff.introduced)},
             {"lasting", Json::array()},
-            {"unverified", findings_json(diff.unverified)},
+            {"unverified", Json::array()},
             {"shifts", Json::array()}};
   for (const auto& [before, after, worse] : diff.lasting) {
     const Json both = findings_json({before, after});
@@ -109,6 +159,8 @@ std::string diff_json(const RunDiff& diff) {
     item["before"] = both[0];
     item["worse"] = worse;
   }
+  for (const auto& [finding, missing] : diff.unverified)
+    root["unverified"].emplace_back(findings_json({finding})[0])["missing"] = name_of(missing);
   for (const Shift& shift : diff.shifts) root["shifts"].push_back(shift_json(shift));
   Json moved = Json::array();
   for (const auto& [old_name, new_name] : diff.endpoints.moved)
@@ -117,7 +169,9 @@ std::string diff_json(const RunDiff& diff) {
                        {"replaced", diff.endpoints.replaced},
                        {"moved", moved},
                        {"removed", diff.endpoints.removed},
-                       {"added", diff.endpoints.added}};
+                       {"added", diff.endpoints.added},
+                       {"lost", diff.endpoints.lost},
+                       {"not_compared", diff.endpoints.not_compared}};
   root["notes"] = diff.notes;
   return root.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

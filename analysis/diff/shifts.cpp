@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <tuple>
 
 namespace fabscope::diff {
@@ -106,15 +107,12 @@ void find_shifts(const Shift& series, const std::vector<Change>& changes, const 
   }
 }
 
-std::vector<Reading> new_readings(const RunSource& run, const RowFilter& filter, Seen& seen) {
-  std::vector<bool>& measured = is_latency(filter.test) ? seen.latency : seen.bandwidth;
+std::vector<Reading> new_readings(const RunSource& run, const RowFilter& filter) {
   std::vector<Reading> readings;
   run.scan(filter, [&](std::span<const Measurement> rows) {
     for (const Measurement& row : rows) {
       if (!comparable(row)) continue;
       readings.push_back({row.size_bytes, row.src, row.dst, static_cast<float>(row.value())});
-      measured[row.src] = measured[row.dst] = true;
-      seen.unseen_pairs.erase(std::minmax(row.src, row.dst));
     }
   });
   settle(readings);
@@ -159,20 +157,18 @@ std::map<std::uint32_t, std::vector<Change>> changes_by_size(const std::vector<R
 
 }  // namespace
 
-Comparison compare_readings(const RunSource& old_run, const RunSource& new_run, const Matching& matching,
-                            Seen& seen) {
+ComparedReadings compare_readings(const RunSource& old_run, const RunSource& new_run,
+                                  const Matching& matching) {
   const RunInfo& run = new_run.info();
-  seen.latency.assign(run.endpoints.size(), false);
-  seen.bandwidth = seen.latency;
   std::set<std::int32_t> rails;
   for (const Endpoint& endpoint : run.endpoints) rails.insert(endpoint.rail);
   rails.erase(no_rail);
 
-  Comparison comparison;
+  ComparedReadings comparison;
   for (const Test test : new_run.tests()) {
     for (const std::int32_t rail : rails) {
       const auto by_size = changes_by_size(old_readings(old_run, {test, rail}, run, matching.new_of_old),
-                                           new_readings(new_run, {test, rail}, seen));
+                                           new_readings(new_run, {test, rail}));
       for (const auto& [size_bytes, changes] : by_size) {
         comparison.common_readings += changes.size();
         find_shifts({.rail = rail, .test = test, .size_bytes = size_bytes}, changes, run, comparison.shifts);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/folding.hpp"
 #include "fabscope/core/text.hpp"
 #include "sections.hpp"
 
@@ -11,16 +12,27 @@ namespace {
 
 Html changed_findings(const RunDiff& changes) {
   std::vector<std::vector<Html>> rows;
-  const auto add = [&](const Html& change, const Finding& finding) {
-    rows.push_back({html("<span class=whole>{}</span>", change),
-                    html("<p class=names>{}</p>", headline(finding)), finding.evidence});
+  const auto add = [&](const Html& change, const std::vector<Finding>& findings,
+                       std::string_view remark = "") {
+    for (const auto& [finding, members] : fold_findings(findings)) {
+      rows.push_back(
+          {html("<span class=whole>{}</span>", change), html("<p class=names>{}</p>", headline(finding)),
+           html("{}{}", finding.evidence, remark.empty() ? Html() : hint(html("Unverified: {}.", remark)))});
+    }
   };
-  for (const Finding& finding : changes.introduced) add(html("<mark>new</mark>"), finding);
+  std::vector<Finding> worse;
+  std::vector<Finding> still_there;
   for (const LastingFinding& finding : changes.lasting) {
-    add(html(finding.worse ? "<mark>worse</mark>" : "still there"), finding.after);
+    // One that a wider finding covers keeps its own name.
+    const bool same_kind = finding.before.kind == finding.after.kind;
+    (finding.worse ? worse : still_there).push_back(same_kind ? finding.after : finding.before);
   }
-  for (const Finding& finding : changes.unverified) add("not measured again", finding);
-  for (const Finding& finding : changes.fixed) add("repaired", finding);
+  add(html("<mark>new</mark>"), changes.introduced);
+  add(html("<mark>worse</mark>"), worse);
+  add("still there", still_there);
+  for (const auto& [missing, findings] : by_missing_proof(changes.unverified))
+    add("unverified", findings, describe(missing));
+  add("repaired", changes.fixed);
   return table({"Change", "Finding", "Last seen as"}, rows);
 }
 
@@ -49,8 +61,11 @@ std::vector<std::string> changed_ports(const EndpointChanges& ports) {
   std::vector<std::string> lines;
   const auto add = [&](std::string_view what, const std::vector<std::string>& names) {
     if (!names.empty())
-      lines.push_back(fmt::format("{} {}: {}", counted(names.size(), "port"), what, join(names, ", ")));
+      lines.push_back(
+          fmt::format("{} {}: {}", counted(names.size(), "port"), what, join(fold_names(names), ", ")));
   };
+  add("measured before, and now down, excluded or absent", ports.lost);
+  add("measured before, and not compared", ports.not_compared);
   add("replaced", ports.replaced);
   add("moved", moved);
   add("added", ports.added);
@@ -64,12 +79,18 @@ Html baseline_summary(const Baseline& baseline) {
   const RunDiff& changes = baseline.changes;
   std::vector<std::string> about = changes.old_labels;
   about.emplace_back(name_of(changes.old_verdict));
+  const auto ports_that_are = [](std::string_view what, const std::vector<std::string>& names) {
+    return names.empty() ? Html() : html("; {} {}", counted(names.size(), "port"), what);
+  };
   return html(
-      "<p><b>Since {}</b> ({}): <a href=#baseline>{} repaired, {} new, {} still there{}; {} worse</a></p>",
+      "<p><b>Since {}</b> ({}): <a href=#baseline>{} repaired, {} new, {} still there{}; {} "
+      "worse{}{}</a></p>",
       baseline.file_name, join(about, ", "), changes.fixed.size(), changes.introduced.size(),
       changes.lasting.size(),
-      changes.unverified.empty() ? Html() : html(", {} not measured again", changes.unverified.size()),
-      counted(std::ranges::count_if(changes.shifts, &Shift::worse), "figure"));
+      changes.unverified.empty() ? Html() : html(", {} unverified", changes.unverified.size()),
+      counted(std::ranges::count_if(changes.shifts, &Shift::worse), "figure"),
+      ports_that_are("lost", changes.endpoints.lost),
+      ports_that_are("not compared", changes.endpoints.not_compared));
 }
 
 Html baseline_section(const Baseline& baseline) {

@@ -221,7 +221,16 @@ Analysis analyze_run(const RunSource& run, const AnalysisOptions& options) {
 
   Analysis analysis = std::move(inquiry.analysis);
   analysis.both_ways_at_once = context.info.settings.plan.bidirectional;
+  for (EndpointId id = 0; id < inquiry.activity.size(); ++id) {
+    if (inquiry.activity[id].measured() && analysis.incomplete_because.empty() &&
+        !std::ranges::binary_search(analysis.suspect_endpoints, id))
+      analysis.proven_endpoints.push_back(id);
+  }
   for (Cause& cause : inquiry.causes) {
+    for (const SeriesSummary& series : analysis.series) {
+      if (cause.finding.symptom == Symptom::slow && !is_latency(series.test))
+        std::tie(cause.scope.test, cause.scope.size_bytes) = std::tuple(series.test, series.size_bytes);
+    }
     analysis.assessment.findings.push_back(identified(std::move(cause.finding)));
     analysis.scopes.push_back(std::move(cause.scope));
   }

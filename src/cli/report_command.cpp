@@ -54,12 +54,15 @@ void write_page(const std::string& path, const std::string& page) {
 
 std::string file_name_of(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-Baseline compare_with(const std::string& path, const ReportedRun& run, AnalysisOptions options) {
+Baseline compare_with(const ReportRequest& request, const ReportedRun& run, const AnalysisOptions& current) {
+  const std::string& path = request.baseline;
   const std::unique_ptr<RunSource> old_run = open_run(path);
   // The hosts left out of this job, and its host checks, say nothing about the earlier one.
-  options.screening = {};
-  return {file_name_of(path), diff_runs(*old_run, analyze_run(*old_run, options).assessment, *run.source,
-                                        run.analysis.assessment)};
+  AnalysisFlags flags = request.flags;
+  flags.excluded = flags.doctor = "";
+  AnalysisOptions options = load_analysis_options_of_each(flags, {path, request.paths.front()}).front();
+  if (current.spec) options.spec = current.spec;  // a looser spec repairs nothing
+  return {file_name_of(path), diff_runs(*old_run, analyze_run(*old_run, options), *run.source, run.analysis)};
 }
 
 ExitStatus write_report(const ReportRequest& request, const Invocation& invocation) {
@@ -75,7 +78,7 @@ ExitStatus write_report(const ReportRequest& request, const Invocation& invocati
   }
   input.assessment = combine_analyses(analyses).assessment;
   if (invocation.given.contains("baseline"))
-    input.baseline = compare_with(request.baseline, input.runs.front(), options);
+    input.baseline = compare_with(request, input.runs.front(), options);
   write_page(request.output, report_html(input));
   fmt::print(stderr, "Wrote {}: {}, {}\n", printable(request.output), name_of(input.assessment.verdict),
              counted(input.assessment.findings.size(), "finding"));

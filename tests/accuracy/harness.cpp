@@ -115,7 +115,7 @@ Judgement judge(std::span<const MemoryRun> runs, const AnalysisOptions& options)
 }
 
 RunDiff compare(const MemoryRun& before, const MemoryRun& after, const AnalysisOptions& options) {
-  return diff_runs(before, judge(before, options).assessment, after, judge(after, options).assessment);
+  return diff_runs(before, analyze_run(before, options), after, analyze_run(after, options));
 }
 
 }  // namespace fabscope::accuracy

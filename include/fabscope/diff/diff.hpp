@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/run_source.hpp"
+#include "fabscope/verdict/analysis.hpp"
 
 namespace fabscope {
 
@@ -20,12 +22,38 @@ struct EndpointChanges {
   std::vector<Move> moved;            // the same GUID under another name
   std::vector<std::string> added;
   std::vector<std::string> removed;
+  // These had readings in the old run.
+  std::vector<std::string> lost;          // down, excluded or absent now, and not by choice
+  std::vector<std::string> not_compared;  // left out by choice, or without a reading
 };
 
 struct LastingFinding {
   Finding before;
-  Finding after;
+  Finding after;       // the same fault, what remains of it, or a wider one that may hide it
   bool worse = false;  // it was not dead, and now is
+};
+
+// What the new run lacks to show that a fault is gone. docs/topology.md explains each.
+enum class MissingProof : std::uint8_t {
+  readings,
+  settings,
+  load,
+  soak,
+  verify,
+  counters,
+  routes,
+  checks,
+  criteria,
+  suspects
+};
+constexpr auto enum_names(MissingProof /*unused*/) {
+  return std::array{"readings", "settings", "load",   "soak",     "verify",
+                    "counters", "routes",   "checks", "criteria", "suspects"};
+}
+
+struct UnverifiedFinding {
+  Finding finding;
+  MissingProof missing = MissingProof::readings;
 };
 
 // A change in the readings of the same pairs that is beyond the noise and large enough to matter.
@@ -51,22 +79,29 @@ struct RunDiff {
   std::vector<Finding> fixed;
   std::vector<Finding> introduced;
   std::vector<LastingFinding> lasting;
-  std::vector<Finding> unverified;  // gone, but the new run did not measure what would show them
-  std::vector<Shift> shifts;        // worst first
+  std::vector<UnverifiedFinding> unverified;  // gone, but perhaps only unseen
+  std::vector<Shift> shifts;                  // worst first
+  std::uint64_t common_readings = 0;          // of the same pair, test and size
   std::vector<std::string> notes;
 
-  // A new finding, a lasting one that died, or a shift for the worse.
+  // A new finding, a lasting one that died, a lost port, or a shift for the worse.
   [[nodiscard]] bool regressed() const;
+  // Whether some of what the old run showed was not looked at again.
+  [[nodiscard]] bool is_partial() const;
   // Failed on a regression; else incomplete if the new run is.
   [[nodiscard]] ExitStatus exit_status() const;
 };
 
 // Throws InputError if the runs have no endpoint in common.
-RunDiff diff_runs(const RunSource& old_run, const Assessment& old_assessment, const RunSource& new_run,
-                  const Assessment& new_assessment);
+RunDiff diff_runs(const RunSource& old_run, const Analysis& old_analysis, const RunSource& new_run,
+                  const Analysis& new_analysis);
 
 // "cn7/mlx5_0:1 write_bw at 64 KiB (rx): 391 Gb/s to 350 Gb/s (-10%, 63 pairs)"; not escaped.
 std::string describe(const Shift& shift);
+std::string_view describe(MissingProof missing);
+// The findings by what is missing for them.
+std::map<MissingProof, std::vector<Finding>> by_missing_proof(
+    const std::vector<UnverifiedFinding>& unverified);
 std::string diff_text(const RunDiff& diff);
 std::string diff_json(const RunDiff& diff);
 

@@ -40,7 +40,18 @@ Finding port(const std::string& host, Symptom symptom = Symptom::slow) {
   return {.symptom = symptom, .subjects = {host + "/ib:1"}};
 }
 
-Assessment failing(std::vector<Finding> findings) { return {Verdict::fail, std::move(findings)}; }
+// Of run_of(), with every port proven, so that a test can take away one proof at a time.
+Analysis failing(const std::vector<Finding>& findings, const FindingScope& scope = {}) {
+  Analysis analysis{.assessment = {Verdict::fail, findings}, .scopes = std::vector(findings.size(), scope)};
+  for (EndpointId id = 0; id < 32; ++id) analysis.proven_endpoints.push_back(id);
+  return analysis;
+}
+
+Analysis passing() {
+  Analysis analysis = failing({});
+  analysis.assessment.verdict = Verdict::pass;
+  return analysis;
+}
 
 auto names(const std::string& host) {
   return testing::Field(&Finding::subjects, ElementsAre(host + "/ib:1"));
@@ -57,8 +68,8 @@ TEST(Diff, SortsFindingsIntoFixedNewAndLasting) {
 }
 
 TEST(Diff, ALastingFindingIsARegressionOnlyIfThePortDied) {
-  const Assessment slow = failing({port("h1")});
-  const Assessment dead = failing({port("h1", Symptom::dead)});
+  const Analysis slow = failing({port("h1")});
+  const Analysis dead = failing({port("h1", Symptom::dead)});
   EXPECT_FALSE(diff_runs(run_of(1), slow, run_of(2), slow).regressed());
   EXPECT_FALSE(diff_runs(run_of(1), dead, run_of(2), slow).regressed());
   EXPECT_TRUE(diff_runs(run_of(1), slow, run_of(2), dead).regressed());
@@ -83,10 +94,182 @@ TEST(Diff, WhatWasNotMeasuredAgainIsNotFixed) {
   const MemoryRun after = run_of(
       2, [](EndpointId src, EndpointId dst) { return src * dst == 2 ? 0 : 1; }, 30);
   const RunDiff diff =
-      diff_runs(run_of(1), failing({port("h31"), port("h3", Symptom::latency), pair}), after, {});
+      diff_runs(run_of(1), failing({port("h31"), port("h3", Symptom::latency), pair}), after, passing());
   EXPECT_THAT(diff.fixed, IsEmpty());
   EXPECT_EQ(diff.unverified.size(), 3U);
   EXPECT_THAT(diff.endpoints.removed, ElementsAre("h30/ib:1", "h31/ib:1"));
+}
+
+// One finding of an old run, and a new run that shows it repaired until a test spoils it.
+struct Repair {
+  Finding finding = port("h1");
+  FindingScope scope{.test = fabscope::Test::write_bw, .size_bytes = 65536};
+  MemoryRun before = run_of(1);
+  MemoryRun after = run_of(2);
+  Analysis was = passing();
+  Analysis now = passing();
+
+  [[nodiscard]] std::string outcome() const {
+    Analysis old = was;
+    old.assessment.findings = {finding};
+    old.scopes = {scope};
+    const RunDiff diff = diff_runs(before, old, after, now);
+    EXPECT_EQ(diff.fixed.size() + diff.unverified.size() + diff.lasting.size(), 1U);
+    if (!diff.unverified.empty()) return std::string(name_of(diff.unverified[0].missing));
+    return diff.fixed.empty() ? "lasting" : "fixed";
+  }
+
+  void make_it_a_cable() {
+    finding = {.kind = FindingKind::link, .symptom = Symptom::slow, .subjects = {"a:1", "b:1"}};
+    scope.pairs = {{1, 20}, {2, 21}, {3, 22}};
+  }
+};
+
+// `condition` sets the old fault up; `spoil` takes away what would show it again.
+void expect_needs(const std::string& missing, const std::function<void(Repair&)>& condition,
+                  const std::function<void(Repair&)>& spoil) {
+  Repair repair;
+  if (condition) condition(repair);
+  EXPECT_EQ(repair.outcome(), "fixed") << missing;
+  spoil(repair);
+  EXPECT_EQ(repair.outcome(), missing);
+}
+
+TEST(Fixed, NeedsTheSameTestSizeDirectionAndPairs) {
+  expect_needs("readings", {}, [](Repair& it) { it.scope.test = fabscope::Test::read_bw; });
+  expect_needs(
+      "readings", [](Repair& it) { it.scope.size_bytes = 64; },
+      [](Repair& it) { it.scope.size_bytes = 1 << 20; });
+  expect_needs(
+      "readings",
+      [](Repair& it) {
+        it.finding.direction = Direction::tx;
+        std::erase_if(it.after.rows, [](const Measurement& row) { return row.dst == 1; });
+      },
+      [](Repair& it) { it.finding.direction = Direction::rx; });
+  expect_needs("readings", &Repair::make_it_a_cable, [](Repair& it) {
+    std::erase_if(it.after.rows, [](const Measurement& row) { return row.src == 2 && row.dst == 21; });
+  });
+  expect_needs(
+      "readings", [](Repair& it) { it.finding = {.kind = FindingKind::fabric, .symptom = Symptom::slow}; },
+      [](Repair& it) { it.after.run_end.state = RunState::stopped; });
+}
+
+TEST(Fixed, ALatencyNeedsMessagesAsSmall) {
+  const auto time_at = [](Repair& it, std::uint32_t size_bytes) {
+    it.finding.symptom = Symptom::latency;
+    it.scope = {.test = fabscope::Test::send_lat, .size_bytes = 64};
+    it.after.rows = {{.src = 0, .dst = 1, .size_bytes = size_bytes, .latency = {.median_us = 1}}};
+  };
+  expect_needs(
+      "readings", [&](Repair& it) { time_at(it, 2); }, [&](Repair& it) { time_at(it, 65536); });
+}
+
+TEST(Fixed, NeedsConditionsThatWouldShowItAgain) {
+  expect_needs("settings", {}, [](Repair& it) { it.after.run_info.settings.address.mtu_bytes = 1024; });
+  expect_needs("settings", {},
+               [](Repair& it) { it.after.run_info.settings.measure.transport = Transport::tcp; });
+  expect_needs(
+      "settings",
+      [](Repair& it) {
+        it.make_it_a_cable();
+        for (Measurement& row : it.before.rows) row.flow_label = 7;
+      },
+      [](Repair& it) { it.before.run_info.endpoints[1].link_layer = LinkLayer::roce; });
+  expect_needs(
+      "load", [](Repair& it) { it.scope.under_load = true; },
+      [](Repair& it) { it.before.run_info.settings.plan.pattern = Pattern::bisection; });
+  expect_needs(
+      "soak",
+      [](Repair& it) {
+        it.scope.for_a_while = true;
+        it.before.run_info.settings.plan.soak_seconds = it.after.run_info.settings.plan.soak_seconds = 40;
+      },
+      [](Repair& it) { it.after.run_info.settings.plan.soak_seconds = 10; });
+  expect_needs(
+      "verify",
+      [](Repair& it) {
+        it.finding.symptom = Symptom::corrupt;
+        it.after.run_info.settings.measure.verify = true;
+      },
+      [](Repair& it) { it.after.run_info.settings.measure.verify = false; });
+  expect_needs(
+      "counters",
+      [](Repair& it) {
+        it.finding.symptom = Symptom::errors;
+        it.before.snapshots.assign(2, {.endpoint = 1, .counters = {{"symbol_error"}}});
+        it.after.snapshots = it.before.snapshots;
+      },
+      [](Repair& it) { it.after.snapshots.pop_back(); });
+  expect_needs("routes", &Repair::make_it_a_cable,
+               [](Repair& it) { it.was.coverage.switch_links_covered = 8; });
+  expect_needs(
+      "routes", [](Repair& it) { it.finding.kind = FindingKind::miscabled; },
+      [](Repair& it) { it.was.groups = {{.inferred = false}}; });
+  expect_needs(
+      "checks", [](Repair& it) { it.finding.check = "link-rate"; },
+      [](Repair& it) { it.after.run_info.origin = Origin::imported; });
+}
+
+TEST(Fixed, NeedsProvenPortsAndNoSuspect) {
+  expect_needs("criteria", {}, [](Repair& it) { std::erase(it.now.proven_endpoints, 1); });
+  expect_needs("suspects", {}, [](Repair& it) {
+    it.now.assessment.suspects = {{"h9/ib:1", "h1/ib:1", "write_bw"}};
+  });
+  expect_needs("suspects", &Repair::make_it_a_cable, [](Repair& it) {
+    it.now.assessment.suspects = {{"h21/ib:1", "h2/ib:1", "write_bw"}};
+  });
+}
+
+TEST(Fixed, IsNotWhatAWiderFindingMayHide) {
+  for (const FindingKind kind : {FindingKind::host, FindingKind::network_switch, FindingKind::rail}) {
+    const Finding wide{.kind = kind, .symptom = Symptom::slow, .subjects = {"other"}};
+    expect_needs(
+        "lasting",
+        [&](Repair& it) {
+          it.now = failing({wide}, {.endpoints = {2, 3}});
+        },
+        [&](Repair& it) {
+          it.now = failing({wide}, {.endpoints = {1, 2}});
+        });
+  }
+}
+
+TEST(Diff, AFaultThatSpreadsIsARegressionAndOneThatShrinksIsNot) {
+  const Analysis one_port = failing({port("h1")});
+  const Analysis host = failing({{.kind = FindingKind::host, .symptom = Symptom::slow, .subjects = {"h1"}}});
+  EXPECT_TRUE(diff_runs(run_of(1), one_port, run_of(2), host).regressed());
+  const RunDiff shrunk = diff_runs(run_of(1), host, run_of(2), one_port);
+  EXPECT_FALSE(shrunk.regressed());
+  EXPECT_EQ(shrunk.lasting.size(), 1U);
+}
+
+TEST(Diff, AnotherCheckOfTheSamePortIsANewFinding) {
+  const auto failed = [](const char* check) {
+    return failing({{.symptom = Symptom::config, .subjects = {"h1/ib:1"}, .check = check}});
+  };
+  EXPECT_TRUE(diff_runs(run_of(1), failed("mtu"), run_of(2), failed("firmware")).regressed());
+}
+
+TEST(Diff, APortOrHostThatIsGoneIsARegressionUnlessByChoice) {
+  const auto since_whole = [](const MemoryRun& after) {
+    return diff_runs(run_of(1), passing(), after, passing());
+  };
+  EXPECT_FALSE(since_whole(run_of(2)).is_partial());
+  EXPECT_THAT(since_whole(run_of(2, {}, 31)).endpoints.lost, ElementsAre("h31/ib:1"));
+  const RunDiff part = since_whole(run_of(2, {}, 8));
+  EXPECT_EQ(std::tuple(part.regressed(), part.is_partial(), part.endpoints.not_compared.size()),
+            std::tuple(false, true, 24U));
+
+  MemoryRun after = run_of(2, [](EndpointId src, EndpointId dst) { return src == 5 || dst == 5 ? 0 : 1; });
+  EXPECT_THAT(since_whole(after).endpoints.not_compared, ElementsAre("h5/ib:1"));
+  after.run_info.endpoints[5].state = PortState::down;
+  EXPECT_EQ(since_whole(after).exit_status(), ExitStatus::failed);
+  after.run_info.endpoints[5].rail = no_rail;
+  EXPECT_EQ(since_whole(after).exit_status(), ExitStatus::failed);
+  after.run_info.requested["device"] = "other";
+  EXPECT_EQ(since_whole(after).exit_status(), ExitStatus::passed);
+  EXPECT_THAT(diff_text(since_whole(after)), HasSubstr("h5/ib:1"));
 }
 
 TEST(Diff, ACandidateThatBecomesTheSubjectLasts) {
@@ -121,7 +304,8 @@ TEST(Diff, OtherCollisionsAreNoShift) {
 }
 
 TEST(Diff, AnIncompleteRunDoesNotPass) {
-  EXPECT_EQ(diff_runs(run_of(1), {}, run_of(2), {Verdict::incomplete}).exit_status(), ExitStatus::incomplete);
+  EXPECT_EQ(diff_runs(run_of(1), {}, run_of(2), {.assessment = {Verdict::incomplete}}).exit_status(),
+            ExitStatus::incomplete);
 }
 
 TEST(Diff, RefusesUnrelatedRunsAndEscapesNames) {

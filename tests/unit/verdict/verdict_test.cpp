@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "fabscope/verdict/formats.hpp"
 #include "scenarios.hpp"
 
 namespace fabscope::scripted {
@@ -78,9 +77,8 @@ TEST(SeveralRuns, OneVerdictNamesEachCauseOnce) {
   EXPECT_THAT(headlines(all), ElementsAre("port h2/d0:1: dead"));
   EXPECT_FALSE(all.below_least_coverage);
   EXPECT_TRUE(analyze_run(sampled, options).below_least_coverage);
-  EXPECT_EQ(good_hosts_text(all), "h[0-1,3-7]\n");
-  EXPECT_EQ(drain_commands(all),
-            "scontrol update NodeName=h2 State=DRAIN Reason='fabscope: port d0:1 dead'\n");
+  EXPECT_EQ(all.good_hosts, (std::vector<std::string>{"h0", "h1", "h3", "h4", "h5", "h6", "h7"}));
+  EXPECT_EQ(all.scopes.at(0).hosts_at_fault, std::vector<std::string>{"h2"});
 }
 
 TEST(SeveralRuns, ARunOneWayAtATimeSaysTheDirection) {
