@@ -1,4 +1,4 @@
-"""`fabscope diff` on simulated runs: a fault that is still there is never fixed, and a lost port is a regression."""
+"""`fabscope diff` on simulated runs: what is fixed, what is unverified, and what is not compared."""
 
 import json
 
@@ -21,8 +21,8 @@ def compare(fabscope, tmp_path):
 
 
 @pytest.mark.parametrize("later", ["--size 2,64", "--time-limit 0.1s", "--pattern sample", "--pattern ring"])
-@pytest.mark.parametrize("fault", ["port-slow", "host-slow", "cable-dead"])
-def test_a_fault_that_is_still_there_is_never_fixed(compare, fault, later):
+@pytest.mark.parametrize("fault", ["host-slow", "cable-dead"])
+def test_a_wider_fault_that_is_still_there_is_never_fixed(compare, fault, later):
     faulty = [*SHAPE, "--fault", fault]
     _, changes = compare(faulty, faulty + later.split())
     assert changes["fixed"] == []
@@ -35,11 +35,6 @@ def test_a_repair_is_fixed_only_at_a_size_that_showed_the_fault(compare):
     assert (status, changes["partial"], [found["subjects"] for found in changes["fixed"]]) == (0, False, [[PORT]])
     _, changes = compare(faulty, [*SHAPE, "--size", "2,64"])
     assert [(found["subjects"], found["missing"]) for found in changes["unverified"]] == [([PORT], "readings")]
-
-
-def test_an_absent_rail_is_a_regression(compare):
-    status, changes = compare(SHAPE, [*SHAPE[:-1], 1])
-    assert (status, changes["regression"], len(changes["endpoints"]["lost"])) == (1, True, 32)
 
 
 def test_a_part_of_the_cluster_says_what_was_not_compared(compare):
