@@ -6,6 +6,9 @@ endif()
 add_library(accuracy STATIC fabrics.cpp harness.cpp scenario.cpp scoring.cpp suites.cpp visibility.cpp)
 target_link_libraries(accuracy
   PUBLIC fabscope_diff fabscope_model fabscope_plan fabscope_retest fabscope_topology fabscope_verdict)
+# The harness marks a soak's times as the campaign does.
+target_sources(accuracy PRIVATE ${PROJECT_SOURCE_DIR}/src/campaign/time_marks.cpp)
+target_include_directories(accuracy PRIVATE ${PROJECT_SOURCE_DIR}/src/campaign)
 
 add_executable(accuracy_bench accuracy_bench.cpp)
 target_link_libraries(accuracy_bench PRIVATE accuracy)

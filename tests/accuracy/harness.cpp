@@ -7,6 +7,7 @@
 #include "fabscope/plan/sweep_planner.hpp"
 #include "fabscope/retest/retest.hpp"
 #include "fabscope/verdict/analysis.hpp"
+#include "time_marks.hpp"
 
 namespace fabscope::accuracy {
 namespace {
@@ -30,13 +31,17 @@ RouteLookup route_lookup(const RunInfo& run, const AnalysisOptions& options) {
 class Recorder {
  public:
   Recorder(model::FabricModel& fabric, const Limits& limits, MemoryRun& run)
-      : fabric_(fabric), limits_(limits), run_(run) {
-    loop_.store = [this](RoundResult& result) { store(result); };
-  }
+      : fabric_(fabric), limits_(limits), run_(run) {}
 
   // Returns false if the limits stopped it.
   bool run(Planner& planner, double soak_seconds = 0) {
     loop_.should_pause = [this, soak_seconds] { return must_stop() || counters_due(soak_seconds); };
+    loop_.store = [this, soak_seconds, marks = TimeMarks()](RoundResult& result) mutable {
+      if (soak_seconds > 0) {
+        if (auto mark = marks.note(result.index, fabric_.elapsed_seconds())) result.events.push_back(*mark);
+      }
+      store(result);
+    };
     read_counters();
     while (true) {
       const bool finished = run_rounds(planner, fabric_, loop_);
