@@ -1,7 +1,6 @@
 #include "evidence.hpp"
 
 #include <cmath>
-#include <map>
 #include <numbers>
 
 namespace fabscope::topology {
@@ -10,6 +9,21 @@ namespace {
 // A tier's step is at least this many standard deviations of a pair, and this share of its latency.
 constexpr double least_step_in_noise = 2;
 constexpr double least_step_share = 0.03;
+// And this share of the step of the tier below, or it is only that tier's unevenness.
+constexpr float least_share_of_step_below = 0.2F;
+
+// A few nodes give only a rough figure for the noise: variances grow by this over their number squared.
+constexpr double noise_doubt = 16;
+
+struct Standard {
+  double margin_nats;    // beyond what the search's choice of members explains
+  double wild_variance;  // noise has heavy tails: what one of the readings may add, in pairs' variances
+};
+constexpr Standard on_its_own{.margin_nats = 6, .wild_variance = 4};
+// For a cluster that is one of several of like depth, which together hold most of their parent.
+constexpr Standard in_a_tier{.margin_nats = 2, .wild_variance = 1};
+constexpr double least_tier_share = 2.0 / 3;
+constexpr float least_share_of_tier_step = 1.F / 3;
 
 // Stirling's series; std::lgamma writes a global.
 double log_factorial(double count) {
@@ -21,99 +35,110 @@ double log_choose(double count, double chosen) {
   return log_factorial(count) - log_factorial(chosen) - log_factorial(count - chosen);
 }
 
-// The logarithm of the number of partitions with these group sizes: how much choice the search had.
-double log_partitions(const Groups& groups, std::size_t nodes) {
-  double nats = log_factorial(static_cast<double>(nodes));
-  std::map<std::size_t, double> groups_of_size;
-  for (const std::vector<Node>& group : groups) {
-    nats -= log_factorial(static_cast<double>(group.size()));
-    ++groups_of_size[group.size()];
+// For each cluster, the latency of two of the fastest ports if they met there: slow ones do not raise the
+// bar.
+std::vector<float> best_latencies_us(const ClusterTree& tree) {
+  float fastest_us = HUGE_VALF;
+  for (Node node = 0; node < tree.home.size(); ++node)
+    fastest_us = std::min(fastest_us, tree.access_us(node));
+  std::vector<float> latency_us(tree.clusters.size(), std::max(0.F, 2 * fastest_us));
+  for (ClusterId id = 0; id < tree.root(); ++id) {
+    float& above_us = latency_us[tree.clusters[id].parent];
+    above_us = std::max(above_us, latency_us[id] + tree.step_us(id));
   }
-  for (const auto& [size, count] : groups_of_size) nats -= log_factorial(count);
-  return nats;
+  return latency_us;
 }
 
-struct PairTally {
-  double within = 0;
-  double across = 0;
-  double low_within = 0;  // below the middle of the step
-  double low_across = 0;
-  double misfit = 0;    // squared residuals, outliers cut
-  double contrast = 0;  // squared "shares a group", less what offsets could mimic
-  double response = 0;  // the same, not squared but times the residual
+struct Support {
+  float alone = 0;
+  float with_siblings = 0;
 };
 
-PairTally tally_pairs(const LatencyGraph& graph, const Grouping& grouping) {
-  std::vector<float> own_share(graph.size());
-  double all_own = 0;
-  for (Node node = 0; node < graph.size(); ++node) {
-    const auto is_own = [&](const Edge& edge) {
-      return grouping.group_of[edge.to] == grouping.group_of[node];
-    };
-    const auto own = static_cast<float>(std::ranges::count_if(graph.row(node), is_own));
-    own_share[node] = own / std::max(1.F, static_cast<float>(graph.row(node).size()));
-    all_own += own;
-  }
-  const double mean_share = all_own / (2.0 * static_cast<double>(graph.pairs()));
-
-  PairTally tally;
-  const double limit_us = 3 * grouping.noise_us;
-  for (Node node = 0; node < graph.size(); ++node) {
-    for (const Edge& edge : graph.row(node)) {
-      if (edge.to < node) continue;
-      const bool own = grouping.group_of[edge.to] == grouping.group_of[node];
-      const double residual = grouping.residual(node, edge);
-      (own ? tally.within : tally.across) += 1;
-      if (residual < -grouping.step_us / 2) (own ? tally.low_within : tally.low_across) += 1;
-      const double expected = grouping.expected(node, edge.to);
-      const double error = std::clamp(residual - expected, -limit_us, limit_us);
-      const double contrast = (own ? 1 : 0) - own_share[node] - own_share[edge.to] + mean_share;
-      tally.misfit += error * error;
-      tally.contrast += contrast * contrast;
-      tally.response += contrast * (expected + error);
-    }
-  }
-  return tally;
-}
-
-// How unlikely it is that the low pairs fall inside the groups by luck, whatever the shape of the noise.
-double counting_nats(const PairTally& tally) {
-  return log_choose(tally.within + tally.across, tally.low_within + tally.low_across) -
-         log_choose(tally.within, tally.low_within) - log_choose(tally.across, tally.low_across);
-}
-
-// A handful of nodes has too few pairs for any test, but a step that dwarfs everything else needs none.
-bool obvious(const LatencyGraph& graph, const FlatFit& flat, const Grouping& grouping,
-             const PairTally& tally) {
-  constexpr Node handful = 8;
-  return graph.size() <= handful && tally.within >= 2 && tally.low_within == tally.within &&
-         tally.low_across == 0 && grouping.step_us >= 8 * grouping.noise_us &&
-         grouping.step_us >= 2 * least_step_share * flat.typical_us;
+Support weigh(const ClusterTree& tree, const Census& census, ClusterId id, double route_noise_us,
+              double latency_us) {
+  const Cluster& cluster = tree.clusters[id];
+  const Cluster& parent = tree.clusters[cluster.parent];
+  if (cluster.pairs == 0 || parent.pairs == 0) return {};
+  const double children = census.children[id];
+  const double parent_nodes = census.nodes[cluster.parent];
+  const double choice_nats = log_choose(parent_nodes * children / census.nodes[id], children);
+  const double blocks = children * (children - 1) / 2;
+  const bool holds_clusters = census.children[id] < census.nodes[id];
+  const double floor_us = std::max(least_step_in_noise * std::sqrt(cluster.pairs / cluster.weight),
+                                   least_step_share * latency_us);
+  const auto support = [&](const Standard& standard, double nats) {
+    // The members' offsets come from the pairs outside, whose error so counts twice.
+    double variance = (1 + standard.wild_variance / cluster.pairs) / cluster.weight + 4 / parent.weight;
+    if (holds_clusters)
+      variance += std::pow(route_noise_us * parent.noise_scale, 2) * (1 + 1 / blocks) / blocks;
+    variance *= 1 + noise_doubt / std::pow(tree.home.size(), 2);
+    const double least_us = std::sqrt(2 * (nats + standard.margin_nats) * variance);
+    return static_cast<float>(tree.step_us(id) / std::max(least_us, floor_us));
+  };
+  const double other_parents_nats = std::log(static_cast<double>(tree.home.size()) / parent_nodes);
+  // Where all are grouped, a group's first member is no choice.
+  return {support(on_its_own, choice_nats + other_parents_nats),
+          support(in_a_tier, choice_nats * (children - 1) / children)};
 }
 
 }  // namespace
 
-Evidence weigh(const LatencyGraph& graph, const FlatFit& flat, const Grouping& grouping, bool nested) {
-  const double freedom = static_cast<double>(graph.pairs()) - graph.size() - 1;
-  if (grouping.step_us <= 0 || freedom < 1) return {};
-  const PairTally tally = tally_pairs(graph, grouping);
-  if (tally.within == 0 || tally.across == 0 || tally.response >= 0) return {};
+std::vector<float> support_of_clusters(const ClusterTree& tree, float route_noise_us) {
+  const Census census(tree);
+  const std::vector<float> latency_us = best_latencies_us(tree);
+  std::vector<Support> supports;
+  std::vector<std::vector<ClusterId>> below(tree.clusters.size());
+  for (ClusterId id = 0; id < tree.root(); ++id) {
+    supports.push_back(weigh(tree, census, id, route_noise_us, latency_us[id] + tree.step_us(id)));
+    below[tree.clusters[id].parent].push_back(id);
+  }
+  std::vector<float> result(tree.clusters.size(), HUGE_VALF);
+  for (ClusterId parent = 0; parent < below.size(); ++parent) {
+    std::vector<ClusterId>& siblings = below[parent];
+    std::ranges::sort(siblings, {}, [&](ClusterId id) { return std::pair(-supports[id].with_siblings, id); });
+    // A tier is as well supported as the weakest cluster that it needs to be one.
+    float tier_support = 0;
+    std::vector<ClusterId> tier;
+    double held = 0;
+    for (const ClusterId id : siblings) {
+      held += census.nodes[id];
+      tier.push_back(id);
+      if (tier.size() < 2 || held < least_tier_share * census.nodes[parent]) continue;
+      tier_support = supports[id].with_siblings;
+      break;
+    }
+    std::ranges::sort(tier, {}, [&](ClusterId id) { return tree.step_us(id); });
+    for (const ClusterId id : siblings) {
+      const ClusterId shallowest_other = tier[tier.size() > 1 && tier[0] == id ? 1 : 0];
+      const float least_us = least_share_of_tier_step * tree.step_us(shallowest_other);
+      const float likeness = least_us > 0 ? tree.step_us(id) / least_us : 0;
+      result[id] =
+          std::max(supports[id].alone, std::min({supports[id].with_siblings, tier_support, likeness}));
+      if (below[id].size() < 2) continue;
+      const ClusterId shallowest =
+          std::ranges::min(below[id], {}, [&](ClusterId at) { return tree.step_us(at); });
+      const float needed_us = least_share_of_step_below * tree.step_us(shallowest);
+      if (needed_us > 0) result[id] = std::min(result[id], tree.step_us(id) / needed_us);
+    }
+  }
+  return result;
+}
 
-  const double least_misfit = freedom * std::pow(least_noise_share * flat.typical_us, 2);
-  const double explained = tally.response * tally.response / tally.contrast;
-  const double fit_nats = freedom / 2 * std::log1p(explained / std::max(tally.misfit, least_misfit));
-  const double choice_nats = log_partitions(grouping.groups(), graph.size());
-  const double margin_nats = std::log(graph.size() * (nested ? 1e6 : 1e3));
-  constexpr double counting_margin_nats = 3;
-  const bool real =
-      (fit_nats > choice_nats + margin_nats && counting_nats(tally) > choice_nats + counting_margin_nats) ||
-      ((!nested || graph.nodes_are_groups()) && obvious(graph, flat, grouping, tally));
-  if (!real) return {};
-
-  const double pair_noise_us = std::hypot(grouping.noise_us, graph.hidden_noise_us());
-  const bool large = grouping.step_us >= least_step_in_noise * pair_noise_us &&
-                     grouping.step_us >= least_step_share * flat.typical_us;
-  return {large ? Support::clear : Support::faint, fit_nats - choice_nats};
+std::vector<bool> weakest_clusters(const ClusterTree& tree, const std::vector<float>& support, float bar) {
+  const Census census(tree);
+  std::vector<bool> weak(support.size());
+  ClusterId last_major = tree.root();
+  const auto spare_the_better = [&](ClusterId a, ClusterId b) {
+    if (weak[a] && weak[b]) weak[support[a] >= support[b] ? a : b] = false;
+  };
+  for (ClusterId id = 0; id < tree.root(); ++id) weak[id] = std::isnan(support[id]) || support[id] < bar;
+  for (ClusterId id = 0; id < tree.root(); ++id) {
+    spare_the_better(id, tree.clusters[id].parent);
+    if (!census.major[id] || !weak[id]) continue;
+    spare_the_better(id, last_major);
+    if (weak[id]) last_major = id;
+  }
+  return weak;
 }
 
 }  // namespace fabscope::topology

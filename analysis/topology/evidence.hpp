@@ -1,21 +1,14 @@
 #pragma once
 
-#include "grouping.hpp"
+#include "cluster_tree.hpp"
 
 namespace fabscope::topology {
 
-enum class Support : std::uint8_t {
-  chance,  // some grouping of pure noise would fit as well
-  faint,   // real, but too small a step or too mixed to be a tier of switches
-  clear,
-};
+// For each cluster, its step over the least that would prove it: below 1 it may be chance, or is too shallow
+// for a tier of switches. `route_noise_us` is how far whole blocks of pairs stray together.
+std::vector<float> support_of_clusters(const ClusterTree& tree, float route_noise_us);
 
-struct Evidence {
-  Support support = Support::chance;
-  double surplus_nats = 0;  // what the grouping explains, less what it costs to state
-};
-
-// `nested`: the graph is one of many parts of a larger one, which gives chance as many tries.
-Evidence weigh(const LatencyGraph& graph, const FlatFit& flat, const Grouping& grouping, bool nested);
+// The clusters with less support than `bar`, but for those that may gain some once the others have gone.
+std::vector<bool> weakest_clusters(const ClusterTree& tree, const std::vector<float>& support, float bar);
 
 }  // namespace fabscope::topology

@@ -1,197 +1,150 @@
 #include "latency_graph.hpp"
 
-#include <cmath>
-#include <numeric>
+#include <bit>
+#include <utility>
+
+#include "disjoint_sets.hpp"
+#include "fabscope/core/random.hpp"
+#include "robust.hpp"
 
 namespace fabscope::topology {
 namespace {
 
-bool usable(const LatencySample& sample, std::size_t node_count) {
-  return sample.a != sample.b && sample.a < node_count && sample.b < node_count && sample.latency_us > 0 &&
-         std::isfinite(sample.latency_us);
-}
+// Beyond these a number is no latency, and its square would leave a float's range.
+constexpr float shortest_latency_us = 1e-9F;
+constexpr float longest_latency_us = 1e12F;
 
-// One sample for each pair, with a < b.
-std::vector<LatencySample> merge_repeats(std::size_t node_count, std::span<const LatencySample> samples) {
-  std::vector<std::size_t> begin(node_count + 1);
+// Leaves one sample for each pair. `scratch` is lent, since fresh memory costs as much as the work.
+void merge_repeats(std::size_t endpoints, std::vector<LatencySample>& samples, std::vector<Edge>& scratch) {
+  const auto usable = [&](const LatencySample& sample) {
+    return sample.a != sample.b && std::max(sample.a, sample.b) < endpoints &&
+           sample.latency_us > shortest_latency_us && sample.latency_us < longest_latency_us;
+  };
+  std::vector<std::size_t> begin(endpoints + 1);
   for (const LatencySample& sample : samples) {
-    if (usable(sample, node_count)) ++begin[std::min(sample.a, sample.b) + 1];
+    if (usable(sample)) ++begin[std::min(sample.a, sample.b) + 1];
   }
   std::partial_sum(begin.begin(), begin.end(), begin.begin());
-  std::vector<Edge> by_lower_end(begin.back());
+  scratch.resize(samples.size());
   std::vector<std::size_t> fill = begin;
   for (const LatencySample& sample : samples) {
-    if (!usable(sample, node_count)) continue;
-    by_lower_end[fill[std::min(sample.a, sample.b)]++] = {std::max(sample.a, sample.b), sample.latency_us};
+    if (!usable(sample)) continue;
+    scratch[fill[std::min(sample.a, sample.b)]++] = {std::max(sample.a, sample.b), sample.latency_us};
   }
 
-  std::vector<LatencySample> merged;
-  std::vector<std::vector<float>> readings(node_count);
-  for (Node node = 0; node < node_count; ++node) {
-    const std::size_t first_of_node = merged.size();
-    for (std::size_t at = begin[node]; at < begin[node + 1]; ++at) {
-      const Edge& edge = by_lower_end[at];
-      if (readings[edge.to].empty()) merged.push_back({node, edge.to, 0});
-      readings[edge.to].push_back(edge.us);
+  std::size_t pairs = 0;
+  // Most pairs have one or two readings, whose median needs no list.
+  struct Readings {
+    std::uint32_t count = 0;
+    float first_us = 0;
+    float second_us = 0;
+  };
+  std::vector<Readings> readings(endpoints);
+  std::vector<std::vector<float>> further_us(endpoints);
+  for (std::uint32_t lower = 0; lower < endpoints; ++lower) {
+    const std::span<const Edge> row(scratch.data() + begin[lower], begin[lower + 1] - begin[lower]);
+    for (const Edge& edge : row) {
+      Readings& pair = readings[edge.to];
+      if (++pair.count == 1) pair.first_us = edge.us;
+      if (pair.count <= 2) {
+        pair.second_us = edge.us;
+      } else {
+        further_us[edge.to].push_back(edge.us);
+      }
     }
-    for (std::size_t at = first_of_node; at < merged.size(); ++at) {
-      merged[at].latency_us = median_of(readings[merged[at].b]);
-      readings[merged[at].b].clear();
+    for (const Edge& edge : row) {
+      Readings& pair = readings[edge.to];
+      if (pair.count == 0) continue;
+      float us = std::midpoint(pair.first_us, pair.second_us);
+      if (std::exchange(pair.count, 0) > 2) {
+        std::vector<float>& all = further_us[edge.to];
+        all.insert(all.end(), {pair.first_us, pair.second_us});
+        us = median_of(all);
+        all.clear();
+      }
+      samples[pairs++] = {lower, edge.to, us};
     }
   }
-  return merged;
+  samples.resize(pairs);
 }
 
-// A start for polishing that outliers cannot move, from a bounded number of each node's edges.
-void move_offsets_to_medians(const LatencyGraph& graph, std::vector<float>& offsets) {
-  constexpr std::size_t enough = 32;
-  std::vector<float> residuals;
+// Orders each row by its other ends, in time linear in the edges: a bit for each node marks who is there.
+void sort_rows(LatencyGraph& graph) {
+  constexpr Node word_bits = 64;
+  std::vector<std::uint64_t> present(graph.size() / word_bits + 1);
+  std::vector<float> us(graph.size());
   for (Node node = 0; node < graph.size(); ++node) {
-    const std::span<const Edge> row = graph.row(node);
-    residuals.clear();
-    for (std::size_t at = 0; at < row.size(); at += (row.size() / enough) | 1U) {
-      residuals.push_back(row[at].us - offsets[node] - offsets[row[at].to]);
+    for (const Edge& edge : graph.row(node)) {
+      present[edge.to / word_bits] |= std::uint64_t{1} << edge.to % word_bits;
+      us[edge.to] = edge.us;
     }
-    offsets[node] += median_of(residuals);
+    std::size_t at = graph.row_begin[node];
+    for (Node word = 0; word < present.size(); ++word) {
+      for (std::uint64_t bits = std::exchange(present[word], 0); bits != 0; bits &= bits - 1) {
+        const Node to = word * word_bits + std::countr_zero(bits);
+        graph.edges[at++] = {to, us[to]};
+      }
+    }
   }
-}
-
-void measure_residuals(const LatencyGraph& graph, FlatFit& fit) {
-  std::vector<float> residuals;
-  graph.sample_edges([&](Node node, const Edge& edge) {
-    residuals.push_back(edge.us - fit.offsets[node] - fit.offsets[edge.to]);
-  });
-  // Even groups of two make one pair in every size() - 1 a close one.
-  fit.depth_us = std::max(0.F, -quantile_of(residuals, std::max(0.5 / graph.size(), 0.0005)));
-  fit.spread_us = spread_of(residuals);
-  fit.limit_us = std::max({fit.depth_us, 3 * fit.spread_us, least_noise_share * fit.typical_us});
 }
 
 }  // namespace
 
-float quantile_of(std::vector<float>& values, double share) {
-  if (values.empty()) return 0;
-  const auto rank = std::min(values.size() - 1, static_cast<std::size_t>(share * values.size()));
-  const auto place = values.begin() + static_cast<std::ptrdiff_t>(rank);
-  std::nth_element(values.begin(), place, values.end());
-  return *place;
-}
+std::vector<LatencyGraph> connected_graphs(std::size_t endpoint_count, std::vector<LatencySample> samples) {
+  std::vector<Edge> scratch;
+  merge_repeats(endpoint_count, samples, scratch);
 
-float median_of(std::vector<float>& values) {
-  if (values.empty()) return 0;
-  if (values.size() <= 2) return values.front() / 2 + values.back() / 2;
-  const float upper = quantile_of(values, 0.5);
-  if (values.size() % 2 == 1) return upper;
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  return upper / 2 + *std::max_element(values.begin(), middle) / 2;
-}
-
-float spread_of(std::vector<float>& residuals) {
-  constexpr float normal_quartile =
-      1.1503F;  // three quarters of a normal distribution lie this near its mean
-  for (float& residual : residuals) residual = std::abs(residual);
-  return quantile_of(residuals, 0.75) / normal_quartile;
-}
-
-std::vector<std::uint32_t> membership(const Groups& groups, std::size_t node_count) {
-  std::vector<std::uint32_t> group_of(node_count, no_group);
-  for (std::uint32_t group = 0; group < groups.size(); ++group) {
-    for (const Node node : groups[group]) group_of[node] = group;
+  struct Member {
+    std::uint64_t hash = 0;
+    std::size_t partners = 0;
+    float lowest_us = HUGE_VALF;
+    Node node = 0;
+    Edge* fill = nullptr;
+  };
+  std::vector<Member> members(endpoint_count);
+  DisjointSets connected(endpoint_count);
+  for (const LatencySample& pair : samples) {
+    const std::uint64_t hash = mix_bits(std::bit_cast<std::uint32_t>(pair.latency_us));
+    for (Member* member : {&members[pair.a], &members[pair.b]}) {
+      member->hash += hash;
+      ++member->partners;
+      member->lowest_us = std::min(member->lowest_us, pair.latency_us);
+    }
+    connected.join(pair.b, pair.a);
   }
-  return group_of;
-}
+  std::vector<std::uint32_t> order(endpoint_count);
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](std::uint32_t endpoint) { return members[endpoint].partners == 0; });
+  std::ranges::sort(order, {}, [&](std::uint32_t at) { return std::pair(members[at].hash, at); });
 
-LatencyGraph::LatencyGraph(std::size_t node_count, std::span<const LatencySample> samples)
-    : row_begin_(node_count + 1) {
-  const std::vector<LatencySample> merged = merge_repeats(node_count, samples);
-  for (const LatencySample& pair : merged) {
-    ++row_begin_[pair.a + 1];
-    ++row_begin_[pair.b + 1];
-  }
-  std::partial_sum(row_begin_.begin(), row_begin_.end(), row_begin_.begin());
-  edges_.resize(row_begin_.back());
-  std::vector<std::size_t> fill = row_begin_;
-  for (const LatencySample& pair : merged) {
-    edges_[fill[pair.a]++] = {pair.b, pair.latency_us};
-    edges_[fill[pair.b]++] = {pair.a, pair.latency_us};
-  }
-}
-
-std::vector<LatencyGraph> LatencyGraph::inside(const Groups& parts) const {
-  const std::vector<std::uint32_t> part_of = membership(parts, size());
-  std::vector<Node> place(size());
-  for (const std::vector<Node>& part : parts) {
-    for (Node at = 0; at < part.size(); ++at) place[part[at]] = at;
-  }
   std::vector<LatencyGraph> graphs;
-  for (const std::vector<Node>& part : parts) {
-    LatencyGraph graph;
-    graph.nodes_are_groups_ = nodes_are_groups_;
-    graph.hidden_noise_us_ = hidden_noise_us_;
-    for (const Node node : part) {
-      for (const Edge& edge : row(node)) {
-        if (part_of[edge.to] == part_of[node]) graph.edges_.push_back({place[edge.to], edge.us});
-      }
-      graph.row_begin_.push_back(graph.edges_.size());
+  std::vector<std::uint32_t> graph_of_leader(endpoint_count, no_group);
+  for (const std::uint32_t endpoint : order) {
+    Member& member = members[endpoint];
+    std::uint32_t& index = graph_of_leader[connected.find(endpoint)];
+    if (index == no_group) {
+      index = graphs.size();
+      graphs.push_back({.lowest_us = member.lowest_us});
     }
-    graphs.push_back(std::move(graph));
+    LatencyGraph& graph = graphs[index];
+    member.node = graph.size();
+    graph.endpoint_of.push_back(endpoint);
+    graph.row_begin.push_back(graph.row_begin.back() + member.partners);
+    graph.lowest_us = std::min(graph.lowest_us, member.lowest_us);
   }
+  for (LatencyGraph& graph : graphs) {
+    graph.edges = std::exchange(scratch, {});
+    graph.edges.resize(graph.row_begin.back());
+    for (Node node = 0; node < graph.size(); ++node) {
+      members[graph.endpoint_of[node]].fill = &graph.edges[graph.row_begin[node]];
+    }
+  }
+  for (const LatencySample& pair : samples) {
+    *members[pair.a].fill++ = {members[pair.b].node, pair.latency_us};
+    *members[pair.b].fill++ = {members[pair.a].node, pair.latency_us};
+  }
+  for (LatencyGraph& graph : graphs) sort_rows(graph);
   return graphs;
-}
-
-LatencyGraph LatencyGraph::between(const Groups& groups) const {
-  // What the members of a group have in common stays in: it is the group's own offset.
-  std::vector<float> offsets = fit_flat(*this).offsets;
-  std::vector<float> values;
-  for (const std::vector<Node>& group : groups) {
-    values.clear();
-    for (const Node node : group) values.push_back(offsets[node]);
-    const float common = median_of(values);
-    for (const Node node : group) offsets[node] -= common;
-  }
-
-  const std::vector<std::uint32_t> group_of = membership(groups, size());
-  const auto crosses = [&](Node node, const Edge& edge) {
-    return group_of[node] < group_of[edge.to] && group_of[edge.to] != no_group;
-  };
-  const auto adjusted = [&](Node node, const Edge& edge) {
-    return edge.us - offsets[node] - offsets[edge.to];
-  };
-  std::vector<LatencySample> samples;
-  for (Node node = 0; node < size(); ++node) {
-    for (const Edge& edge : row(node)) {
-      if (crosses(node, edge)) samples.push_back({group_of[node], group_of[edge.to], adjusted(node, edge)});
-    }
-  }
-  LatencyGraph graph(groups.size(), samples);
-
-  values.clear();
-  sample_edges([&](Node node, const Edge& edge) {
-    if (!crosses(node, edge)) return;
-    const std::span<const Edge> blocks = graph.row(group_of[node]);
-    const auto block = std::ranges::find(blocks, group_of[edge.to], &Edge::to);
-    if (block != blocks.end()) values.push_back(adjusted(node, edge) - block->us);
-  });
-  graph.nodes_are_groups_ = true;
-  graph.hidden_noise_us_ = std::hypot(hidden_noise_us_, spread_of(values));
-  return graph;
-}
-
-FlatFit fit_flat(const LatencyGraph& graph) {
-  FlatFit fit;
-  std::vector<float> values;
-  graph.sample_edges([&](Node /*node*/, const Edge& edge) { values.push_back(edge.us); });
-  fit.typical_us = median_of(values);
-  fit.offsets.assign(graph.size(), fit.typical_us / 2);
-  move_offsets_to_medians(graph, fit.offsets);
-  move_offsets_to_medians(graph, fit.offsets);
-  // Means, not medians, from here: around the mean every group lies below 0, even one that holds most nodes.
-  for (int pass = 0; pass < 3; ++pass) {
-    measure_residuals(graph, fit);
-    polish_offsets(graph, fit.offsets, fit.limit_us, [](Node /*a*/, Node /*b*/) { return 0.F; });
-  }
-  measure_residuals(graph, fit);
-  return fit;
 }
 
 }  // namespace fabscope::topology

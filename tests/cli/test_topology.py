@@ -2,10 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+SAMPLES = Path(__file__).parents[1] / "samples" / "cases"
 RANK_LIST = ("--columns", "src,dst,latency_us,bandwidth_MBps")
 CORE_MATRIX = ("--metric", "latency", "--unit", "ns")
 
@@ -81,6 +83,64 @@ def test_names_stay_text(fabscope, run, tmp_path):
         run(["dot", "-Tsvg"], input=topology(fabscope, run_file, "--format", "dot")).stdout
     )
     assert name in [text.text for text in picture.iter("{http://www.w3.org/2000/svg}text")]
+
+
+def numbers(groups):
+    return sorted(sorted(int(name.lstrip("h")) for name in group) for group in groups)
+
+
+def test_near_racks_are_a_level_beside_a_far_one(fabscope, tmp_path):
+    run_file = imported(fabscope, tmp_path, SAMPLES / "near-racks-far-rack.csv")
+    (rail,) = json.loads(topology(fabscope, run_file, "--format", "json"))["rails"]
+    racks, rooms = map(numbers, rail["levels"])
+    assert racks == [[0, 1, 2], [3, 4, 5], [6, 7, 8], list(range(9, 16))]
+    assert rooms == [list(range(9)), list(range(9, 16))]
+    figures = [
+        figure
+        for level in rail["evidence"]
+        for figure in (level["inside"]["latency_us"], level["step_us"], level["outside"]["latency_us"])
+    ]
+    assert figures == pytest.approx([20, 2, 22, 22, 15, 37], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "leaves"),
+    [
+        ("one-close-pair.csv", [[1], [2], [3, 8], [4], [5], [6], [7]]),
+        ("two-leaves-two-loners.csv", [[1, 2, 3, 4], [5, 6], [7], [8]]),
+    ],
+)
+def test_small_groups_and_lone_hosts(fabscope, tmp_path, name, leaves):
+    (rail,) = json.loads(topology(fabscope, imported(fabscope, tmp_path, SAMPLES / name), "--format", "json"))["rails"]
+    assert list(map(numbers, rail["levels"])) == [leaves]
+    assert rail["evidence"][0]["step_us"] == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        ("--hosts", 9, "--hosts-per-leaf", 8),
+        ("--hosts", 17, "--hosts-per-leaf", 8),
+        ("--hosts", 12, "--hosts-per-leaf", 2),
+        ("--hosts", 32, "--hosts-per-leaf", 8, *["--fault", "port-latency=10"] * 24),
+    ],
+)
+def test_modelled_leaves_of_any_size(fabscope, tmp_path, shape):
+    run_file, truth = tmp_path / "run.h5", tmp_path / "truth"
+    fabscope("simulate", "-o", run_file, *shape, "--test", "send_lat", "--no-retest", "--save-truth", truth)
+    (leaves,) = levels(fabscope, run_file)
+    assert sorted(map(sorted, leaves)) == sorted(map(sorted, json.loads(truth.read_text())["leaves"]))
+
+
+def test_hosts_on_spines_join_no_leaf(fabscope, tmp_path):
+    run_file, truth = tmp_path / "run.h5", tmp_path / "truth"
+    cabling = ("--topology", SAMPLES / "hosts-on-spines.topo")
+    fabscope("simulate", "-o", run_file, *cabling, "--test", "send_lat", "--no-retest", "--save-truth", truth)
+    switches = json.loads(truth.read_text())["leaves"]
+    on_leaves = [sorted(ports) for ports in switches if not ports[0].startswith("admin")]
+    on_spines = [[port] for ports in switches for port in ports if port.startswith("admin")]
+    (groups,) = levels(fabscope, run_file)
+    assert sorted(map(sorted, groups)) == sorted(on_leaves + on_spines)
 
 
 @pytest.mark.parametrize("name", ["alaska-ib.out", "alaska-roce.out"])

@@ -17,27 +17,24 @@ struct LatencySample {
 // The group of an endpoint whose readings do not say where it is, or that has none.
 inline constexpr std::uint32_t no_group = UINT32_MAX;
 
-// One tier of switches: a partition of the endpoints, nested in the next level's.
+// One tier of switches: a partition of the endpoints, nested in the next level's. An endpoint that is alone
+// on its leaf, or hangs on a spine, is a group of one.
 struct Level {
   std::vector<std::uint32_t> group_of;  // by endpoint; groups are numbered in the order of their first member
   std::uint32_t group_count = 0;
-  // By group: what pairs that first meet in it add to their class. Long uplinks are part of the members'
-  // offsets, and this takes them out again for pairs that do not use them.
-  std::vector<double> shift_us;
-  double step_us = 0;    // what leaving a group costs
+  double step_us = 0;    // what leaving a group costs, the endpoints' offsets aside
   double agreement = 0;  // the share of pairs that lie on their own side of the step's middle
 
   [[nodiscard]] std::vector<std::vector<std::uint32_t>> groups() const;
 };
 
-// The pairs that first meet at one level, with the endpoints' offsets taken out.
+// The pairs that first meet at one level.
 struct HopClass {
-  double latency_us = 0;  // the median
-  double noise_us = 0;    // a robust standard deviation
+  double latency_us = 0;  // the median, as measured
+  double noise_us = 0;    // a robust standard deviation, with the endpoints' offsets taken out
   std::size_t pairs = 0;  // unordered
 };
 
-// A pair's latency is expected_us() and its class's noise.
 struct Hierarchy {
   std::vector<Level> levels;      // finest first; empty where the data shows no structure
   std::vector<HopClass> classes;  // one more than levels: the last holds the pairs that share no group
@@ -55,15 +52,11 @@ struct Hierarchy {
   [[nodiscard]] bool placed(std::uint32_t endpoint) const {
     return levels.empty() || levels.front().group_of[endpoint] != no_group;
   }
-  [[nodiscard]] double expected_us(std::uint32_t a, std::uint32_t b) const {
-    const std::size_t hops = hop_class(a, b);
-    const double shift_us = hops < levels.size() ? levels[hops].shift_us[levels[hops].group_of[a]] : 0;
-    return classes[hops].latency_us + shift_us + offset_us[a] + offset_us[b];
-  }
 };
 
 // Infers one rail's switch hierarchy from latency alone, in time and memory about linear in the samples.
-// Samples that are not positive and finite, or that join an endpoint to itself, are ignored.
+// The endpoints' numbering does not matter. Samples that are not positive and finite, or that join an
+// endpoint to itself, are ignored.
 Hierarchy infer_hierarchy(std::size_t endpoint_count, std::vector<LatencySample> samples);
 
 }  // namespace fabscope

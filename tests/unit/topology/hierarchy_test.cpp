@@ -42,6 +42,61 @@ TEST(Hierarchy, FindsLeavesAmongAHandfulOfHosts) {
   expect_leaves({.leaf_sizes = {3, 3}, .step_us = 0.2, .noise_us = 0.01});
 }
 
+TEST(Hierarchy, FindsLeavesOfTwo) {
+  expect_leaves({.leaf_sizes = Sizes(16, 2), .step_us = 0.2, .noise_us = 0.02});
+}
+
+TEST(Hierarchy, AHostAloneOnItsLeafIsAGroupOfOne) {
+  for (const Sizes& sizes : {Sizes{8, 1}, {8, 1, 1}, {4, 2, 1, 1}, {2, 1, 1, 1, 1, 1, 1}}) {
+    expect_leaves({.leaf_sizes = sizes, .step_us = 0.3, .noise_us = 0.01, .offset_us = 0.01}, 5);
+  }
+}
+
+TEST(Hierarchy, APortLaterThanAHopIsNotAloneOnALeaf) {
+  SyntheticRail::Drawn drawn = SyntheticRail{.leaf_sizes = {9}, .noise_us = 0.01, .offset_us = 0.01}.draw(1);
+  for (LatencySample& sample : drawn.samples) sample.latency_us += sample.a == 4 || sample.b == 4 ? 1.F : 0.F;
+  EXPECT_EQ(levels_of(drawn), Levels{});
+}
+
+TEST(Hierarchy, AnOffsetThatALeafSharesIsALevelIfNoCableExplainsIt) {
+  const auto with_far_leaf = [](float extra_us) {
+    SyntheticRail::Drawn drawn =
+        SyntheticRail{.leaf_sizes = {3, 4, 5, 6}, .step_us = 0.3, .noise_us = 0.01}.draw(1);
+    const auto is_far = [&](std::uint32_t at) { return std::ranges::count(drawn.leaves[0], at) > 0; };
+    for (LatencySample& sample : drawn.samples) {
+      if (is_far(sample.a) != is_far(sample.b)) sample.latency_us += extra_us;
+    }
+    return drawn;
+  };
+  const SyntheticRail::Drawn long_cables = with_far_leaf(0.4F);
+  EXPECT_EQ(levels_of(long_cables), Levels{long_cables.leaves});
+  const SyntheticRail::Drawn far = with_far_leaf(0.8F);
+  EndpointGroups pods{far.leaves[0], {}};
+  for (std::uint32_t at = 0; at < far.endpoints; ++at) {
+    if (std::ranges::count(pods[0], at) == 0) pods[1].push_back(at);
+  }
+  EXPECT_EQ(levels_of(far), (Levels{far.leaves, pods}));
+}
+
+TEST(Hierarchy, FindsTheLeavesOfIslandsThatNoReadingJoins) {
+  const SyntheticRail rail{.leaf_sizes = {5, 6, 7}, .step_us = 0.3, .noise_us = 0.01};
+  SyntheticRail::Drawn both = rail.draw(1);
+  const SyntheticRail::Drawn second = rail.draw(2);
+  const auto first = static_cast<std::uint32_t>(both.endpoints);
+  for (const auto& [a, b, us] : second.samples) both.samples.push_back({first + a, first + b, us});
+  for (std::vector<std::uint32_t> leaf : second.leaves) {
+    for (std::uint32_t& endpoint : leaf) endpoint += first;
+    both.leaves.push_back(leaf);
+  }
+  both.endpoints += second.endpoints;
+  EXPECT_EQ(levels_of(both), Levels{both.leaves});
+}
+
+TEST(Hierarchy, FindsTheTiersOfALargeRail) {
+  const SyntheticRail::Drawn drawn = SyntheticRail{.leaf_sizes = Sizes(18, 16), .leaves_per_pod = 6}.draw(1);
+  EXPECT_EQ(levels_of(drawn), (Levels{drawn.leaves, drawn.pods}));
+}
+
 TEST(Hierarchy, UplinksOfUnlikeLengthAreNoLevel) {
   expect_leaves({.leaf_sizes = Sizes(8, 8), .step_us = 0.2, .noise_us = 0.02, .uplink_us = 0.3});
 }
@@ -78,7 +133,9 @@ TEST(Hierarchy, MeasuresStepNoiseAndOffsets) {
   EXPECT_EQ(hierarchy.classes[0].pairs, 4U * 120);
   EXPECT_NEAR(hierarchy.classes[1].noise_us, 0.01, 0.001);
   for (const LatencySample& sample : drawn.samples) {
-    ASSERT_NEAR(hierarchy.expected_us(sample.a, sample.b), sample.latency_us, 0.05);
+    const double hop_us = hierarchy.hop_class(sample.a, sample.b) == 0 ? 0 : hierarchy.levels[0].step_us;
+    const double ports_us = hierarchy.offset_us[sample.a] + hierarchy.offset_us[sample.b];
+    ASSERT_NEAR(hierarchy.classes[0].latency_us + hop_us + ports_us, sample.latency_us, 0.05);
     ASSERT_NEAR(hierarchy.offset_us[sample.a] - hierarchy.offset_us[sample.b],
                 drawn.offsets_us[sample.a] - drawn.offsets_us[sample.b], 0.012);
   }

@@ -13,6 +13,11 @@ namespace fabscope {
 
 using EndpointGroups = std::vector<std::vector<std::uint32_t>>;
 
+inline double draw_normal(Random& random) {
+  const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
+  return radius * std::cos(2 * std::numbers::pi * random.uniform());
+}
+
 // A latency matrix with known groups, made without the fabric model. Endpoints are shuffled among the leaves.
 struct SyntheticRail {
   std::vector<std::uint32_t> leaf_sizes;
@@ -35,10 +40,6 @@ struct SyntheticRail {
 
   [[nodiscard]] Drawn draw(std::uint64_t seed) const {
     Random random(seed);
-    const auto normal = [&] {
-      const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
-      return radius * std::cos(2 * std::numbers::pi * random.uniform());
-    };
     std::vector<std::uint32_t> leaf_of;
     std::vector<double> uplinks_us;
     for (std::uint32_t leaf = 0; leaf < leaf_sizes.size(); ++leaf) {
@@ -53,14 +54,14 @@ struct SyntheticRail {
     Drawn drawn{.endpoints = leaf_of.size(), .leaves = EndpointGroups(leaf_sizes.size())};
     std::vector<double> sending_us;
     for (std::uint32_t a = 0; a < leaf_of.size(); ++a) {
-      drawn.offsets_us.push_back(offset_us * normal());
+      drawn.offsets_us.push_back(offset_us * draw_normal(random));
       sending_us.push_back(one_way_us * random.uniform());
       drawn.leaves[leaf_of[a]].push_back(a);
       drawn.pods.resize(std::max<std::size_t>(drawn.pods.size(), pod_of(a) + 1));
       drawn.pods[pod_of(a)].push_back(a);
       for (std::uint32_t b = 0; b < a; ++b) {
         if (random.uniform() >= measured_share) continue;
-        double us = 1 + drawn.offsets_us[a] + drawn.offsets_us[b] + noise_us * normal();
+        double us = 1 + drawn.offsets_us[a] + drawn.offsets_us[b] + noise_us * draw_normal(random);
         if (leaf_of[a] != leaf_of[b]) us += step_us + uplinks_us[leaf_of[a]] + uplinks_us[leaf_of[b]];
         if (pod_of(a) != pod_of(b)) us += step_us;
         if (random.uniform() < outlier_share) us *= 1 + 10 * random.uniform();
