@@ -1,6 +1,9 @@
 #include "fabscope/store/chunk_codec.hpp"
 
 #include <zlib.h>
+#ifdef FABSCOPE_LIBDEFLATE
+#include <libdeflate.h>
+#endif
 
 #include <array>
 #include <memory>
@@ -68,10 +71,18 @@ std::vector<char> compress_chunk(std::span<const char> values, std::size_t width
 }
 
 bool inflate_chunk(std::span<const char> compressed, std::span<char> planes) {
+#ifdef FABSCOPE_LIBDEFLATE
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!inflater) throw std::bad_alloc();
+  return libdeflate_zlib_decompress(inflater.get(), compressed.data(), compressed.size(), planes.data(),
+                                    planes.size(), nullptr) == LIBDEFLATE_SUCCESS;
+#else
   uLongf inflated_bytes = planes.size();
   return uncompress(reinterpret_cast<Bytef*>(planes.data()), &inflated_bytes,
                     reinterpret_cast<const Bytef*>(compressed.data()), compressed.size()) == Z_OK &&
          inflated_bytes == planes.size();
+#endif
 }
 
 void unshuffle(std::span<const char> planes, std::size_t width, std::size_t first, std::span<char> values) {

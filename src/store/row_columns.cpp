@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace fabscope::store {
 namespace {
@@ -96,8 +97,7 @@ void blank_impossible_figures(Column& column) {
   }
 }
 
-void check_row_values(const Column& column) {
-  const std::size_t count = column.constant() ? 1 : column.size();
+void check_row_values(const Column& column, std::size_t count) {
   if (column.kind == Kind::real) {
     bool impossible = false;
     for (std::size_t row = 0; row < count; ++row) impossible |= impossible_figure(column.at<float>(row));
@@ -152,21 +152,25 @@ RowDecoder::RowDecoder(const RowFilter& filter, const std::vector<Endpoint>& end
 
 std::span<const Measurement> RowDecoder::read(ColumnSource& source, std::int32_t rail, std::size_t count) {
   const std::vector<RowField>& fields = row_fields(test_);
+  if (count != rows_.size()) uniform_.assign(fields.size(), {});
+  // Half the columns hold one value throughout, which the rows keep from the batch before.
+  std::vector<std::size_t> changed;
   for (const std::size_t index : wanted_) {
     Column& column = table_[index];
-    if (source.read(column, count)) {
-      check_row_values(column);
-    } else if (fields[index].optional) {
+    if (!source.read(column, count)) {
+      if (!fields[index].optional)
+        throw StoreError(fmt::format("{} lacks the column '{}'", name_of(test_), column.name));
       column.bytes.assign(count * column.width, 0);
-    } else {
-      throw StoreError(fmt::format("{} lacks the column '{}'", name_of(test_), column.name));
     }
+    const std::string value = column.constant() ? std::string(column.bytes.data(), column.width) : "";
+    check_row_values(column, value.empty() ? count : 1);
+    if (std::exchange(uniform_[index], value) != value || value.empty()) changed.push_back(index);
   }
   check_endpoints(rail);
   rows_.resize(count, Measurement{.test = test_});
   for (std::size_t first = 0; first < count; first += cached_rows) {
     auto* block = reinterpret_cast<char*>(&rows_[first]);
-    for (const std::size_t index : wanted_) {
+    for (const std::size_t index : changed) {
       const Column& column = table_[index];
       strided_copier(column.width)(block + fields[index].offset, sizeof(Measurement),
                                    &column.bytes[first * column.width], column.width,

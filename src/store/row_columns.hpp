@@ -41,6 +41,8 @@ class RowDecoder {
   Table table_;
   std::vector<std::size_t> wanted_;  // columns of table_
   std::vector<Measurement> rows_;
+  // By column: the one value that all of rows_ have, or empty.
+  std::vector<std::string> uniform_;
 };
 
 }  // namespace fabscope::store
