@@ -24,6 +24,7 @@ test  libgtest-dev        header:gtest/gtest.h
 test  libgmock-dev        header:gmock/gmock.h
 test  libbenchmark-dev    header:benchmark/benchmark.h
 test  python3-pytest      python:pytest
+test  python3-pytest-xdist python:xdist
 test  python3-h5py        python:h5py
 test  python3-pandas      python:pandas
 test  python3-matplotlib  python:matplotlib
@@ -42,6 +43,7 @@ extra qemu-system-x86     program:qemu-system-x86_64
 extra busybox-static      program:busybox
 extra cpio                program:cpio
 extra kmod                program:depmod
+extra nftables            program:nft
 extra dropbear-bin        program:dropbear
 extra openssh-client      program:ssh
 extra make                program:make

@@ -12,6 +12,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from verdicts import Verdict
+
 SCRIPT = Path(__file__).resolve().parent / "rdma-lab"
 
 # MPI stays on the management network. Naming each component spares the emulated nodes loading all the others.
@@ -41,9 +43,11 @@ class Run:
     def __repr__(self):
         return f"status {self.status}\n{self.stdout}\n{self.stderr}"
 
+    def fabscope(self, *args):
+        return subprocess.run([self.program, *args], capture_output=True, text=True, timeout=60, check=False)
+
     def offline(self, command, *args):
-        words = [self.program, command, self.path, *args]
-        return subprocess.run(words, capture_output=True, text=True, timeout=60, check=False).stdout
+        return self.fabscope(command, self.path, *args).stdout
 
     def rows(self, phase="sweep", test=None):
         rows = csv.DictReader(io.StringIO(self.offline("export")))
@@ -54,6 +58,9 @@ class Run:
 
     def analysis(self):
         return json.loads(self.offline("analyze", "--json"))
+
+    def verdict(self):
+        return Verdict(self.fabscope, self.path)
 
 
 class Lab:
@@ -139,6 +146,18 @@ class Lab:
         """Holds the link into a port to a rate."""
         self.wire(f"tc qdisc replace dev n{node}e{rail + 1} root tbf rate {mbits}mbit burst 32kb limit 16mb")
 
+    def drop(self, *matches):
+        """Has the switch drop the RoCE packets that any of these nftables expressions matches."""
+        rules = "".join(f"udp dport 4791 {match} drop; " for match in matches)
+        table = f"table bridge faults {{ chain lossy {{ type filter hook forward priority 0; {rules}}}; }}"
+        self.wire(f"echo {shlex.quote(table)} | nft -f -")
+
+    def black_out(self, ports, seconds):
+        """Nothing passes these (node, rail) for a while, though their links stay up."""
+        cut = [f"ip link set n{node}e{rail + 1} nomaster" for node, rail in ports]
+        mend = [f"ip link set n{node}e{rail + 1} master br{rail + 1}" for node, rail in ports]
+        self.wire("; ".join([*cut, f"sleep {seconds}", *mend]))
+
     def power_on(self, node):
         self.script("power_on", node, timeout=300)
         self.on(node, self.install_command())
@@ -147,7 +166,8 @@ class Lab:
         """Brings every cable, address and device back to how it booted."""
         ports = [(f"n{node}e{rail + 1}", f"br{rail + 1}") for node in self.nodes for rail in self.rails]
         self.wire(
-            "; ".join(
+            "nft flush ruleset; "
+            + "; ".join(
                 f"tc qdisc del dev {port} root 2>/dev/null || :; ip addr flush dev {port}; "
                 f"ip link set {port} master {bridge} mtu 4200 up"
                 for port, bridge in ports

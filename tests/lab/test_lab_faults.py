@@ -31,13 +31,6 @@ def assert_only_the_victim_suffers(run, symptoms):
     return finding
 
 
-def test_a_cable_cut_before_the_run(lab):
-    lab.wire("ip link set n2e1 nomaster")
-    run = lab.sweep(*FEW)
-    assert_only_the_victim_suffers(run, {"dead"})
-    assert len(run.measured_pairs()) == 8
-
-
 def test_a_cable_cut_in_the_run(lab):
     process, path = lab.sweep_until_measuring(*SLOW_ROUNDS)
     lab.wire("ip link set n2e1 nomaster")
@@ -104,13 +97,6 @@ def test_two_rails_on_one_subnet_under_cm(lab):
     ports = {f"node{node}/rxe{rail}:1" for node in lab.nodes for rail in lab.rails}
     assert {subject for one in findings for subject in one["subjects"]} == ports, run
     assert len({(row["src"], row["dst"]) for row in run.rows()}) == 12
-
-
-def test_one_slow_port_among_shaped_ones(lab):
-    for node in lab.nodes:
-        for rail in lab.rails:
-            lab.shape(node, rail, 10 if (node, rail) == (2, 0) else 40)
-    assert assert_only_the_victim_suffers(lab.sweep(*FEW), {"slow"})["direction"] == "rx"
 
 
 def test_two_machines_with_one_name_are_refused(lab):

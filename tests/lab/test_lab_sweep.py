@@ -35,10 +35,6 @@ def gids_of(run):
         return sorted(file["endpoints/gid"].asstr()[:])
 
 
-def test_verbs_on_rxe(lab):
-    sweep_six_tests(lab, "--verify")
-
-
 def test_cm_on_rxe(lab):
     run = sweep_six_tests(lab, "--transport", "cm", *FEW)
     assert " over cm:" in run.stderr
@@ -70,7 +66,7 @@ def test_a_vlan_whose_gid_index_differs_by_node(lab):
     )
     find = "grep -l ffff:0a03 /sys/class/infiniband/rxe0/ports/1/gids/? 2>/dev/null; true"
     assert len({lab.on(node, find) for node in lab.nodes}) == 3
-    run = sweep_six_tests(lab, *FEW)
+    run = sweep_six_tests(lab, "--verify")
     assert gids_of(run) == [f"10.3.{rail}.{node}" for rail in (1, 2) for node in (1, 2, 3)]
 
 
@@ -87,19 +83,19 @@ def test_routed_with_a_subnet_for_each_port(lab):
     assert gids_of(run) == [f"10.8{rail}.{node}.1" for rail in (1, 2) for node in (1, 2, 3)]
 
 
-@pytest.mark.parametrize("transport", ["verbs", "cm"])
-def test_a_shaped_port_reads_its_rate_as_in_perftest(lab, transport):
+def test_a_shaped_port_reads_its_rate_as_in_perftest(lab):
     lab.shape(node=2, rail=0, mbits=40)
-    run = lab.sweep("--no-retest", "--transport", transport)
-    mbits = {(row["src"], row["dst"]): 1e3 * float(row["bandwidth_gbps"]) for row in run.rows(test="write_bw")}
-    shaped = {pair: rate for pair, rate in mbits.items() if rate <= 41}
-    assert set(shaped) == {(f"node{src}/rxe0:1", "node2/rxe0:1") for src in (1, 3)}, mbits
-    assert len(mbits) == 12
     # perftest gives one mean, which a stall of the host lowers and nothing raises above the shaper's rate.
     their_mbits = max(lab.perftest_mbits(2, 1, 0, 150) for _ in range(3))
-    for rate in shaped.values():
-        assert rate >= 37
-        assert rate == pytest.approx(their_mbits, rel=0.03)
+    for transport in ("verbs", "cm"):
+        run = lab.sweep("--no-retest", "--test", "write_bw", "--transport", transport)
+        mbits = {(row["src"], row["dst"]): 1e3 * float(row["bandwidth_gbps"]) for row in run.rows()}
+        shaped = {pair: rate for pair, rate in mbits.items() if rate <= 41}
+        assert set(shaped) == {(f"node{src}/rxe0:1", "node2/rxe0:1") for src in (1, 3)}, (transport, mbits)
+        assert len(mbits) == 12
+        for rate in shaped.values():
+            assert rate >= 37, transport
+            assert rate == pytest.approx(their_mbits, rel=0.03), transport
 
 
 def test_huge_pages_work_once_they_are_reserved(lab):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import local
 
+sys.path.insert(0, str(local.ROOT / "tests"))
 sys.path.insert(0, str(local.ROOT / "tests" / "lab"))
 from lab import Lab
 
