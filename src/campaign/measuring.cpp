@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/units.hpp"
 #include "time_marks.hpp"
 
@@ -92,7 +93,7 @@ void Measuring::store_counters() {
 void Measuring::store_round(RoundResult& result) {
   std::erase_if(result.measurements, [this](const Measurement& row) { return stored_.take(row); });
   // rdma_cm derives a label of its own from the two port numbers.
-  const bool labels_used = run_.settings.measure.transport == Transport::verbs;
+  const bool labels_used = capabilities_of(run_.settings.measure).chooses_path;
   for (Measurement& row : result.measurements) {
     if (!labels_used || run_.endpoints[row.src].link_layer != LinkLayer::roce) row.flow_label = 0;
   }

@@ -6,6 +6,7 @@
 
 #include "fabscope/campaign/pair_list.hpp"
 #include "fabscope/cli/analysis_judge.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/core/version.hpp"
@@ -54,8 +55,6 @@ void check_file_flags(const CampaignOptions& options) {
             "--resume and --retest do not go together; --retest also measures what is missing");
 }
 
-bool is_send(Test test) { return test == Test::send_lat || test == Test::send_bw; }
-
 void check_plan_flags(const Settings& settings) {
   const PlanSettings& plan = settings.plan;
   const bool loads = is_load_pattern(plan.pattern);
@@ -74,22 +73,20 @@ void check_plan_flags(const Settings& settings) {
             "--bidirectional needs a bandwidth test in --test");
   refuse_if(plan.bidirectional && plan.pattern == Pattern::incast,
             "--bidirectional does not go with --pattern incast");
-  const auto can_run = [&](Test test) { return can_carry(settings.measure.connection, test); };
-  refuse_if(std::ranges::none_of(plan.tests, can_run),
-            "--test: UC has only sends and writes, and UD only sends");
+  const Capabilities can = capabilities_of(settings.measure);
   for (const Test test : plan.tests) {
-    if (settings.measure.transport == Transport::tcp && !is_send(test)) {
+    if (!can.rdma && !can.carries(test)) {
       throw InputError(fmt::format("--test: TCP has only send_lat and send_bw, not {}", name_of(test)));
     }
   }
+  refuse_if(std::ranges::none_of(plan.tests, [&](Test test) { return can.carries(test); }),
+            "--test: UC has only sends and writes, and UD only sends");
 }
 
 // A suspect is only settled by the test that raised it.
 void add_runnable_tests(std::set<Test> tests, Settings& settings) {
   if (tests.empty()) return;
-  std::erase_if(tests, [&measure = settings.measure](Test test) {
-    return !can_carry(measure.connection, test) || (measure.transport == Transport::tcp && !is_send(test));
-  });
+  std::erase_if(tests, [&](Test test) { return !capabilities_of(settings.measure).carries(test); });
   tests.insert(settings.plan.tests.begin(), settings.plan.tests.end());
   settings.plan.tests.assign(tests.begin(), tests.end());
 }
@@ -182,15 +179,13 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
     options.earlier_flags = std::move(earlier->flags);
     listed_tests.clear();
   }
-  const bool only_sends =
-      settings.measure.transport == Transport::tcp || settings.measure.connection == Connection::ud;
-  if (only_sends && !invocation.given.contains("test") && settings.plan.tests == PlanSettings{}.tests) {
-    settings.plan.tests = {Test::send_lat, Test::send_bw};
+  const Capabilities can = capabilities_of(settings.measure);
+  if (!invocation.given.contains("test") && settings.plan.tests == PlanSettings{}.tests) {
+    settings.plan.tests = {Test::send_lat, can.default_bandwidth_test()};
   }
   add_runnable_tests(std::move(listed_tests), settings);
   // A datagram is one packet, and every RoCE port carries 1,024 bytes.
-  if (settings.measure.connection == Connection::ud && settings.plan.sizes_bytes.empty())
-    settings.plan.sizes_bytes = {2, 1024};
+  if (can.datagrams && settings.plan.sizes_bytes.empty()) settings.plan.sizes_bytes = {2, 1024};
   check_plan_flags(settings);
 }
 

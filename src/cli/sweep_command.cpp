@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "analysis_options.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "run_options.hpp"
 #include "sweep_flags.hpp"
@@ -18,7 +19,7 @@ struct SweepFlags {
 // Flags outrank the spec.
 void apply_spec(const Spec& spec, const Invocation& invocation, Settings& settings) {
   AddressSettings& address = settings.address;
-  if (spec.service_level && !invocation.given.contains("sl") && settings.measure.transport != Transport::tcp)
+  if (spec.service_level && !invocation.given.contains("sl") && capabilities_of(settings.measure).rdma)
     address.service_level = *spec.service_level;
   if (spec.traffic_class && !invocation.given.contains("tclass")) address.traffic_class = *spec.traffic_class;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/address.hpp"
@@ -121,7 +122,7 @@ Invocation with_transport_named(Invocation invocation) {
 }
 
 void check_transport_flags(const Settings& settings, const Invocation& invocation) {
-  if (settings.measure.transport != Transport::tcp) return;
+  if (capabilities_of(settings.measure).rdma) return;
   for (const char* flag :
        {"connection", "atomic", "post-list", "cq-mod", "inline-size", "no-relaxed-ordering", "hugepages"}) {
     if (invocation.given.contains(flag))

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fabscope/core/capabilities.hpp"
+
 namespace fabscope {
 
 std::vector<std::uint32_t> PlanSettings::sizes_for(Test test) const {
@@ -17,7 +19,7 @@ std::vector<std::string> labels_of(const RunInfo& run) {
   const auto source = run.requested.find("source-origin");
   if (source != run.requested.end() && source->second == "modelled") labels.emplace_back("modelled");
   if (run.loopback) labels.emplace_back("loopback");
-  if (run.settings.measure.transport == Transport::tcp) labels.emplace_back("TCP");
+  if (!capabilities_of(run.settings.measure).rdma) labels.emplace_back("TCP");
   const auto is_software = [](const Endpoint& port) { return port.software && port.rail != no_rail; };
   if (std::ranges::any_of(run.endpoints, is_software)) labels.emplace_back("software devices");
   return labels;

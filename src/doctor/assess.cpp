@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "checks.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/folding.hpp"
 #include "fabscope/core/text.hpp"
 
@@ -99,7 +100,7 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
   check_addresses(exam, book);
   note_circumstances(exam, book);
   Assessment assessment{.notes = rails.notes};
-  book.write_into(assessment, settings.transport == Transport::tcp);
+  book.write_into(assessment, !capabilities_of(settings.transport).rdma);
   if (rails.count == 0 && assessment.findings.empty()) {
     assessment.verdict = Verdict::fail;
     const Complaint no_port{HostCheck::no_usable_port,
@@ -111,7 +112,7 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
 }
 
 std::string explain_no_device(const std::vector<HostFacts>& hosts, const Rails& rails, Transport transport) {
-  const bool tcp = transport == Transport::tcp;
+  const bool tcp = !capabilities_of(transport).rdma;
   const Examination exam(hosts, rails, {.transport = transport});
   CaseBook book;
   check_devices(exam, book);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "case_book.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/doctor/assess.hpp"
 
 namespace fabscope {
@@ -21,7 +22,7 @@ struct Examination {
   Examination(const std::vector<HostFacts>& all_facts, const Rails& all_rails, CheckSettings check_settings);
 
   [[nodiscard]] bool uses_cm(const Endpoint& port) const {
-    return settings.transport == Transport::cm || port.link_layer == LinkLayer::iwarp;
+    return capabilities_of(settings.transport).uses_rdma_cm || port.link_layer == LinkLayer::iwarp;
   }
 
   const Rails& rails;

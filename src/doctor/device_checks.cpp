@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "collectors.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 
@@ -183,7 +184,7 @@ void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings
 }  // namespace
 
 void check_devices(const Examination& exam, CaseBook& book) {
-  if (exam.settings.transport == Transport::tcp) return;
+  if (!capabilities_of(exam.settings.transport).rdma) return;
   for (const ExaminedHost& host : exam.hosts) {
     check_adapters(host, exam.settings, book);
     check_unopened(host, exam.settings, book);

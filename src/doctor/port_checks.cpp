@@ -5,6 +5,7 @@
 #include <set>
 
 #include "checks.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/tally.hpp"
@@ -75,7 +76,8 @@ void check_states(const PortList& rail, CaseBook& book) {
 void check_port_counts(const Examination& exam, CaseBook& book) {
   std::set<std::string> explained;  // check_devices() says why a host has no port at all
   for (const ExaminedHost& host : exam.hosts) {
-    if (host.ports.empty() && exam.settings.transport != Transport::tcp) explained.insert(host.facts->host);
+    if (host.ports.empty() && capabilities_of(exam.settings.transport).rdma)
+      explained.insert(host.facts->host);
   }
   for (const Endpoint& port : exam.rails.endpoints) {
     if (port.state == PortState::missing && !explained.contains(port.host)) {

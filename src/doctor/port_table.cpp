@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "case_book.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/doctor/assess.hpp"
@@ -54,7 +55,7 @@ void add_port_lines(const Endpoint& port, const Rails& rails, const CheckSetting
   lines.push_back(fmt::format("  {}: {}", short_name(port), port_summary(port)));
   if (port.rail == no_rail || port.state != PortState::active) return;
   const Endpoint& peer = example_peer(port, rails);
-  const bool by_gid = settings.transport == Transport::verbs && port.link_layer != LinkLayer::iwarp;
+  const bool by_gid = capabilities_of(settings.transport).chooses_path && port.link_layer != LinkLayer::iwarp;
   const VerbsPath verbs = choose_verbs_path(port, peer, settings.address);
   const IpPath ip = choose_ip_path(port, peer, settings.address);
   const std::size_t lines_before = lines.size();

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <optional>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/doctor/facts.hpp"
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/path.hpp"
@@ -100,7 +101,7 @@ class RoutingTable {
 // None where the pair does not go through IP routing, or has no addresses.
 std::optional<RouteQuestion> route_question(const Endpoint& local, const Endpoint& peer,
                                             const AddressSettings& settings, Transport transport) {
-  if (transport != Transport::verbs || local.link_layer == LinkLayer::iwarp) {
+  if (!capabilities_of(transport).chooses_path || local.link_layer == LinkLayer::iwarp) {
     const IpPath path = choose_ip_path(local, peer, settings);
     if (!path.outcome.ok()) return std::nullopt;
     return RouteQuestion{path.source.value, path.destination.value, path.source.interface};

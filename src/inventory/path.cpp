@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/inventory/address.hpp"
@@ -284,7 +285,7 @@ IpPath choose_ordered_ip_path(const Ends& ends, const AddressSettings& settings)
 }
 
 void require_applicable(const Endpoint& port, const AddressSettings& settings, Transport transport) {
-  const bool verbs = transport == Transport::verbs;
+  const bool verbs = capabilities_of(transport).chooses_path;
   if (settings.gid_index >= 0 && !verbs) {
     throw InputError(
         fmt::format("--gid-index is for --transport verbs; {} goes by IP address, so use "
@@ -302,7 +303,7 @@ void require_applicable(const Endpoint& port, const AddressSettings& settings, T
 }
 
 bool meets_overrides(const Endpoint& port, const AddressSettings& settings, Transport transport) {
-  if (transport != Transport::verbs) return !usable_addresses(port, settings).empty();
+  if (!capabilities_of(transport).chooses_path) return !usable_addresses(port, settings).empty();
   if (settings.pkey >= 0 && usable_pkey_indices(port, settings).empty()) return false;
   return !usable_gids(port, settings).empty();
 }
@@ -352,9 +353,9 @@ void validate_address_settings(const std::vector<Endpoint>& endpoints, const Add
     example = &port;
   }
   if (example == nullptr) return;
-  const char* what = transport != Transport::verbs ? "an IP address"
-                     : settings.pkey >= 0          ? "a P_Key"
-                                                   : "a GID";
+  const char* what = !capabilities_of(transport).chooses_path ? "an IP address"
+                     : settings.pkey >= 0                     ? "a P_Key"
+                                                              : "a GID";
   throw InputError(fmt::format("no port has {}{}; `fabscope doctor` lists what each port has", what,
                                printable(overrides)));
 }

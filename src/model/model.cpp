@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/error.hpp"
 #include "traffic.hpp"
 
@@ -27,7 +28,7 @@ struct FabricModel::State {
 };
 
 FabricModel::FabricModel(const ModelSettings& settings, const Settings& run) {
-  if (run.measure.transport == Transport::tcp) throw InputError("the model is of RDMA, and has no TCP");
+  if (!capabilities_of(run.measure).rdma) throw InputError("the model is of RDMA, and has no TCP");
   state_ = std::make_unique<State>(settings, run);
 }
 

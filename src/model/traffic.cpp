@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fabscope/core/capabilities.hpp"
+
 namespace fabscope::model {
 namespace {
 
@@ -158,7 +160,7 @@ double Traffic::add_stream(const Measurement& row) {
     const double share = fault.rate_share * (fault.one_label_only ? paths : 1);
     if (hit && share < 1) limit_gbps = std::min(limit_gbps, port_gbps) * share;
   }
-  if (delivered < 1 && measure_.connection == Connection::rc) {
+  if (delivered < 1 && capabilities_of(measure_).reliable) {
     const double packet_bits = 8.0 * std::max(row.size_bytes, 1U) / packets_per_message(row.size_bytes);
     const double sending_us = packet_bits * 1e-3 / std::min(limit_gbps, port_gbps);
     limit_gbps = packet_bits * 1e-3 / (sending_us + (1 / delivered - 1) * go_back_us);
@@ -208,7 +210,7 @@ double Traffic::run_flows(const Round& round, const Step& step, const std::vecto
   }
   const std::vector<double>& rates_gbps = contention_.solve(now().capacity_gbps);
 
-  const bool too_large = measure_.connection == Connection::ud && step.size_bytes > mtu_bytes_;
+  const bool too_large = capabilities_of(measure_).datagrams && step.size_bytes > mtu_bytes_;
   // One exchange times both directions of a link.
   std::vector<const Measurement*> exchanges(is_ping_pong(step.test) ? round.links.size() : 0);
   std::size_t next_stream = 0;
@@ -317,7 +319,7 @@ void Traffic::lose_packets(Measurement& row, double packet_loss) {
   if (packet_loss == 0) return;
   const auto messages = static_cast<double>(row.transfer.messages);
   const double packets = packets_per_message(row.size_bytes);
-  if (measure_.connection == Connection::rc) {
+  if (capabilities_of(measure_).reliable) {
     const double gaps = noise_.count(messages * packets * packet_loss);
     counters_[row.src].lost_sending += gaps;
     counters_[row.dst].lost_arriving += gaps;
@@ -343,7 +345,7 @@ double Traffic::lose_exchanges(Measurement& row) {
   Latency& latency = row.latency;
   const double lost_share = 1 - std::pow(delivered, packets_per_message(row.size_bytes));
   const double lost = std::min<double>(latency.samples, noise_.count(latency.samples * lost_share));
-  if (measure_.connection != Connection::rc) {
+  if (!capabilities_of(measure_).reliable) {
     row.transfer.lost_messages = static_cast<std::uint32_t>(lost);
   } else {
     for (const auto& [figure_us, share_above] : {std::pair(&latency.max_us, 0.0),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/random.hpp"
 #include "schedule.hpp"
 
@@ -110,7 +111,7 @@ void add_background(Round& round, std::vector<std::vector<EndpointId>> idle, con
   for (Step& step : loaded) {
     step.load = Load::background;
     step.flows.insert(step.flows.end(), load.begin(), load.end());
-    if (settings.measure.transport == Transport::tcp) step.background_test = Test::send_bw;
+    if (!capabilities_of(settings.measure).rdma) step.background_test = Test::send_bw;
   }
   round.steps.insert(quiet_end, loaded.begin(), loaded.end());
 }

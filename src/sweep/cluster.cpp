@@ -8,11 +8,12 @@
 #include <utility>
 
 #include "fabscope/campaign/campaign.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "job.hpp"
-#include "round_player.hpp"
-#include "share.hpp"
+#include "round_executor.hpp"
+#include "round_slice.hpp"
 
 namespace fabscope::sweep {
 namespace {
@@ -21,7 +22,7 @@ void choose_transport(Settings& settings, bool chosen, const std::vector<Endpoin
   const auto iwarp = std::ranges::find_if(endpoints, [](const Endpoint& port) {
     return port.rail != no_rail && port.link_layer == LinkLayer::iwarp;
   });
-  if (iwarp == endpoints.end() || settings.measure.transport != Transport::verbs) return;
+  if (iwarp == endpoints.end() || !capabilities_of(settings.measure).chooses_path) return;
   if (chosen)
     throw InputError(fmt::format("{} is an iWARP port, which only rdma_cm can connect: use --transport cm",
                                  iwarp->name()));
@@ -43,9 +44,9 @@ void require_distinct_names(const std::vector<Introduction>& ranks) {
 
 // Only raw verbs set these; a run must not record what it did not apply.
 void require_settings_that_apply(const Settings& settings) {
-  if (settings.measure.transport == Transport::verbs) return;
+  if (capabilities_of(settings.measure).chooses_path) return;
   const std::string_view transport = name_of(settings.measure.transport);
-  if (settings.measure.connection != Connection::rc)
+  if (!capabilities_of(settings.measure).reliable)
     throw InputError(fmt::format("--connection {} needs transport verbs; {} has only RC",
                                  name_of(settings.measure.connection), transport));
   if (settings.address.mtu_bytes != 0)
@@ -62,7 +63,7 @@ void require_settings_that_apply(const Settings& settings) {
 }  // namespace
 
 void Cluster::post_round(Round round) {
-  desk_.post(round_orders(whole_share(std::move(round)), {0, static_cast<int>(ranks_.size())}, endpoints()));
+  queue_.post(round_orders(whole_slice(std::move(round)), {0, static_cast<int>(ranks_.size())}, endpoints()));
 }
 
 Replies Cluster::ask(Order order) {
@@ -72,7 +73,7 @@ Replies Cluster::ask(Order order) {
 
 Replies Cluster::await() {
   try {
-    return desk_.await();
+    return queue_.await();
   } catch (const JobBroken& broken) {
     const Alarm& alarm = broken.alarm;
     if (alarm.kind == AlarmKind::terminate)
@@ -89,15 +90,15 @@ Replies Cluster::await() {
   }
 }
 
-void Cluster::survey(Settings& settings, bool transport_chosen, const RailOptions& options,
-                     const std::string& sysfs_root) {
+void Cluster::take_inventory(Settings& settings, bool transport_chosen, const RailOptions& options,
+                             const std::string& sysfs_root) {
   for (const wire::Bytes& reply : ask({OrderKind::introduce}))
     ranks_.push_back(wire::decode<Introduction>(reply));
   require_distinct_names(ranks_);
   const std::string first_host = ranks_.front().host;
   loopback_ = ranks_.size() > 1 &&
               std::ranges::all_of(ranks_, [&](const Introduction& rank) { return rank.host == first_host; });
-  SurveyOrder order{settings, sysfs_root, first_host, loopback_};
+  InventoryOrder order{settings, sysfs_root, first_host, loopback_};
   order.settings.plan.listed_pairs.clear();
   std::set<std::string> seen;
   for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
@@ -105,21 +106,22 @@ void Cluster::survey(Settings& settings, bool transport_chosen, const RailOption
     order.speaks_for_host.push_back(seen.insert(ranks_[rank].host).second);
   }
 
-  std::vector<HostSurvey> surveys;
-  const Replies replies = ask({OrderKind::survey, wire::encode(order)});
+  std::vector<HostInventory> inventories;
+  const Replies replies = ask({OrderKind::inventory, wire::encode(order)});
   for (std::size_t rank = 0; rank < replies.size(); ++rank) {
     if (order.speaks_for_host[rank] == 0) continue;
-    surveys.push_back(wire::decode<HostSurvey>(replies[rank]));
-    if (!surveys.back().error.empty()) throw InputError(ranks_[rank].host + ": " + surveys.back().error);
+    inventories.push_back(wire::decode<HostInventory>(replies[rank]));
+    if (!inventories.back().error.empty())
+      throw InputError(ranks_[rank].host + ": " + inventories.back().error);
   }
   // By name, so that a run does not depend on how the launcher ordered its ranks.
-  std::ranges::sort(surveys, [](const HostSurvey& left, const HostSurvey& right) {
+  std::ranges::sort(inventories, [](const HostInventory& left, const HostInventory& right) {
     return natural_less(left.facts.host, right.facts.host);
   });
   std::vector<Endpoint> ports;
   std::vector<std::string> names;
   LayoutsByHost layouts;
-  for (HostSurvey& host : surveys) {
+  for (HostInventory& host : inventories) {
     ports.insert(ports.end(), host.ports.begin(), host.ports.end());
     names.push_back(host.facts.host);
     layouts[host.facts.host] = std::move(host.cpus);
@@ -148,11 +150,11 @@ void Cluster::place(const LayoutsByHost& layouts) {
   for (const auto& [warning, hosts] : hosts_by_warning)
     warnings_.push_back(compress_hostlist(hosts) + ": " + warning);
   spread_over_shared_machines(layouts);
-  warn_if_director_has_no_cpu();
+  warn_if_coordinator_has_no_cpu();
 }
 
 // Rank 0 merges and writes a round while the next one runs, which in a large job would slow a port's thread.
-void Cluster::warn_if_director_has_no_cpu() {
+void Cluster::warn_if_coordinator_has_no_cpu() {
   constexpr std::size_t large_job_ports = 512;
   std::set<std::int32_t> spare(ranks_.front().cpus.begin(), ranks_.front().cpus.end());
   if (spare.empty() || rails_.endpoints.size() < large_job_ports) return;
@@ -187,11 +189,11 @@ void Cluster::spread_over_shared_machines(const LayoutsByHost& layouts) {
   for (Endpoint* port : moved) port->shares_cpu = threads_on[{ranks_[port->rank].machine, port->cpu}] > 1;
 }
 
-void Cluster::enrol(const Settings& settings) {
-  Roster roster{rails_.endpoints, settings};
-  roster.settings.plan.listed_pairs.clear();
+void Cluster::configure(const Settings& settings) {
+  RunSetup setup{rails_.endpoints, settings};
+  setup.settings.plan.listed_pairs.clear();
   std::map<std::string, std::vector<RouteCheck>> routes_of;
-  const Replies replies = ask({OrderKind::enrol, wire::encode(roster)});
+  const Replies replies = ask({OrderKind::configure, wire::encode(setup)});
   for (std::size_t rank = 0; rank < replies.size(); ++rank) {
     std::ranges::move(wire::decode<std::vector<RouteCheck>>(replies[rank]),
                       std::back_inserter(routes_of[ranks_[rank].host]));

@@ -4,33 +4,33 @@
 #include <string>
 #include <vector>
 
-#include "desk.hpp"
 #include "fabscope/doctor/assess.hpp"
 #include "fabscope/inventory/rails.hpp"
 #include "fabscope/plan/round.hpp"
+#include "order_queue.hpp"
 #include "rank_messages.hpp"
 
 namespace fabscope::sweep {
 
-// The job's hosts and ports as rank 0's directing thread sees them. Where the job breaks, its calls throw
+// The job's hosts and ports as rank 0's coordinator sees them. Where the job breaks, its calls throw
 // RunInterrupted, naming the host.
 class Cluster {
  public:
-  explicit Cluster(Desk& desk) : desk_(desk) {}
+  explicit Cluster(OrderQueue& queue) : queue_(queue) {}
 
   // Finds every host's ports, their rails and their CPUs, and the transport unless it was chosen.
-  void survey(Settings& settings, bool transport_chosen, const RailOptions& options,
-              const std::string& sysfs_root = "");
+  void take_inventory(Settings& settings, bool transport_chosen, const RailOptions& options,
+                      const std::string& sysfs_root = "");
   // Tells every rank of all ports, and has each check its routes.
-  void enrol(const Settings& settings);
+  void configure(const Settings& settings);
   // Opens the ports. Returns why none can be used, or ok.
   Outcome start();
 
-  void post(Order order) { desk_.post(unsplit(std::move(order))); }
+  void post(Order order) { queue_.post(unsplit(std::move(order))); }
   void post_round(Round round);
   Replies await();
   Replies ask(Order order);
-  [[nodiscard]] bool stop_requested() const { return desk_.stop_requested(); }
+  [[nodiscard]] bool stop_requested() const { return queue_.stop_requested(); }
 
   [[nodiscard]] Rails& rails() { return rails_; }
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return rails_.endpoints; }
@@ -45,9 +45,9 @@ class Cluster {
 
   void place(const LayoutsByHost& layouts);
   void spread_over_shared_machines(const LayoutsByHost& layouts);
-  void warn_if_director_has_no_cpu();
+  void warn_if_coordinator_has_no_cpu();
 
-  Desk& desk_;
+  OrderQueue& queue_;
   std::vector<Introduction> ranks_;
   std::vector<HostFacts> hosts_;
   Rails rails_;

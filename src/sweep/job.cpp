@@ -16,10 +16,10 @@ namespace fabscope {
 namespace sweep {
 namespace {
 
-void direct_to_the_end(Desk& desk, const std::function<ExitStatus(Desk&)>& direct) {
+void coordinate_to_the_end(OrderQueue& queue, const std::function<ExitStatus(OrderQueue&)>& coordinate) {
   ExitStatus status = ExitStatus::incomplete;
   try {
-    status = direct(desk);
+    status = coordinate(queue);
   } catch (const RunInterrupted& error) {
     print_error(error.what());
   } catch (const std::exception& error) {
@@ -27,31 +27,31 @@ void direct_to_the_end(Desk& desk, const std::function<ExitStatus(Desk&)>& direc
     status = ExitStatus::bad_input;
   }
   std::fflush(stdout);
-  desk.post(unsplit({OrderKind::finish, wire::encode(static_cast<int>(status))}));
+  queue.post(unsplit({OrderKind::finish, wire::encode(static_cast<int>(status))}));
 }
 
 }  // namespace
 
-ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(Desk&)>& direct) {
+ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(OrderQueue&)>& coordinate) {
   // Before MPI, which may lock memory itself.
   raise_memlock_limit();
   catch_signals();
   Messenger messenger;
-  Desk desk;
-  Team team(messenger, desk, rank_timeout_seconds);
-  std::thread director;
+  OrderQueue queue;
+  RankTree tree(messenger, queue, rank_timeout_seconds);
+  std::thread coordinator;
   if (messenger.rank() == 0) {
-    director = std::thread([&] { direct_to_the_end(desk, direct); });
-    team.watch_director(director);
+    coordinator = std::thread([&] { coordinate_to_the_end(queue, coordinate); });
+    tree.watch_coordinator(coordinator);
   }
   int status = 0;
   try {
-    status = serve_orders(team, messenger.library_version());
+    status = serve_orders(tree, messenger.library_version());
   } catch (const std::exception& error) {
     print_error("rank " + std::to_string(messenger.rank()) + ": " + error.what());
     messenger.abort(static_cast<int>(ExitStatus::incomplete));
   }
-  if (director.joinable()) director.join();
+  if (coordinator.joinable()) coordinator.join();
   // Launchers pass any rank's failure on. For each host with one, mpirun waits seconds and srun prints an
   // error.
   if (messenger.rank() != 0) status = static_cast<int>(ExitStatus::passed);

@@ -3,14 +3,14 @@
 #include <functional>
 #include <string>
 
-#include "desk.hpp"
 #include "fabscope/core/error.hpp"
+#include "order_queue.hpp"
 
 namespace fabscope::sweep {
 
-// Starts MPI, runs `direct` on a thread of rank 0 while every rank carries out its orders, and ends the job
-// with its status, which rank 0 alone returns. What it throws is printed once.
-ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(Desk&)>& direct);
+// Starts MPI, runs `coordinate` on a thread of rank 0 while every rank carries out its orders, and ends the
+// job with its status, which rank 0 alone returns. What it throws is printed once.
+ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(OrderQueue&)>& coordinate);
 
 // Moves the calling thread, and those it starts, off these CPUs if it has any other.
 void keep_off_cpus(const std::vector<std::int32_t>& cpus);

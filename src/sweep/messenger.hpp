@@ -8,7 +8,7 @@
 
 namespace fabscope::sweep {
 
-enum class Topic : std::uint8_t { order, reply, arrival, release, swap, heartbeat, alarm };
+enum class Topic : std::uint8_t { order, reply, arrival, release, exchange, heartbeat, alarm };
 
 struct Message {
   int from = 0;

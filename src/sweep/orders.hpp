@@ -9,7 +9,16 @@
 namespace fabscope::sweep {
 
 // What rank 0 asks of every rank. Each answers with bytes of its own.
-enum class OrderKind : std::uint8_t { introduce, survey, enrol, start, round, counters, traffic, finish };
+enum class OrderKind : std::uint8_t {
+  introduce,
+  inventory,
+  configure,
+  start,
+  round,
+  counters,
+  traffic,
+  finish
+};
 
 struct Order {
   OrderKind kind = OrderKind::finish;
@@ -25,7 +34,7 @@ struct Order {
 // One order for a whole subtree, or else its head's own part and then one for each child.
 using OrderParts = std::vector<Order>;
 
-// Braces would copy it, and the roster has megabytes.
+// Braces would copy it, and the setup has megabytes.
 inline OrderParts unsplit(Order order) {
   OrderParts parts;
   parts.push_back(std::move(order));

@@ -25,7 +25,7 @@ struct Introduction {
   }
 };
 
-struct SurveyOrder {
+struct InventoryOrder {
   Settings settings;
   std::string sysfs_root;
   std::string writer_host;
@@ -42,7 +42,7 @@ struct SurveyOrder {
   }
 };
 
-struct HostSurvey {
+struct HostInventory {
   std::string error;  // why there is nothing else
   std::vector<Endpoint> ports;
   HostFacts facts;

@@ -6,12 +6,13 @@
 #include <future>
 #include <utility>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/counters.hpp"
 #include "fabscope/inventory/discovery.hpp"
 #include "job.hpp"
 #include "rank_messages.hpp"
-#include "round_player.hpp"
+#include "round_executor.hpp"
 
 namespace fabscope::sweep {
 namespace {
@@ -27,14 +28,14 @@ std::string boot_id() {
   return id;
 }
 
-HostSurvey survey_host(const std::string& host, const SurveyOrder& order) {
+HostInventory inventory_of(const std::string& host, const InventoryOrder& order) {
   try {
     if (!order.sysfs_root.empty()) {
       const std::string root = find_sysfs_root(order.sysfs_root);
       const std::vector<Endpoint> ports = read_sysfs_ports(host, root);
       return {.ports = ports, .facts = collect_captured_facts(host, ports, root)};
     }
-    const bool tcp = order.settings.measure.transport == Transport::tcp;
+    const bool tcp = !capabilities_of(order.settings.measure).rdma;
     const std::vector<Endpoint> ports = tcp ? discover_interfaces(host) : discover_rdma_ports(host);
     return {.ports = ports,
             .facts = collect_live_facts(host, ports, order.settings.address),
@@ -46,9 +47,9 @@ HostSurvey survey_host(const std::string& host, const SurveyOrder& order) {
 
 class RankService {
  public:
-  RankService(Team& team, std::string mpi_version) : team_(team), mpi_version_(std::move(mpi_version)) {
-    team_.split_rounds_with([this](const Order& order, Subtree ranks) {
-      return round_orders(wire::decode<Share>(order.details), ranks, roster_.endpoints);
+  RankService(RankTree& tree, std::string mpi_version) : tree_(tree), mpi_version_(std::move(mpi_version)) {
+    tree_.split_rounds_with([this](const Order& order, Subtree ranks) {
+      return round_orders(wire::decode<RoundSlice>(order.details), ranks, setup_.endpoints);
     });
   }
 
@@ -56,18 +57,19 @@ class RankService {
     switch (order.kind) {
       case OrderKind::introduce:
         return wire::encode(Introduction{host_, boot_id(), mpi_version_, allowed_cpus()});
-      case OrderKind::survey:
-        return survey(wire::decode<SurveyOrder>(order.details));
-      case OrderKind::enrol:
-        return enrol(wire::decode<Roster>(order.details));
+      case OrderKind::inventory:
+        return take_inventory(wire::decode<InventoryOrder>(order.details));
+      case OrderKind::configure:
+        return configure(wire::decode<RunSetup>(order.details));
       case OrderKind::start:
         return start();
       case OrderKind::round:
-        return wire::encode(play_round(wire::decode<Share>(order.details), roster_, own_, *crew_, team_));
+        return wire::encode(
+            execute_round(wire::decode<RoundSlice>(order.details), setup_, own_, *pool_, tree_));
       case OrderKind::counters:
         return counters();
       case OrderKind::traffic:
-        return wire::encode(team_.messages_sent());
+        return wire::encode(tree_.messages_sent());
       case OrderKind::finish:
         break;
     }
@@ -81,34 +83,34 @@ class RankService {
     std::packaged_task<wire::Bytes()> task([work = std::move(work)] { return wire::encode(work()); });
     std::future<wire::Bytes> result = task.get_future();
     std::thread(std::move(task)).detach();
-    const double began_seconds = team_.awake_seconds();
+    const double began_seconds = tree_.awake_seconds();
     for (bool reported = false; result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready;
-         team_.pump()) {
-      const double waited_seconds = team_.awake_seconds() - began_seconds;
-      if (waited_seconds < 2 * team_.rank_timeout_seconds() || std::exchange(reported, true)) continue;
-      team_.raise(AlarmKind::stuck, team_.rank(),
+         tree_.pump()) {
+      const double waited_seconds = tree_.awake_seconds() - began_seconds;
+      if (waited_seconds < 2 * tree_.rank_timeout_seconds() || std::exchange(reported, true)) continue;
+      tree_.raise(AlarmKind::stuck, tree_.rank(),
                   std::string("was stuck ") + what + " for " + format_seconds(waited_seconds));
     }
     return result.get();
   }
 
-  wire::Bytes survey(const SurveyOrder& order) {
-    team_.name_writer_host(order.writer_host);
-    if (order.ranks_are_hosts) host_ = loopback_host_name(host_, team_.rank());
-    if (order.speaks_for_host.at(team_.rank()) == 0) return {};
+  wire::Bytes take_inventory(const InventoryOrder& order) {
+    tree_.name_writer_host(order.writer_host);
+    if (order.ranks_are_hosts) host_ = loopback_host_name(host_, tree_.rank());
+    if (order.speaks_for_host.at(tree_.rank()) == 0) return {};
     return beside_heartbeat("looking at its adapters",
-                            [host = host_, order] { return survey_host(host, order); });
+                            [host = host_, order] { return inventory_of(host, order); });
   }
 
   // Learns the job's ports, and says what the routing table does with this rank's.
-  wire::Bytes enrol(Roster roster) {
-    roster_ = std::move(roster);
+  wire::Bytes configure(RunSetup setup) {
+    setup_ = std::move(setup);
     std::vector<RouteCheck> routes;
-    for (const Endpoint& port : roster_.endpoints) {
-      if (port.rank != team_.rank()) continue;
-      routes.push_back(check_routes(port, roster_.endpoints, roster_.settings.address,
-                                    roster_.settings.measure.transport));
-      team_.pump();
+    for (const Endpoint& port : setup_.endpoints) {
+      if (port.rank != tree_.rank()) continue;
+      routes.push_back(
+          check_routes(port, setup_.endpoints, setup_.settings.address, setup_.settings.measure.transport));
+      tree_.pump();
     }
     return wire::encode(routes);
   }
@@ -116,21 +118,21 @@ class RankService {
   wire::Bytes start() {
     std::vector<Endpoint> ports;
     std::vector<std::int32_t> cpus;
-    for (EndpointId id = 0; id < roster_.endpoints.size(); ++id) {
-      const Endpoint& port = roster_.endpoints[id];
+    for (EndpointId id = 0; id < setup_.endpoints.size(); ++id) {
+      const Endpoint& port = setup_.endpoints[id];
       if (port.rank < 0) continue;
-      if (port.runs_in_kernel()) team_.wait_gently();
+      if (port.runs_in_kernel()) tree_.forbid_spinning();
       if (port.host == host_) cpus.push_back(port.cpu);
-      if (port.rank != team_.rank()) continue;
+      if (port.rank != tree_.rank()) continue;
       own_.push_back(id);
       ports.push_back(port);
     }
-    crew_ = std::make_unique<Crew>(team_, ports, roster_.settings);
+    pool_ = std::make_unique<ThreadPool>(tree_, ports, setup_.settings);
     keep_off_cpus(cpus);
     std::vector<PortStarted> started;
-    for (std::size_t member = 0; member < own_.size(); ++member) {
-      const PortDriver& driver = crew_->driver(member);
-      started.push_back({own_[member], driver.setup_outcome(), driver.endpoint().inline_bytes,
+    for (std::size_t worker = 0; worker < own_.size(); ++worker) {
+      const PortDriver& driver = pool_->driver(worker);
+      started.push_back({own_[worker], driver.setup_outcome(), driver.endpoint().inline_bytes,
                          driver.endpoint().read_depth, driver.endpoint().send_depth});
     }
     return wire::encode(started);
@@ -138,28 +140,28 @@ class RankService {
 
   wire::Bytes counters() {
     std::vector<CounterSnapshot> snapshots(own_.size());
-    crew_->run([&](std::size_t member, PortDriver& driver) {
-      snapshots[member] = {.endpoint = own_[member], .counters = read_counters(driver.endpoint())};
+    pool_->run([&](std::size_t worker, PortDriver& driver) {
+      snapshots[worker] = {.endpoint = own_[worker], .counters = read_counters(driver.endpoint())};
     });
     return wire::encode(snapshots);
   }
 
-  Team& team_;
+  RankTree& tree_;
   std::string mpi_version_;
   std::string host_ = own_host_name();
-  Roster roster_;
+  RunSetup setup_;
   std::vector<EndpointId> own_;
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<ThreadPool> pool_;
 };
 
 }  // namespace
 
-int serve_orders(Team& team, const std::string& mpi_version) {
-  RankService service(team, mpi_version);
+int serve_orders(RankTree& tree, const std::string& mpi_version) {
+  RankService service(tree, mpi_version);
   try {
-    for (;;) team.reply(service.carry_out(team.next_order()));
-  } catch (const Dismissed& dismissal) {
-    return dismissal.status;
+    for (;;) tree.reply(service.carry_out(tree.next_order()));
+  } catch (const JobFinished& finished) {
+    return finished.status;
   }
 }
 

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "team.hpp"
+#include "rank_tree.hpp"
 
 namespace fabscope::sweep {
 
 // Every rank's main loop. Returns the job's exit status once it is told to finish.
-int serve_orders(Team& team, const std::string& mpi_version);
+int serve_orders(RankTree& tree, const std::string& mpi_version);
 
 }  // namespace fabscope::sweep

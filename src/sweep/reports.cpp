@@ -33,15 +33,15 @@ Outcome truer_outcome(Outcome one, Outcome other) {
 RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports) {
   RoundResult result{.index = round.index, .links = std::vector<LinkResult>(round.links.size())};
   std::vector<Outcome> broke_in_step(round.links.size());
-  std::vector<std::vector<const FlowReport*>> words_by_step(round.steps.size());
+  std::vector<std::vector<const FlowReport*>> flows_by_step(round.steps.size());
   for (const RankReport& report : reports) {
-    for (const LinkReport& word : report.links) {
-      LinkResult& link = result.links.at(word.link);
-      Outcome& outcome = word.failed_before_steps ? link.outcome : broke_in_step[word.link];
-      outcome = truer_outcome(outcome, word.outcome);
-      link.probe_seconds = std::max(link.probe_seconds, word.setup_seconds);
+    for (const LinkReport& said : report.links) {
+      LinkResult& link = result.links.at(said.link);
+      Outcome& outcome = said.failed_before_steps ? link.outcome : broke_in_step[said.link];
+      outcome = truer_outcome(outcome, said.outcome);
+      link.probe_seconds = std::max(link.probe_seconds, said.setup_seconds);
     }
-    for (const FlowReport& word : report.flows) words_by_step.at(word.step).push_back(&word);
+    for (const FlowReport& said : report.flows) flows_by_step.at(said.step).push_back(&said);
     result.events.insert(result.events.end(), report.events.begin(), report.events.end());
   }
 
@@ -58,13 +58,13 @@ RoundResult merge_reports(const Round& round, const std::vector<RankReport>& rep
       row_of_flow[2 * flow.link + flow.reversed] = result.measurements.size();
       result.measurements.push_back(blank_row(round, round.steps[step], flow));
     }
-    for (const FlowReport* word : words_by_step[step]) {
-      const std::size_t index = row_of_flow.at(2 * word->link + word->reversed);
-      if (index < first_row || !result.links[word->link].outcome.ok()) continue;
+    for (const FlowReport* said : flows_by_step[step]) {
+      const std::size_t index = row_of_flow.at(2 * said->link + said->reversed);
+      if (index < first_row || !result.links[said->link].outcome.ok()) continue;
       Measurement& row = result.measurements.at(index);
-      row.outcome = truer_outcome(row.outcome, word->outcome);
-      row.latency = row.outcome.ok() ? word->latency : Latency{};
-      row.transfer = row.outcome.ok() ? word->transfer : Transfer{};
+      row.outcome = truer_outcome(row.outcome, said->outcome);
+      row.latency = row.outcome.ok() ? said->latency : Latency{};
+      row.transfer = row.outcome.ok() ? said->transfer : Transfer{};
     }
     for (const Flow& flow : round.steps[step].flows) {
       if (!runs(flow)) continue;

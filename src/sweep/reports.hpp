@@ -57,10 +57,10 @@ struct RankReport {
   }
 };
 
-// Of two words on one failure, the one nearer to its cause.
+// Of two reports of one failure, the one nearer to its cause.
 Outcome truer_outcome(Outcome one, Outcome other);
 
-// Joins both ends' words into one result for each link and one row for each flow of the steps reported.
+// Joins both ends' reports into one result for each link and one row for each flow of the steps reported.
 RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports);
 
 }  // namespace fabscope::sweep

@@ -61,7 +61,7 @@ void settle_rails(Cluster& cluster, const Settings& settings, const RailOptions&
     }
     return answered;
   });
-  if (moved) cluster.enrol(settings);
+  if (moved) cluster.configure(settings);
 }
 
 void record_findings(Cluster& cluster, const CheckSettings& checks, RunInfo& run) {
@@ -103,12 +103,12 @@ void warn_of_less_than_asked(const RunInfo& run) {
   compare("post-list", asked.post_list, group, limit);
 }
 
-ExitStatus direct_sweep(Desk& desk, SweepRequest request) {
+ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
   Settings& settings = request.run.settings;
-  Cluster cluster(desk);
-  cluster.survey(settings, request.transport_chosen, request.rails);
+  Cluster cluster(queue);
+  cluster.take_inventory(settings, request.transport_chosen, request.rails);
   require_something_to_measure(cluster, settings);
-  cluster.enrol(settings);
+  cluster.configure(settings);
   const CheckSettings checks = check_settings(settings, request.rails);
   if (!request.campaign.dry_run) {
     open_ports(cluster, checks, settings.measure.huge_pages);
@@ -141,7 +141,7 @@ ExitStatus direct_sweep(Desk& desk, SweepRequest request) {
     // Not bad input: there are results to keep.
     print_error(error.what());
   }
-  if (request.print_timings && !desk.broken())
+  if (request.print_timings && !queue.broken())
     std::fputs(runner.timings_text(campaign.writing_seconds()).c_str(), stderr);
   return status;
 }
@@ -159,15 +159,15 @@ void probe_fabric(Cluster& cluster, const DoctorRequest& request, Assessment& as
   add_probe_findings(cluster.rails(), results, assessment);
 }
 
-ExitStatus direct_doctor(Desk& desk, DoctorRequest request) {
+ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   Settings& settings = request.settings;
-  Cluster cluster(desk);
-  cluster.survey(settings, request.transport_chosen, request.rails, request.sysfs_root);
+  Cluster cluster(queue);
+  cluster.take_inventory(settings, request.transport_chosen, request.rails, request.sysfs_root);
   const bool has_rails = cluster.rails().count > 0;
   if (has_rails) validate_address_settings(cluster.endpoints(), settings.address, settings.measure.transport);
   const bool probes = has_rails && cluster.hosts().size() > 1 && request.sysfs_root.empty();
   if (probes) {
-    cluster.enrol(settings);
+    cluster.configure(settings);
     cluster.start();
     settle_rails(cluster, settings, request.rails);
   }
@@ -188,12 +188,12 @@ ExitStatus run_sweep(double rank_timeout_seconds, const std::function<SweepReque
   // The first task says what is wrong.
   if (sweep::is_later_task_without_mpi()) return ExitStatus::bad_input;
   return sweep::run_job(rank_timeout_seconds,
-                        [&](sweep::Desk& desk) { return sweep::direct_sweep(desk, prepare()); });
+                        [&](sweep::OrderQueue& queue) { return sweep::coordinate_sweep(queue, prepare()); });
 }
 
 ExitStatus run_doctor(double rank_timeout_seconds, const std::function<DoctorRequest()>& prepare) {
   return sweep::run_job(rank_timeout_seconds,
-                        [&](sweep::Desk& desk) { return sweep::direct_doctor(desk, prepare()); });
+                        [&](sweep::OrderQueue& queue) { return sweep::coordinate_doctor(queue, prepare()); });
 }
 
 }  // namespace fabscope

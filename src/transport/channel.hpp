@@ -10,7 +10,7 @@
 // What each transport implements.
 namespace fabscope::transport {
 
-// Thrown while setting a link up, and caught where it becomes the link's outcome.
+// Thrown while setting a connection up, and caught where it becomes the connection's outcome.
 struct SetupFailure : std::exception {
   explicit SetupFailure(Outcome what) : outcome(what) {}
   Outcome outcome;
@@ -21,7 +21,7 @@ inline constexpr std::uint32_t probe_bytes = 12U << 10;
 
 enum class Activity : std::uint8_t { idle, progressed, finished };
 
-// One end's share of a flow or a probe. It never blocks, so that one thread can serve many. A task that fails
+// One end's part of a flow or a probe. It never blocks, so that one thread can serve many. A task that fails
 // says so through its channel.
 class Task {
  public:
@@ -39,14 +39,14 @@ using Tasks = std::vector<std::unique_ptr<Task>>;
 
 struct TaskOrder {
   std::uint32_t step = 0;
-  LinkWork work;
+  ConnectionWork work;
   // How many empty polls a task may make before it lets others run.
   std::uint32_t spins = 1;
   bool emulated = false;  // rxe or siw
   bool competes = false;  // with the step's other flows, on purpose
 };
 
-// One end of a link.
+// One end of a connection.
 class Channel {
  public:
   virtual ~Channel() = default;
@@ -60,9 +60,9 @@ class Channel {
   [[nodiscard]] virtual Outcome supports(Test test, std::uint32_t size_bytes) const = 0;
   virtual Tasks tasks(const TaskOrder& order) = 0;
   // Whether the incoming flow's last message is what was sent. Wipes it for the next step.
-  virtual bool check_payload(const LinkWork& work) = 0;
+  virtual bool check_payload(const ConnectionWork& work) = 0;
   // Whether a control message from the other end lies here changed, so that a task waits for it in vain.
-  [[nodiscard]] virtual bool holds_damaged_note() const { return false; }
+  [[nodiscard]] virtual bool holds_damaged_control() const { return false; }
 
   // Keeps the first cause.
   void fail(Outcome outcome) {
@@ -82,14 +82,14 @@ class Channel {
 class Port {
  public:
   virtual ~Port() = default;
-  // Makes room for a round's links, once the last round's are closed. Both throw SetupFailure.
-  virtual void prepare(const std::vector<LinkRequest>& requests) = 0;
-  virtual std::shared_ptr<Channel> open(const LinkRequest& request, std::size_t index) = 0;
+  // Makes room for a round's connections, once the last round's are closed. Both throw SetupFailure.
+  virtual void prepare(const std::vector<ConnectionRequest>& requests) = 0;
+  virtual std::shared_ptr<Channel> open(const ConnectionRequest& request, std::size_t index) = 0;
   virtual bool is_up() = 0;
   virtual std::vector<Event> read_events() = 0;
 };
 
-// These note in `self` what the device granted, and throw SetupFailure.
+// These record in `self` what the device granted, and throw SetupFailure.
 std::unique_ptr<Port> make_rdma_port(Endpoint& self, const Settings& settings);
 std::unique_ptr<Port> make_tcp_port(const Endpoint& self, const Settings& settings);
 

@@ -51,17 +51,18 @@ void check_cm(int result, Stage stage, End end = End::unknown) {
 // Connections that rdma_cm makes between the two ports' own IP addresses.
 class CmChannel final : public RdmaChannel {
  public:
-  CmChannel(std::shared_ptr<RdmaDevice> port, const LinkRequest& link, const LinkMemory& local,
-            const LinkMemory& exported)
-      : RdmaChannel(std::move(port), link, local, exported),
-        path_(choose_ip_path(device().endpoint, link.peer, device().settings.address)),
+  CmChannel(std::shared_ptr<RdmaDevice> port, const ConnectionRequest& wanted_connection,
+            const ConnectionMemory& local, const ConnectionMemory& exported)
+      : RdmaChannel(std::move(port), wanted_connection, local, exported),
+        path_(choose_ip_path(device().endpoint, wanted_connection.peer, device().settings.address)),
         token_(mix_bits(ticks_now()) | 1),
         events_(rdma_create_event_channel()) {
     check_cm(events_ ? fcntl(events_->fd, F_SETFL, O_NONBLOCK) : -1, Stage::setup, End::source);
     if (!path_.outcome.ok()) throw SetupFailure(path_.outcome);
     if (connects()) return;
     listener_ = bound_id();
-    check_cm(rdma_listen(listener_.get(), static_cast<int>(lane_count()) + 4), Stage::setup, End::source);
+    check_cm(rdma_listen(listener_.get(), static_cast<int>(queue_pair_count()) + 4), Stage::setup,
+             End::source);
   }
 
   [[nodiscard]] wire::Bytes offer() const override {
@@ -76,7 +77,7 @@ class CmChannel final : public RdmaChannel {
     meet(offer.common);
     if (connects()) {
       sleep_seconds(request().start_delay_seconds);
-      while (connections_.size() < lane_count()) call(offer, deadline);
+      while (connections_.size() < queue_pair_count()) call(offer, deadline);
     } else {
       answer(deadline);
     }
@@ -166,7 +167,7 @@ class CmChannel final : public RdmaChannel {
       std::uint8_t exponent = device().ack_timeout();
       rdma_set_option(id.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, 1);
     }
-    add_lane({id->qp});
+    add_queue_pair({id->qp});
     return connections_.emplace_back(std::move(id)).get();
   }
 
@@ -187,7 +188,7 @@ class CmChannel final : public RdmaChannel {
   }
 
   void answer(const Deadline& deadline) {
-    for (std::size_t established = 0; established < lane_count();) {
+    for (std::size_t established = 0; established < queue_pair_count();) {
       const CmEvent event = next_event(deadline, Stage::connect);
       if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
         ++established;
@@ -196,7 +197,7 @@ class CmChannel final : public RdmaChannel {
       if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST) throw_event(event.type, Stage::connect);
       // Destroying the id of a request rejects it.
       ConnectionId id(event.id);
-      if (event.token != token_ || connections_.size() == lane_count()) continue;
+      if (event.token != token_ || connections_.size() == queue_pair_count()) continue;
       require_own_adapter(id.get());
       rdma_conn_param granted = parameters();
       check_cm(rdma_accept(equip(std::move(id)), &granted), Stage::connect);
@@ -212,8 +213,8 @@ class CmChannel final : public RdmaChannel {
 
 }  // namespace
 
-std::shared_ptr<Channel> make_cm_channel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request,
-                                         const LinkMemory& local, const LinkMemory& exported) {
+std::shared_ptr<Channel> make_cm_channel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
+                                         const ConnectionMemory& local, const ConnectionMemory& exported) {
   return std::make_shared<CmChannel>(std::move(device), request, local, exported);
 }
 

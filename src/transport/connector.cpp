@@ -33,7 +33,7 @@ std::vector<ConnectResult> connect_all(std::vector<ConnectOrder> orders, double 
     });
     futures.push_back(attempt.get_future());
     may_block ? std::thread(std::move(attempt)).detach() : attempt();
-    ++signals.pulse;
+    ++signals.heartbeat;
   }
   // A little longer than the attempts allow themselves, since they know the stage.
   const Deadline deadline(longest_delay_seconds + timeout_seconds * 1.02 + 0.001);
@@ -43,7 +43,7 @@ std::vector<ConnectResult> connect_all(std::vector<ConnectOrder> orders, double 
       return future.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready;
     };
     while (!deadline.passed() && !signals.abandon && !ready_within(std::min(deadline.seconds_left(), 0.1)))
-      ++signals.pulse;
+      ++signals.heartbeat;
     results.push_back(ready_within(0)
                           ? future.get()
                           : ConnectResult{failure(Status::timeout, Stage::connect), timeout_seconds});

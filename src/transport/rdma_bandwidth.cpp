@@ -9,11 +9,11 @@ namespace fabscope::transport {
 namespace {
 
 // Whether each message uses up a receive, so that the destination must be awake.
-bool is_received(const RdmaChannel& channel, const LinkWork& work) {
+bool is_received(const RdmaChannel& channel, const ConnectionWork& work) {
   return !work.background && (work.test == Test::send_bw || !channel.reliable());
 }
 
-// Posts prebuilt groups of requests, round the lanes. Only a group's last request is signalled.
+// Posts prebuilt groups of requests, round the queue pairs. Only a group's last request is signalled.
 class RdmaPipe {
  public:
   RdmaPipe(RdmaChannel& channel, const TaskOrder& order)
@@ -30,9 +30,11 @@ class RdmaPipe {
     list_ = settings.post_list > 0 ? std::min(settings.post_list, group_) : group_;
     // Background load is reliable writes, whatever is measured beside it.
     const bool on_control = order.work.background && !channel.reliable();
-    const std::vector<Lane> lanes = on_control ? std::vector{Lane{channel.control()}} : channel.lanes();
-    chains_.resize(lanes.size());
-    for (std::size_t lane = 0; lane < lanes.size(); ++lane) build(chains_[lane], lanes[lane], order.work);
+    const std::vector<QueuePair> queue_pairs =
+        on_control ? std::vector{QueuePair{channel.control()}} : channel.queue_pairs();
+    chains_.resize(queue_pairs.size());
+    for (std::size_t qp_index = 0; qp_index < queue_pairs.size(); ++qp_index)
+      build(chains_[qp_index], queue_pairs[qp_index], order.work);
   }
 
   [[nodiscard]] std::uint32_t group() const { return group_; }
@@ -41,12 +43,12 @@ class RdmaPipe {
 
   bool post(std::uint32_t count) {
     if (posted_ + count > credits_ && !await_credits(count)) return false;
-    const std::uint32_t account = first_lane_account + lane_;
-    Chain& chain = chains_[lane_];
+    const std::uint32_t account = first_data_account + turn_;
+    Chain& chain = chains_[turn_];
     std::uint32_t& in_flight = channel_.in_flight(account);
-    // A full lane keeps its turn, or the others would make up for a slow path and hide it.
+    // A full queue pair keeps its turn, or the others would make up for a slow path and hide it.
     if (in_flight + count > depth_) return false;
-    if (++lane_ == chains_.size()) lane_ = 0;
+    if (++turn_ == chains_.size()) turn_ = 0;
     chain.signalled->wr_id = request_id(account, count);
     // A short group starts inside the chain, so that it still ends with the signalled request.
     const std::uint32_t first = group_ - count;
@@ -62,15 +64,15 @@ class RdmaPipe {
     return true;
   }
 
-  // The usual case, with the accounts settled once: one lane, and whole groups that are one list each.
+  // The usual case, with the accounts settled once: one queue pair, and whole groups that are one list each.
   std::uint64_t post_groups(std::uint32_t count, std::uint64_t room) {
     if (count != group_ || list_ != group_ || chains_.size() > 1) return 0;
-    std::uint32_t& in_flight = channel_.in_flight(first_lane_account);
+    std::uint32_t& in_flight = channel_.in_flight(first_data_account);
     const auto groups =
         static_cast<std::uint32_t>(std::min<std::uint64_t>({room, credits_ - posted_, depth_ - in_flight})) /
         count;
     Chain& chain = chains_.front();
-    chain.signalled->wr_id = request_id(first_lane_account, count);
+    chain.signalled->wr_id = request_id(first_data_account, count);
     ibv_qp* const queue_pair = chain.queue_pair;
     ibv_send_wr* const requests = chain.requests.data();
     std::uint32_t left = groups;
@@ -101,11 +103,11 @@ class RdmaPipe {
     ibv_send_wr* signalled = nullptr;
   };
 
-  void build(Chain& chain, const Lane& lane, const LinkWork& work) const {
-    chain = {lane.queue_pair, std::vector<ibv_send_wr>(group_ + 1), std::vector<ibv_sge>(group_ + 1)};
+  void build(Chain& chain, const QueuePair& queue_pair, const ConnectionWork& work) const {
+    chain = {queue_pair.handle, std::vector<ibv_send_wr>(group_ + 1), std::vector<ibv_sge>(group_ + 1)};
     for (std::uint32_t index = 0; index < group_; ++index) {
       ibv_send_wr& request = chain.requests[index];
-      channel_.describe_message(request, chain.pieces[index], lane, work.test, work.size_bytes);
+      channel_.describe_message(request, chain.pieces[index], queue_pair, work.test, work.size_bytes);
       if (work.background) aim_at_bulk_sink(request);
       if (channel_.layout().inbox_bytes == 0 || is_atomic(work.test))
         spread(request, index, is_atomic(work.test));
@@ -141,7 +143,7 @@ class RdmaPipe {
 
   bool await_credits(std::uint32_t count) {
     const std::uint32_t depth = channel_.peer().receive_depth;
-    if (const auto note = channel_.read_note(NoteBox::credits, step_)) restocked_ = (*note)[0];
+    if (const auto message = channel_.read_control(Mailbox::credits, step_)) restocked_ = (*message)[0];
     credits_ = depth + restocked_ + written_off_;
     if (posted_ + count <= credits_) {
       starved_since_ = 0;
@@ -167,7 +169,7 @@ class RdmaPipe {
   std::uint32_t group_ = 1;
   std::uint32_t list_ = 1;
   std::vector<Chain> chains_;
-  std::uint32_t lane_ = 0;
+  std::uint32_t turn_ = 0;
   std::uint64_t retired_before_;
   std::uint64_t posted_ = 0;
   std::uint64_t fenced_at_ = 0;
@@ -191,17 +193,17 @@ class RdmaReceiver final : public Task {
     for (std::uint32_t spins = order_.spins; spins > 0; --spins) {
       received_ += channel_.receive_and_restock();
       if (received_ - credited_ < std::max(channel_.receive_depth() / 4, 1U)) continue;
-      if (channel_.send_note(NoteBox::credits, order_.step, {received_})) credited_ = received_;
+      if (channel_.send_control(Mailbox::credits, order_.step, {received_})) credited_ = received_;
     }
     if (received_ > before) {
       quiet_since_ = 0;
       return Activity::progressed;
     }
     channel_.reap();
-    sent_ = channel_.read_note(NoteBox::done, order_.step);
+    sent_ = channel_.read_control(Mailbox::done, order_.step);
     if (!sent_) return Activity::idle;
     if (received_ >= (*sent_)[0]) return Activity::finished;
-    // The note took another queue pair, and may have overtaken the last messages.
+    // The control message took another queue pair, and may have overtaken the last messages.
     constexpr double straggler_seconds = 0.02;
     if (quiet_since_ == 0) quiet_since_ = ticks_now();
     const bool rest_is_lost =
@@ -239,7 +241,7 @@ class RdmaReceiver final : public Task {
 }  // namespace
 
 Tasks rdma_bandwidth_tasks(RdmaChannel& channel, const TaskOrder& order) {
-  const LinkWork& work = order.work;
+  const ConnectionWork& work = order.work;
   Tasks tasks;
   if (work.test == Test::read_bw ? work.incoming : work.outgoing) {
     tasks.push_back(

@@ -4,22 +4,23 @@
 #include <cerrno>
 #include <cstring>
 
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/random.hpp"
 
 namespace fabscope::transport {
 namespace {
 
-static_assert(std::tuple_size_v<decltype(SlotHeader::outgoing_notes)> == RdmaDevice::note_slots);
+static_assert(std::tuple_size_v<decltype(ControlHeader::outgoing)> == RdmaDevice::control_slots);
 
-std::uint64_t note_check(std::uint64_t step, const std::array<std::uint64_t, 3>& words) {
+std::uint64_t checksum_of(std::uint64_t step, const std::array<std::uint64_t, 3>& words) {
   std::uint64_t check = mix_bits(step);
   for (const std::uint64_t word : words) check = mix_bits(check + word);
   return check;
 }
 
-std::uint32_t wanted_receive_depth(const LinkNeeds& needs, Connection connection) {
+std::uint32_t wanted_receive_depth(const ConnectionNeeds& needs, const Capabilities& can) {
   constexpr std::uint32_t perftest_depth = 512;
-  if (needs.has(Test::send_bw) || (connection == Connection::uc && needs.has(Test::write_bw)))
+  if (needs.has(Test::send_bw) || (!can.reliable && can.writes && needs.has(Test::write_bw)))
     return perftest_depth;
   // Ping-pong restocks in groups.
   return needs.has(Test::send_lat) ? 2 * RdmaDevice::ping_group : 0;
@@ -32,30 +33,31 @@ std::uint8_t read_depth(int device_limit) {
 
 }  // namespace
 
-RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request,
-                         const LinkMemory& local, const LinkMemory& exported)
+RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
+                         const ConnectionMemory& local, const ConnectionMemory& exported)
     : device_(std::move(device)),
       request_(request),
       layout_(request.needs, settings()),
       local_(local),
-      in_flight_(first_lane_account + lane_count()),
-      receive_chains_(lane_count()) {
+      in_flight_(first_data_account + queue_pair_count()),
+      receive_chains_(queue_pair_count()) {
   const ibv_device_attr& limits = device_->limits();
   own_ = {.memory = exported,
-          .receive_depth = std::min<std::uint32_t>(wanted_receive_depth(request.needs, settings().connection),
-                                                   limits.max_qp_wr),
+          .receive_depth = std::min<std::uint32_t>(
+              wanted_receive_depth(request.needs, capabilities_of(settings())), limits.max_qp_wr),
           .max_message_bytes = device_->port().max_msg_sz,
           .mtu_bytes = 128U << device_->port().active_mtu,
           .reads_initiated = read_depth(limits.max_qp_init_rd_atom),
           .reads_answered = read_depth(limits.max_qp_rd_atom),
           .atomics = device_->has_atomics()};
   // An error flushes every request into the queue, signalled or not.
-  send_queue_ = device_->borrow_queue(send_slots() * (lane_count() + (reliable() ? 0 : 1)));
-  receive_queue_ = device_->borrow_queue(own_.receive_depth * lane_count() + 1);
+  send_queue_ = device_->borrow_queue(send_slots() * (queue_pair_count() + (reliable() ? 0 : 1)));
+  receive_queue_ = device_->borrow_queue(own_.receive_depth * queue_pair_count() + 1);
 
   header() = {};
-  fill_payload({local_.slot.at(SlotLayout::ping_out()).bytes(), settings().verify ? layout_.ping_bytes : 0});
-  std::memset(local_.slot.at(layout_.ping_in()).bytes(), 0, layout_.ping_bytes + layout_.atomic_bytes);
+  fill_payload(
+      {local_.control.at(ControlLayout::ping_out()).bytes(), settings().verify ? layout_.ping_bytes : 0});
+  std::memset(local_.control.at(layout_.ping_in()).bytes(), 0, layout_.ping_bytes + layout_.atomic_bytes);
   std::fill_n(local_.inbox.bytes(), layout_.inbox_bytes, 0);
   const std::uint32_t room_bytes = request.needs.max_size_bytes + payload_offset();
   for (std::size_t index = 0; index < receive_pieces_.size(); ++index) {
@@ -88,25 +90,26 @@ ibv_qp_init_attr RdmaChannel::queue_pair_request(ibv_qp_type type) const {
           .qp_type = type};
 }
 
-void RdmaChannel::add_lane(const Lane& lane) {
-  const std::size_t index = lanes_.size();
-  lanes_.push_back(lane);
+void RdmaChannel::add_queue_pair(const QueuePair& queue_pair) {
+  const std::size_t index = queue_pairs_.size();
+  queue_pairs_.push_back(queue_pair);
   auto& chain = receive_chains_[index];
-  for (std::size_t link = 0; link < chain.size(); ++link) {
-    chain[link] = {index, link + 1 < chain.size() ? &chain[link + 1] : nullptr, &receive_pieces_[link], 1};
+  for (std::size_t place = 0; place < chain.size(); ++place) {
+    chain[place] = {index, place + 1 < chain.size() ? &chain[place + 1] : nullptr, &receive_pieces_[place],
+                    1};
   }
   for (std::uint32_t left = own_.receive_depth; left > 0;) {
     const std::uint32_t count = std::min(left, receive_batch);
     ibv_recv_wr* refused = nullptr;
-    errno = ibv_post_recv(lane.queue_pair, &chain[receive_batch - count], &refused);
+    errno = ibv_post_recv(queue_pair.handle, &chain[receive_batch - count], &refused);
     if (errno != 0) throw_no_resources();
     left -= count;
   }
 }
 
-void RdmaChannel::address_lane(std::size_t lane, ibv_ah* address, std::uint32_t peer_number) {
-  lanes_[lane].address = address;
-  lanes_[lane].peer_number = peer_number;
+void RdmaChannel::address_queue_pair(std::size_t qp_index, ibv_ah* address, std::uint32_t peer_number) {
+  queue_pairs_[qp_index].address = address;
+  queue_pairs_[qp_index].peer_number = peer_number;
 }
 
 std::unique_ptr<Task> RdmaChannel::probe() { return request_.connects ? rdma_probe_task(*this) : nullptr; }
@@ -115,9 +118,9 @@ Outcome RdmaChannel::supports(Test test, std::uint32_t size_bytes) const {
   const auto lacking = [](Reason reason, End end = End::unknown) {
     return failure(Status::unsupported, Stage::setup, reason, end);
   };
-  const Connection connection = settings().connection;
-  if (!can_carry(connection, test)) return lacking(Reason::test_not_on_connection);
-  if (connection == Connection::ud && size_bytes > mtu_bytes()) return lacking(Reason::larger_than_mtu);
+  const Capabilities can = capabilities_of(settings());
+  if (!can.carries(test)) return lacking(Reason::test_not_on_connection);
+  if (can.datagrams && size_bytes > mtu_bytes()) return lacking(Reason::larger_than_mtu);
   if (is_atomic(test) && !(own_.atomics && peer_.atomics))
     return lacking(Reason::no_atomics, own_.atomics ? End::destination : End::source);
   // Some iWARP drivers leave the limit at 0.
@@ -132,7 +135,7 @@ Tasks RdmaChannel::tasks(const TaskOrder& order) {
   return is_latency(order.work.test) ? rdma_latency_tasks(*this, order) : rdma_bandwidth_tasks(*this, order);
 }
 
-bool RdmaChannel::check_payload(const LinkWork& work) {
+bool RdmaChannel::check_payload(const ConnectionWork& work) {
   if (is_atomic(work.test)) return true;
   // Ping-pong numbers its messages: a write in its last byte, an unreliable send in its first.
   std::size_t offset = work.test == Test::send_lat && !reliable() ? 1 : 0;
@@ -140,20 +143,20 @@ bool RdmaChannel::check_payload(const LinkWork& work) {
                                   work.size_bytes - offset);
   if (work.test == Test::write_lat) {
     offset = layout_.ping_bytes - work.size_bytes;
-    arrived = {local_.slot.at(layout_.ping_in() + offset).bytes(), work.size_bytes - 1};
+    arrived = {local_.control.at(layout_.ping_in() + offset).bytes(), work.size_bytes - 1};
   }
   const bool intact = !work.incoming || is_payload(arrived, offset);
   std::ranges::fill(arrived, 0);
   return intact;
 }
 
-void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const Lane& lane, Test test,
-                                   std::uint32_t size_bytes) const {
+void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const QueuePair& queue_pair,
+                                   Test test, std::uint32_t size_bytes) const {
   request = {.sg_list = &piece, .num_sge = 1};
   Region near = local_.source;
   Region far = landing(peer_.memory);
   if (is_atomic(test)) {
-    const Region word = peer_.memory.slot.at(layout_.atomics());
+    const Region word = peer_.memory.control.at(layout_.atomics());
     const bool adds = settings().atomic == AtomicOperation::fetch_add;
     near = local_.sink;
     request.opcode = adds ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
@@ -161,15 +164,16 @@ void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const L
         .remote_addr = word.address, .compare_add = adds ? 1U : 0U, .swap = 0, .rkey = word.key};
   } else if (test == Test::send_lat || test == Test::send_bw) {
     request.opcode = IBV_WR_SEND;
-    if (test == Test::send_lat && !reliable()) near = local_.slot.at(SlotLayout::ping_out());
-    if (lane.address != nullptr) request.wr.ud = {lane.address, lane.peer_number, datagram_key};
+    if (test == Test::send_lat && !reliable()) near = local_.control.at(ControlLayout::ping_out());
+    if (queue_pair.address != nullptr)
+      request.wr.ud = {queue_pair.address, queue_pair.peer_number, datagram_key};
   } else {
     // An unreliable write carries an immediate, or its receiver could not count it.
     request.opcode = test == Test::write_bw && !reliable() ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
     if (test == Test::write_lat) {
       // Pings of every size end at the same byte, which the other end watches.
-      near = local_.slot.at(layout_.ping_in() - size_bytes);
-      far = peer_.memory.slot.at(layout_.pings_end() - size_bytes);
+      near = local_.control.at(layout_.ping_in() - size_bytes);
+      far = peer_.memory.control.at(layout_.pings_end() - size_bytes);
     } else if (test != Test::write_bw) {
       request.opcode = IBV_WR_RDMA_READ;
       near = landing(local_);
@@ -179,7 +183,7 @@ void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const L
   }
   piece = {near.address, size_bytes, near.key};
   const bool carries_payload = !is_atomic(test) && request.opcode != IBV_WR_RDMA_READ;
-  if (carries_payload && size_bytes <= device_->inline_bytes(lane.queue_pair->qp_type))
+  if (carries_payload && size_bytes <= device_->inline_bytes(queue_pair.handle->qp_type))
     request.send_flags = IBV_SEND_INLINE;
 }
 
@@ -212,7 +216,7 @@ void RdmaChannel::reap() {
     const auto account = static_cast<std::uint32_t>(completion.wr_id >> 32);
     const auto requests = static_cast<std::uint32_t>(completion.wr_id);
     in_flight[account] -= requests;
-    if (account >= first_lane_account) retired_messages_ += requests;
+    if (account >= first_data_account) retired_messages_ += requests;
   }
 }
 
@@ -234,44 +238,44 @@ std::uint32_t RdmaChannel::receive_and_restock() {
   return std::max(found, 0);
 }
 
-void RdmaChannel::restock(std::size_t lane, std::uint32_t count) {
+void RdmaChannel::restock(std::size_t qp_index, std::uint32_t count) {
   if (count == 0) return;
   ibv_recv_wr* refused = nullptr;
-  const int error =
-      ibv_post_recv(lanes_[lane].queue_pair, &receive_chains_[lane][receive_batch - count], &refused);
+  const int error = ibv_post_recv(queue_pairs_[qp_index].handle,
+                                  &receive_chains_[qp_index][receive_batch - count], &refused);
   if (error != 0) refuse(error);
 }
 
-bool RdmaChannel::send_note(NoteBox box, std::uint32_t step, std::array<std::uint64_t, 3> words) {
-  if (in_flight_[notes_account] == RdmaDevice::note_slots) reap();
-  if (in_flight_[notes_account] == RdmaDevice::note_slots) return false;
-  Note& note = header().outgoing_notes[notes_sent_++ % RdmaDevice::note_slots];
-  note = {step + 1, words, note_check(step + 1, words)};
-  ibv_sge piece{reinterpret_cast<std::uintptr_t>(&note), note_bytes, local_.slot.key};
-  ibv_send_wr request{.wr_id = request_id(notes_account, 1),
+bool RdmaChannel::send_control(Mailbox box, std::uint32_t step, std::array<std::uint64_t, 3> words) {
+  if (in_flight_[control_account] == RdmaDevice::control_slots) reap();
+  if (in_flight_[control_account] == RdmaDevice::control_slots) return false;
+  ControlMessage& message = header().outgoing[controls_sent_++ % RdmaDevice::control_slots];
+  message = {step + 1, words, checksum_of(step + 1, words)};
+  ibv_sge piece{reinterpret_cast<std::uintptr_t>(&message), control_message_bytes, local_.control.key};
+  ibv_send_wr request{.wr_id = request_id(control_account, 1),
                       .sg_list = &piece,
                       .num_sge = 1,
                       .opcode = IBV_WR_RDMA_WRITE,
                       .send_flags = IBV_SEND_SIGNALED};
-  const Region target = peer_.memory.slot.at(static_cast<std::size_t>(box) * sizeof(Note));
+  const Region target = peer_.memory.control.at(static_cast<std::size_t>(box) * sizeof(ControlMessage));
   request.wr.rdma = {target.address, target.key};
   if (!post(control_, &request)) return false;
-  ++in_flight_[notes_account];
+  ++in_flight_[control_account];
   return true;
 }
 
-std::optional<std::array<std::uint64_t, 3>> RdmaChannel::read_note(NoteBox box, std::uint32_t step) const {
-  Note& note = header().boxes[static_cast<std::size_t>(box)];
+std::optional<std::array<std::uint64_t, 3>> RdmaChannel::read_control(Mailbox box, std::uint32_t step) const {
+  ControlMessage& message = header().boxes[static_cast<std::size_t>(box)];
   const auto load = [](std::uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); };
-  if (load(note.step) != step + 1) return std::nullopt;
-  const std::array words{load(note.words[0]), load(note.words[1]), load(note.words[2])};
-  if (load(note.check) != note_check(step + 1, words)) return std::nullopt;
+  if (load(message.step) != step + 1) return std::nullopt;
+  const std::array words{load(message.words[0]), load(message.words[1]), load(message.words[2])};
+  if (load(message.check) != checksum_of(step + 1, words)) return std::nullopt;
   return words;
 }
 
-bool RdmaChannel::holds_damaged_note() const {
-  return std::ranges::any_of(header().boxes, [](const Note& note) {
-    return note.step != 0 && note.check != note_check(note.step, note.words);
+bool RdmaChannel::holds_damaged_control() const {
+  return std::ranges::any_of(header().boxes, [](const ControlMessage& message) {
+    return message.step != 0 && message.check != checksum_of(message.step, message.words);
   });
 }
 

@@ -5,16 +5,17 @@
 #include <optional>
 #include <vector>
 
-#include "link_memory.hpp"
+#include "connection_memory.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "rdma_device.hpp"
 
 namespace fabscope::transport {
 
 inline constexpr std::uint32_t datagram_key = 0x11111111;
 
-// What the two ends of an RDMA link must know of each other, however they connect.
+// What the two ends of an RDMA connection must know of each other, however they connect.
 struct RdmaOffer {
-  LinkMemory memory;
+  ConnectionMemory memory;
   std::uint32_t receive_depth = 0;
   std::uint32_t max_message_bytes = 0;
   std::uint32_t mtu_bytes = 0;
@@ -24,53 +25,53 @@ struct RdmaOffer {
 };
 
 // A queue pair that carries data.
-struct Lane {
-  ibv_qp* queue_pair = nullptr;
+struct QueuePair {
+  ibv_qp* handle = nullptr;
   ibv_ah* address = nullptr;  // UD
   std::uint32_t peer_number = 0;
 };
 
 // The upper half of a wr_id says whose request it was, and the lower how many requests it retires.
-enum Account : std::uint32_t { notes_account, pings_account, reads_account, first_lane_account };
+enum Account : std::uint32_t { control_account, pings_account, reads_account, first_data_account };
 
 constexpr std::uint64_t request_id(std::uint32_t account, std::uint32_t requests) {
   return std::uint64_t{account} << 32 | requests;
 }
 
-// One end of an RDMA link, once connected: its queues, its memory, and notes to the other end. Notes and
-// probes use a reliable queue pair, which on RC is also the first lane.
+// One end of an RDMA connection, once connected: its queues, its memory, and control messages to the other
+// end. Those and probes use a reliable queue pair, which on RC is also the first queue pair.
 class RdmaChannel : public Channel {
  public:
-  RdmaChannel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request, const LinkMemory& local,
-              const LinkMemory& exported);
+  RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
+              const ConnectionMemory& local, const ConnectionMemory& exported);
   ~RdmaChannel() override;
 
   std::unique_ptr<Task> probe() override;
   [[nodiscard]] Outcome supports(Test test, std::uint32_t size_bytes) const override;
   Tasks tasks(const TaskOrder& order) override;
-  bool check_payload(const LinkWork& work) override;
-  [[nodiscard]] bool holds_damaged_note() const override;
+  bool check_payload(const ConnectionWork& work) override;
+  [[nodiscard]] bool holds_damaged_control() const override;
 
   [[nodiscard]] const RdmaDevice& device() const { return *device_; }
   [[nodiscard]] const MeasureSettings& settings() const { return device_->settings.measure; }
-  [[nodiscard]] bool reliable() const { return settings().connection == Connection::rc; }
+  [[nodiscard]] bool reliable() const { return capabilities_of(settings()).reliable; }
   [[nodiscard]] bool connects() const { return request_.connects; }
-  [[nodiscard]] const SlotLayout& layout() const { return layout_; }
-  [[nodiscard]] const LinkMemory& local() const { return local_; }
+  [[nodiscard]] const ControlLayout& layout() const { return layout_; }
+  [[nodiscard]] const ConnectionMemory& local() const { return local_; }
   [[nodiscard]] const RdmaOffer& peer() const { return peer_; }
-  [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
+  [[nodiscard]] const std::vector<QueuePair>& queue_pairs() const { return queue_pairs_; }
   [[nodiscard]] ibv_qp* control() const { return control_; }
   [[nodiscard]] std::uint32_t mtu_bytes() const;
   // Where incoming payload goes, at either end.
-  [[nodiscard]] Region landing(const LinkMemory& memory) const {
+  [[nodiscard]] Region landing(const ConnectionMemory& memory) const {
     return layout_.inbox_bytes > 0 ? memory.inbox : memory.sink;
   }
   [[nodiscard]] std::uint32_t payload_offset() const {
-    return settings().connection == Connection::ud ? routing_header_bytes : 0;
+    return capabilities_of(settings()).datagrams ? routing_header_bytes : 0;
   }
 
   // Fills in an unsignalled request for one message of `test`.
-  void describe_message(ibv_send_wr& request, ibv_sge& piece, const Lane& lane, Test test,
+  void describe_message(ibv_send_wr& request, ibv_sge& piece, const QueuePair& queue_pair, Test test,
                         std::uint32_t size_bytes) const;
 
   bool post(ibv_qp* queue_pair, ibv_send_wr* requests) {
@@ -101,22 +102,23 @@ class RdmaChannel : public Channel {
   }
   // Polls for receives and posts as many again.
   std::uint32_t receive_and_restock();
-  void restock(std::size_t lane, std::uint32_t count);
+  void restock(std::size_t qp_index, std::uint32_t count);
   [[nodiscard]] std::uint32_t receive_depth() const { return own_.receive_depth; }
 
   // False while too many are in flight.
-  bool send_note(NoteBox box, std::uint32_t step, std::array<std::uint64_t, 3> words);
-  [[nodiscard]] std::optional<std::array<std::uint64_t, 3>> read_note(NoteBox box, std::uint32_t step) const;
+  bool send_control(Mailbox box, std::uint32_t step, std::array<std::uint64_t, 3> words);
+  [[nodiscard]] std::optional<std::array<std::uint64_t, 3>> read_control(Mailbox box,
+                                                                         std::uint32_t step) const;
 
   // These run on from step to step.
   std::uint32_t pings_posted = 0;
   std::uint8_t ping_sequence = 0;
 
  protected:
-  [[nodiscard]] const LinkRequest& request() const { return request_; }
+  [[nodiscard]] const ConnectionRequest& request() const { return request_; }
   [[nodiscard]] const RdmaOffer& own() const { return own_; }
   [[nodiscard]] ibv_qp_init_attr queue_pair_request(ibv_qp_type type) const;
-  [[nodiscard]] std::size_t lane_count() const { return request_.needs.queue_pairs; }
+  [[nodiscard]] std::size_t queue_pair_count() const { return request_.needs.queue_pairs; }
   void meet(const RdmaOffer& peer) { peer_ = peer; }
   [[nodiscard]] std::uint8_t initiator_depth() const {
     return std::min(own_.reads_initiated, peer_.reads_answered);
@@ -126,42 +128,44 @@ class RdmaChannel : public Channel {
   }
   void set_control(ibv_qp* queue_pair) { control_ = queue_pair; }
   // Also fills its receive queue. Throws SetupFailure.
-  void add_lane(const Lane& lane);
-  void address_lane(std::size_t lane, ibv_ah* address, std::uint32_t peer_number);
+  void add_queue_pair(const QueuePair& queue_pair);
+  void address_queue_pair(std::size_t qp_index, ibv_ah* address, std::uint32_t peer_number);
 
  private:
   static constexpr std::uint32_t receive_batch = 32;
 
-  [[nodiscard]] SlotHeader& header() const { return *reinterpret_cast<SlotHeader*>(local_.slot.address); }
+  [[nodiscard]] ControlHeader& header() const {
+    return *reinterpret_cast<ControlHeader*>(local_.control.address);
+  }
   [[nodiscard]] std::uint32_t send_slots() const;
   void refuse(int error_number);
   void record_error(int found, const ibv_wc& completion);
 
   std::shared_ptr<RdmaDevice> device_;
-  LinkRequest request_;
-  SlotLayout layout_;
-  LinkMemory local_;
+  ConnectionRequest request_;
+  ControlLayout layout_;
+  ConnectionMemory local_;
   RdmaOffer own_;
   RdmaOffer peer_;
   CompletionQueue send_queue_;
   CompletionQueue receive_queue_;
   ibv_qp* control_ = nullptr;
-  std::vector<Lane> lanes_;
+  std::vector<QueuePair> queue_pairs_;
   std::vector<std::uint32_t> in_flight_;
   std::uint64_t retired_messages_ = 0;
-  std::uint32_t notes_sent_ = 0;
+  std::uint32_t controls_sent_ = 0;
   bool seeking_cause_ = false;
   std::array<ibv_sge, receive_batch> receive_pieces_{};
-  std::vector<std::array<ibv_recv_wr, receive_batch>> receive_chains_;  // by lane
+  std::vector<std::array<ibv_recv_wr, receive_batch>> receive_chains_;  // by queue pair
 };
 
 // Tells the other end that a flow is over, and waits until that has left.
 class Farewell {
  public:
   bool said(RdmaChannel& channel, std::uint32_t step, std::array<std::uint64_t, 3> words = {}) {
-    sent_ = sent_ || channel.send_note(NoteBox::done, step, words);
+    sent_ = sent_ || channel.send_control(Mailbox::done, step, words);
     channel.reap();
-    return sent_ && channel.in_flight(notes_account) == 0;
+    return sent_ && channel.in_flight(control_account) == 0;
   }
 
  private:
@@ -172,9 +176,10 @@ Tasks rdma_latency_tasks(RdmaChannel& channel, const TaskOrder& order);
 Tasks rdma_bandwidth_tasks(RdmaChannel& channel, const TaskOrder& order);
 std::unique_ptr<Task> rdma_probe_task(RdmaChannel& channel);
 
-std::shared_ptr<Channel> make_verbs_channel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request,
-                                            const LinkMemory& local, const LinkMemory& exported);
-std::shared_ptr<Channel> make_cm_channel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request,
-                                         const LinkMemory& local, const LinkMemory& exported);
+std::shared_ptr<Channel> make_verbs_channel(std::shared_ptr<RdmaDevice> device,
+                                            const ConnectionRequest& request, const ConnectionMemory& local,
+                                            const ConnectionMemory& exported);
+std::shared_ptr<Channel> make_cm_channel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
+                                         const ConnectionMemory& local, const ConnectionMemory& exported);
 
 }  // namespace fabscope::transport

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "fabscope/core/capabilities.hpp"
+
 namespace fabscope::transport {
 namespace {
 
@@ -72,14 +74,14 @@ void throw_no_resources() {
   throw SetupFailure(errno_failure(Status::no_resources, Stage::setup, errno, End::source));
 }
 
-ibv_qp_type queue_pair_type(Connection connection) {
-  if (connection == Connection::rc) return IBV_QPT_RC;
-  return connection == Connection::uc ? IBV_QPT_UC : IBV_QPT_UD;
+ibv_qp_type queue_pair_type(Connection type) {
+  if (type == Connection::rc) return IBV_QPT_RC;
+  return type == Connection::uc ? IBV_QPT_UC : IBV_QPT_UD;
 }
 
 RdmaDevice::RdmaDevice(const Endpoint& self, const Settings& run_settings)
     : endpoint(self), settings(run_settings), own_context_(open_device(self.device)) {
-  const bool managed = settings.measure.transport == Transport::cm;
+  const bool managed = capabilities_of(settings.measure).uses_rdma_cm;
   context_ = managed ? connection_manager_context(self.device) : own_context_.get();
   for (const ibv_context* context : {own_context_.get(), context_}) {
     if (fcntl(context->async_fd, F_SETFL, fcntl(context->async_fd, F_GETFL) | O_NONBLOCK) != 0)
@@ -101,7 +103,7 @@ RdmaDevice::RdmaDevice(const Endpoint& self, const Settings& run_settings)
     if (errno != EOPNOTSUPP) throw_no_resources();
     throw SetupFailure(failure(Status::unsupported, Stage::setup, Reason::no_queue_pair_type, End::source));
   }
-  if (settings.measure.connection != Connection::rc && !managed) {
+  if (!capabilities_of(settings.measure).reliable && !managed) {
     unreliable_inline_bytes_ = negotiate_inline(queue_pair_type(settings.measure.connection));
   }
 }
@@ -123,7 +125,8 @@ std::optional<std::uint32_t> RdmaDevice::negotiate_inline(ibv_qp_type type) {
                              .recv_cq = queue.get(),
                              .cap = {send_slots(), 1, 1, 1, bytes},
                              .qp_type = type};
-    if (QueuePair(ibv_create_qp(domain(), &request))) return std::min(wanted, request.cap.max_inline_data);
+    if (OwnedQueuePair(ibv_create_qp(domain(), &request)))
+      return std::min(wanted, request.cap.max_inline_data);
     if (bytes > 0) continue;
     const int error = errno;
     queue.reset();

@@ -23,7 +23,7 @@ struct Release {
 template <class Handle, auto release>
 using Owner = std::unique_ptr<Handle, Release<release>>;
 
-using QueuePair = Owner<ibv_qp, ibv_destroy_qp>;
+using OwnedQueuePair = Owner<ibv_qp, ibv_destroy_qp>;
 using CompletionQueue = Owner<ibv_cq, ibv_destroy_cq>;
 
 // Fails with errno as this port's lack of resources.
@@ -37,10 +37,10 @@ struct RegisteredBuffer {
 // One opened port. Channels share it, since a blocked connect may outlive everything else.
 class RdmaDevice {
  public:
-  // Slots that a send queue keeps beside the data's, for notes, unreaped pings and probes.
-  static constexpr std::uint32_t note_slots = 16;
+  // Slots that a send queue keeps beside the data's, for control messages, unreaped pings and probes.
+  static constexpr std::uint32_t control_slots = 16;
   static constexpr std::uint32_t ping_group = 16;
-  static constexpr std::uint32_t spare_slots = note_slots + 2 * ping_group + 4;
+  static constexpr std::uint32_t spare_slots = control_slots + 2 * ping_group + 4;
 
   RdmaDevice(const Endpoint& self, const Settings& run_settings);
 
@@ -91,6 +91,6 @@ class RdmaDevice {
   std::vector<CompletionQueue> spare_queues_;
 };
 
-ibv_qp_type queue_pair_type(Connection connection);
+ibv_qp_type queue_pair_type(Connection type);
 
 }  // namespace fabscope::transport

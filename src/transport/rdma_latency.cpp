@@ -14,17 +14,18 @@ class RdmaPingPong final : public Task {
       : channel_(channel),
         order_(order),
         sampler_(Bounds::of(channel.settings(), order.work.test)),
-        queue_pair_(channel.lanes().front().queue_pair),
+        queue_pair_(channel.queue_pairs().front().handle),
         leads_(order.work.outgoing && (!order.work.incoming || channel.connects())),
         my_turn_(leads_),
         sequence_(channel.ping_sequence) {
-    channel.describe_message(ping_, piece_, channel.lanes().front(), order.work.test, order.work.size_bytes);
+    channel.describe_message(ping_, piece_, channel.queue_pairs().front(), order.work.test,
+                             order.work.size_bytes);
     signalled_ping_ = ping_;
     signalled_ping_.send_flags |= IBV_SEND_SIGNALED;
     signalled_ping_.wr_id = request_id(pings_account, 1);
-    const Region slot = channel.local().slot;
-    sequence_out_ = slot.at(writes ? channel.layout().ping_in() - 1 : SlotLayout::ping_out()).bytes();
-    sequence_in_ = (writes ? slot.at(channel.layout().pings_end() - 1)
+    const Region control = channel.local().control;
+    sequence_out_ = control.at(writes ? channel.layout().ping_in() - 1 : ControlLayout::ping_out()).bytes();
+    sequence_in_ = (writes ? control.at(channel.layout().pings_end() - 1)
                            : channel.local().inbox.at(channel.payload_offset()))
                        .bytes();
     if constexpr (numbered) payload_byte_ = *sequence_out_;
@@ -129,7 +130,7 @@ class RdmaPingPong final : public Task {
 
   Activity wait() {
     channel_.reap();
-    if (!leads_) return channel_.read_note(NoteBox::done, order_.step) ? finish() : Activity::idle;
+    if (!leads_) return channel_.read_control(Mailbox::done, order_.step) ? finish() : Activity::idle;
     if constexpr (!reliable) {
       if (ticks_now() - posted_at_ > resend_after_ && !my_turn_ && send()) {
         ++lost_;
@@ -174,7 +175,7 @@ class RdmaRoundTrips final : public Task {
  public:
   RdmaRoundTrips(RdmaChannel& channel, const TaskOrder& order)
       : channel_(channel), order_(order), sampler_(Bounds::of(channel.settings(), order.work.test)) {
-    channel.describe_message(request_, piece_, channel.lanes().front(), order.work.test,
+    channel.describe_message(request_, piece_, channel.queue_pairs().front(), order.work.test,
                              order.work.size_bytes);
     request_.send_flags |= IBV_SEND_SIGNALED;
     request_.wr_id = request_id(reads_account, 1);
@@ -188,7 +189,7 @@ class RdmaRoundTrips final : public Task {
       if (in_flight > 0) continue;
       if (sampler_.full()) return Activity::finished;
       const Ticks now = ticks_now();
-      channel_.post(channel_.lanes().front().queue_pair, &request_);
+      channel_.post(channel_.queue_pairs().front().handle, &request_);
       ++in_flight;
       sampler_.stamp(now);
       activity = Activity::progressed;
@@ -219,7 +220,7 @@ std::unique_ptr<Task> make_ping_pong(RdmaChannel& channel, const TaskOrder& orde
 }  // namespace
 
 Tasks rdma_latency_tasks(RdmaChannel& channel, const TaskOrder& order) {
-  const LinkWork& work = order.work;
+  const ConnectionWork& work = order.work;
   Tasks tasks;
   if (work.test == Test::send_lat) {
     tasks.push_back(make_ping_pong<false>(channel, order));

@@ -1,5 +1,7 @@
 #include "rdma_channel.hpp"
 
+#include "fabscope/core/capabilities.hpp"
+
 namespace fabscope::transport {
 namespace {
 
@@ -8,8 +10,8 @@ std::size_t half_bulk_bytes(std::uint32_t message_bytes) {
   return round_up(std::max(message_bytes, probe_bytes) + routing_header_bytes, 4096);
 }
 
-LinkNeeds usual_needs(const Settings& settings) {
-  LinkNeeds needs{.queue_pairs = settings.plan.queue_pairs};
+ConnectionNeeds usual_needs(const Settings& settings) {
+  ConnectionNeeds needs{.queue_pairs = settings.plan.queue_pairs};
   for (const Test test : settings.plan.tests) needs.add(test, settings.plan.sizes_for(test).back());
   return needs;
 }
@@ -24,29 +26,30 @@ class RdmaPort final : public Port {
     prepare({{.needs = usual_needs(settings)}});
   }
 
-  void prepare(const std::vector<LinkRequest>& requests) override {
+  void prepare(const std::vector<ConnectionRequest>& requests) override {
     std::uint32_t message_bytes = 0;
-    slot_offsets_ = inbox_offsets_ = {0};
-    for (const LinkRequest& request : requests) {
+    control_offsets_ = inbox_offsets_ = {0};
+    for (const ConnectionRequest& request : requests) {
       message_bytes = std::max(message_bytes, request.needs.max_size_bytes);
-      const SlotLayout layout(request.needs, device_->settings.measure);
-      slot_offsets_.push_back(slot_offsets_.back() + layout.size_bytes());
+      const ControlLayout layout(request.needs, device_->settings.measure);
+      control_offsets_.push_back(control_offsets_.back() + layout.size_bytes());
       inbox_offsets_.push_back(inbox_offsets_.back() + layout.inbox_bytes);
     }
     if (bulk_.buffer.size_bytes() < 2 * half_bulk_bytes(message_bytes)) {
       replace(bulk_, 2 * half_bulk_bytes(message_bytes), true);
       fill_payload({bulk_.buffer.data(), bulk_.buffer.size_bytes() / 2});
     }
-    if (slots_.buffer.size_bytes() < slot_offsets_.back()) replace(slots_, slot_offsets_.back(), false);
+    if (control_areas_.buffer.size_bytes() < control_offsets_.back())
+      replace(control_areas_, control_offsets_.back(), false);
     if (inboxes_.buffer.size_bytes() < inbox_offsets_.back()) replace(inboxes_, inbox_offsets_.back(), true);
   }
 
-  std::shared_ptr<Channel> open(const LinkRequest& request, std::size_t index) override {
+  std::shared_ptr<Channel> open(const ConnectionRequest& request, std::size_t index) override {
     if (device_->port().state != IBV_PORT_ACTIVE && !is_up()) {
       throw SetupFailure(failure(Status::port_down, Stage::setup, Reason::none, End::source));
     }
     const auto make =
-        device_->settings.measure.transport == Transport::cm ? make_cm_channel : make_verbs_channel;
+        capabilities_of(device_->settings.measure).uses_rdma_cm ? make_cm_channel : make_verbs_channel;
     return make(device_, request, memory(index, &ibv_mr::lkey), memory(index, &ibv_mr::rkey));
   }
 
@@ -65,20 +68,20 @@ class RdmaPort final : public Port {
     memory = device_->register_buffer(size_bytes, for_bulk);
   }
 
-  [[nodiscard]] LinkMemory memory(std::size_t index, std::uint32_t ibv_mr::*key) const {
+  [[nodiscard]] ConnectionMemory memory(std::size_t index, std::uint32_t ibv_mr::*key) const {
     const auto start = [key](const RegisteredBuffer& owner) {
       return Region{reinterpret_cast<std::uintptr_t>(owner.buffer.data()), (*owner.region).*key};
     };
     return {start(bulk_), start(bulk_).at(bulk_.buffer.size_bytes() / 2),
-            start(slots_).at(slot_offsets_[index]),
+            start(control_areas_).at(control_offsets_[index]),
             inboxes_.region ? start(inboxes_).at(inbox_offsets_[index]) : Region{}};
   }
 
   std::shared_ptr<RdmaDevice> device_;
   RegisteredBuffer bulk_;  // the source of all payload, then a sink for it
-  RegisteredBuffer slots_;
+  RegisteredBuffer control_areas_;
   RegisteredBuffer inboxes_;
-  std::vector<std::size_t> slot_offsets_;
+  std::vector<std::size_t> control_offsets_;
   std::vector<std::size_t> inbox_offsets_;
 };
 
@@ -92,12 +95,12 @@ std::unique_ptr<Port> make_rdma_port(Endpoint& self, const Settings& settings) {
 
 std::uint64_t fabscope::locked_bytes_per_port(const Settings& settings) {
   using namespace transport;
-  if (settings.measure.transport == Transport::tcp) return 0;
-  const LinkNeeds needs = usual_needs(settings);
+  if (!capabilities_of(settings.measure).rdma) return 0;
+  const ConnectionNeeds needs = usual_needs(settings);
   // Hardware locks its queues too: a work request with inline data, and a completion, for each slot.
   constexpr std::uint64_t queue_bytes_per_slot = 1024;
   const std::uint64_t slots = settings.measure.send_depth + RdmaDevice::spare_slots;
-  const SlotLayout layout(needs, settings.measure);
+  const ControlLayout layout(needs, settings.measure);
   return 2 * half_bulk_bytes(needs.max_size_bytes) + layout.size_bytes() + layout.inbox_bytes +
          (needs.queue_pairs + 1) * slots * queue_bytes_per_slot;
 }

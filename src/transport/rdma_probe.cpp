@@ -14,9 +14,9 @@ class RdmaProbe final : public Task {
     channel_.only_small_passed = bursts_ == 1;
     if (++bursts_ == 3) return Activity::finished;
     if (!channel_.reliable()) send(channel_.control());
-    // Each lane has a flow label, and so perhaps a path, of its own.
-    for (const Lane& lane : channel_.lanes()) {
-      if (channel_.reliable()) send(lane.queue_pair);
+    // Each queue pair has a flow label, and so perhaps a path, of its own.
+    for (const QueuePair& queue_pair : channel_.queue_pairs()) {
+      if (channel_.reliable()) send(queue_pair.handle);
     }
     return Activity::progressed;
   }

@@ -58,7 +58,7 @@ void run_tasks(std::vector<RunningTask>& tasks, const LoopStyle& style, DriverSi
     if (foreground_left == 0 && left > 0 && !std::exchange(announced, true) && signals.on_foreground_done) {
       signals.on_foreground_done();
     }
-    signals.pulse.store(signals.pulse.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    signals.heartbeat.store(signals.heartbeat.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     const Ticks now = ticks_now();
     if (active) last_activity = now;
     // Tasks that never run dry must not starve the threads that share their CPU.

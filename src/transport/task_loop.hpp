@@ -7,7 +7,7 @@
 namespace fabscope::transport {
 
 struct RunningTask {
-  std::size_t link = 0;
+  std::size_t connection = 0;
   Channel* channel = nullptr;
   std::unique_ptr<Task> task;
   bool background = false;

@@ -39,16 +39,16 @@ class TcpPort final : public Port {
  public:
   TcpPort(Endpoint self, Settings settings) : self_(std::move(self)), settings_(std::move(settings)) {}
 
-  void prepare(const std::vector<LinkRequest>& requests) override {
+  void prepare(const std::vector<ConnectionRequest>& requests) override {
     std::size_t half_bytes = tcp_chunk_bytes;
-    for (const LinkRequest& request : requests)
+    for (const ConnectionRequest& request : requests)
       half_bytes = std::max<std::size_t>(half_bytes, request.needs.max_size_bytes);
     if (buffer_.size_bytes() >= 2 * half_bytes) return;
     buffer_ = Buffer(2 * half_bytes, self_.numa_node, settings_.measure.huge_pages);
     fill_payload({buffer_.data(), buffer_.size_bytes() / 2});
   }
 
-  std::shared_ptr<Channel> open(const LinkRequest& request, std::size_t /*index*/) override {
+  std::shared_ptr<Channel> open(const ConnectionRequest& request, std::size_t /*index*/) override {
     if (!is_up()) throw SetupFailure(failure(Status::port_down, Stage::setup, Reason::none, End::source));
     const std::size_t half_bytes = buffer_.size_bytes() / 2;
     return std::make_shared<TcpChannel>(
@@ -84,7 +84,7 @@ std::unique_ptr<Port> make_tcp_port(const Endpoint& self, const Settings& settin
   return std::make_unique<TcpPort>(self, settings);
 }
 
-TcpChannel::TcpChannel(const Endpoint& self, const Settings& settings, const LinkRequest& request,
+TcpChannel::TcpChannel(const Endpoint& self, const Settings& settings, const ConnectionRequest& request,
                        TcpMemory memory)
     : measure_(settings.measure),
       path_(choose_ip_path(self, request.peer, settings.address)),
@@ -168,7 +168,7 @@ Outcome TcpChannel::supports(Test test, std::uint32_t /*size_bytes*/) const {
   return failure(Status::unsupported, Stage::setup, Reason::test_not_on_connection);
 }
 
-bool TcpChannel::check_payload(const LinkWork& work) {
+bool TcpChannel::check_payload(const ConnectionWork& work) {
   // A ping's first byte says whether more follow.
   const std::size_t offset = work.test == Test::send_lat ? 1 : 0;
   const std::span<std::uint8_t> arrived = memory_.sink.subspan(offset, work.size_bytes - offset);

@@ -30,7 +30,7 @@ class Socket {
   int descriptor_;
 };
 
-// A port's payload, and a sink that all its links share.
+// A port's payload, and a sink that all its connections share.
 struct TcpMemory {
   std::span<const std::uint8_t> source;
   std::span<std::uint8_t> sink;
@@ -39,7 +39,8 @@ struct TcpMemory {
 // One socket for each direction's payload; acknowledgements and pongs run against it.
 class TcpChannel final : public Channel {
  public:
-  TcpChannel(const Endpoint& self, const Settings& settings, const LinkRequest& request, TcpMemory memory);
+  TcpChannel(const Endpoint& self, const Settings& settings, const ConnectionRequest& request,
+             TcpMemory memory);
 
   [[nodiscard]] wire::Bytes offer() const override;
   void connect(const wire::Bytes& peer_offer, const Deadline& deadline) override;
@@ -47,7 +48,7 @@ class TcpChannel final : public Channel {
   std::unique_ptr<Task> probe() override;
   [[nodiscard]] Outcome supports(Test test, std::uint32_t size_bytes) const override;
   Tasks tasks(const TaskOrder& order) override;
-  bool check_payload(const LinkWork& work) override;
+  bool check_payload(const ConnectionWork& work) override;
 
   [[nodiscard]] const Socket& socket(bool outgoing) const { return sockets_[outgoing == connects_ ? 0 : 1]; }
   [[nodiscard]] const MeasureSettings& settings() const { return measure_; }

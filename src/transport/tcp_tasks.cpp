@@ -28,10 +28,10 @@ class Frame {
 
   // Each returns whether anything moved.
   bool send(TcpChannel& channel, const Socket& socket, std::span<const std::uint8_t> body) {
-    return note(channel.send(socket, rest_of_head(), rest_of(body)));
+    return advance(channel.send(socket, rest_of_head(), rest_of(body)));
   }
   bool receive(TcpChannel& channel, const Socket& socket, std::span<std::uint8_t> body) {
-    return note(channel.receive(socket, rest_of_head(), rest_of(body)));
+    return advance(channel.receive(socket, rest_of_head(), rest_of(body)));
   }
 
  private:
@@ -42,7 +42,7 @@ class Frame {
   [[nodiscard]] std::span<Byte> rest_of(std::span<Byte> body) const {
     return body.first(body_bytes_).subspan(moved_bytes_ - std::min(moved_bytes_, sizeof(Head)));
   }
-  bool note(std::size_t bytes) {
+  bool advance(std::size_t bytes) {
     moved_bytes_ += bytes;
     return bytes > 0;
   }
@@ -93,7 +93,7 @@ class TcpExchange : public Task {
 
 class TcpProbe final : public TcpExchange {
  public:
-  explicit TcpProbe(TcpChannel& channel) : TcpExchange(channel, channel.connects()), link_(channel) {}
+  explicit TcpProbe(TcpChannel& channel) : TcpExchange(channel, channel.connects()), tcp_(channel) {}
 
  private:
   [[nodiscard]] std::uint32_t size_bytes(std::uint64_t exchange) const override {
@@ -101,15 +101,15 @@ class TcpProbe final : public TcpExchange {
   }
   bool before_send(std::uint64_t exchange) override { return exchange == 1; }
   void end_exchange(std::uint64_t exchanges) override {
-    link_.only_small_passed = exchanges == 1 && link_.connects();
+    tcp_.only_small_passed = exchanges == 1 && tcp_.connects();
   }
 
-  TcpChannel& link_;
+  TcpChannel& tcp_;
 };
 
 class TcpPingPong final : public TcpExchange {
  public:
-  TcpPingPong(TcpChannel& channel, const LinkWork& work)
+  TcpPingPong(TcpChannel& channel, const ConnectionWork& work)
       : TcpExchange(channel, work.outgoing && (!work.incoming || channel.connects())),
         work_(work),
         sampler_(Bounds::of(channel.settings(), work.test)) {}
@@ -129,7 +129,7 @@ class TcpPingPong final : public TcpExchange {
     return sampler_.full();
   }
 
-  LinkWork work_;
+  ConnectionWork work_;
   Sampler sampler_;
 };
 
@@ -223,7 +223,7 @@ class TcpReceiver final : public Task {
 std::unique_ptr<Task> TcpChannel::probe() { return std::make_unique<TcpProbe>(*this); }
 
 Tasks TcpChannel::tasks(const TaskOrder& order) {
-  const LinkWork& work = order.work;
+  const ConnectionWork& work = order.work;
   Tasks tasks;
   if (work.test == Test::send_lat) {
     tasks.push_back(std::make_unique<TcpPingPong>(*this, work));

@@ -34,10 +34,10 @@ void modify(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask, Stage stage) 
 // Queue pairs whose numbers and addresses travel in the offer.
 class VerbsChannel final : public RdmaChannel {
  public:
-  VerbsChannel(std::shared_ptr<RdmaDevice> port, const LinkRequest& link, const LinkMemory& local,
-               const LinkMemory& exported)
-      : RdmaChannel(std::move(port), link, local, exported),
-        path_(choose_verbs_path(device().endpoint, link.peer, device().settings.address)),
+  VerbsChannel(std::shared_ptr<RdmaDevice> port, const ConnectionRequest& wanted_connection,
+               const ConnectionMemory& local, const ConnectionMemory& exported)
+      : RdmaChannel(std::move(port), wanted_connection, local, exported),
+        path_(choose_verbs_path(device().endpoint, wanted_connection.peer, device().settings.address)),
         lid_(device().port().lid),
         // Fresh, so that a late packet for an earlier queue pair of this number is refused.
         first_packet_(mix_bits(ticks_now()) & 0xffffff) {
@@ -49,14 +49,14 @@ class VerbsChannel final : public RdmaChannel {
       gid_index_ = *index;
     }
     if (!reliable()) create(IBV_QPT_RC);
-    for (std::size_t lane = 0; lane < lane_count(); ++lane)
-      add_lane({create(queue_pair_type(settings().connection))});
-    set_control(queue_pairs_.front().get());
+    for (std::size_t qp_index = 0; qp_index < queue_pair_count(); ++qp_index)
+      add_queue_pair({create(queue_pair_type(settings().connection))});
+    set_control(owned_.front().get());
   }
 
   [[nodiscard]] wire::Bytes offer() const override {
     VerbsOffer offer{own(), lid_, first_packet_};
-    for (const QueuePair& queue_pair : queue_pairs_) offer.queue_pair_numbers.push_back(queue_pair->qp_num);
+    for (const OwnedQueuePair& queue_pair : owned_) offer.queue_pair_numbers.push_back(queue_pair->qp_num);
     return wire::encode(offer);
   }
 
@@ -66,14 +66,15 @@ class VerbsChannel final : public RdmaChannel {
   void connect(const wire::Bytes& peer_offer, const Deadline& deadline) override {
     const auto offer = wire::decode<VerbsOffer>(peer_offer);
     meet(offer.common);
-    const std::size_t first_lane = queue_pairs_.size() - lane_count();
-    for (std::size_t index = 0; index < queue_pairs_.size(); ++index) {
-      ibv_qp* queue_pair = queue_pairs_[index].get();
-      const std::size_t lane = index - std::min(index, first_lane);
+    const std::size_t first_data_index = owned_.size() - queue_pair_count();
+    for (std::size_t index = 0; index < owned_.size(); ++index) {
+      ibv_qp* queue_pair = owned_[index].get();
+      const std::size_t qp_index = index - std::min(index, first_data_index);
       const std::uint32_t peer_number = offer.queue_pair_numbers.at(index);
-      ibv_ah_attr address = address_of(offer, lane);
+      ibv_ah_attr address = address_of(offer, qp_index);
       with_retries(deadline, [&] {
-        if (queue_pair->qp_type == IBV_QPT_UD) address_lane(lane, create_address(address), peer_number);
+        if (queue_pair->qp_type == IBV_QPT_UD)
+          address_queue_pair(qp_index, create_address(address), peer_number);
         make_ready_to_receive(queue_pair, address, peer_number, offer.first_packet);
       });
       make_ready_to_send(queue_pair);
@@ -83,7 +84,7 @@ class VerbsChannel final : public RdmaChannel {
  private:
   ibv_qp* create(ibv_qp_type type) {
     ibv_qp_init_attr wanted = queue_pair_request(type);
-    ibv_qp* queue_pair = queue_pairs_.emplace_back(ibv_create_qp(device().domain(), &wanted)).get();
+    ibv_qp* queue_pair = owned_.emplace_back(ibv_create_qp(device().domain(), &wanted)).get();
     if (queue_pair == nullptr) throw_no_resources();
     unsigned access = IBV_ACCESS_REMOTE_WRITE;
     if (type == IBV_QPT_RC)
@@ -99,7 +100,7 @@ class VerbsChannel final : public RdmaChannel {
     return queue_pair;
   }
 
-  [[nodiscard]] ibv_ah_attr address_of(const VerbsOffer& offer, std::size_t lane) const {
+  [[nodiscard]] ibv_ah_attr address_of(const VerbsOffer& offer, std::size_t qp_index) const {
     const AddressSettings& chosen = device().settings.address;
     ibv_ah_attr address{.dlid = path_.destination_flid != 0 ? path_.destination_flid : offer.lid,
                         .sl = chosen.service_level,
@@ -110,7 +111,7 @@ class VerbsChannel final : public RdmaChannel {
     std::memcpy(address.grh.dgid.raw, path_.destination_gid.value.data(), sizeof address.grh.dgid.raw);
     // RoCE v2 derives the UDP source port from the label, and switches hash that to choose a path.
     if (path_.source_gid.type == GidType::roce_v2)
-      address.grh.flow_label = (request().flow_label + lane) & 0xfffff;
+      address.grh.flow_label = (request().flow_label + qp_index) & 0xfffff;
     return address;
   }
 
@@ -168,13 +169,14 @@ class VerbsChannel final : public RdmaChannel {
   std::uint32_t first_packet_;
   std::uint8_t gid_index_ = 0;
   std::vector<Owner<ibv_ah, ibv_destroy_ah>> addresses_;
-  std::vector<QueuePair> queue_pairs_;
+  std::vector<OwnedQueuePair> owned_;
 };
 
 }  // namespace
 
-std::shared_ptr<Channel> make_verbs_channel(std::shared_ptr<RdmaDevice> device, const LinkRequest& request,
-                                            const LinkMemory& local, const LinkMemory& exported) {
+std::shared_ptr<Channel> make_verbs_channel(std::shared_ptr<RdmaDevice> device,
+                                            const ConnectionRequest& request, const ConnectionMemory& local,
+                                            const ConnectionMemory& exported) {
   return std::make_shared<VerbsChannel>(std::move(device), request, local, exported);
 }
 

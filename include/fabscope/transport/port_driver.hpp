@@ -12,8 +12,8 @@
 
 namespace fabscope {
 
-// What a round will run on a link. Both ends size their queues and buffers from it alike.
-struct LinkNeeds {
+// What a round will run on a connection. Both ends size their queues and buffers from it alike.
+struct ConnectionNeeds {
   std::uint32_t tests = 0;  // a bit for each Test
   std::uint32_t max_size_bytes = 0;
   std::uint16_t queue_pairs = 1;
@@ -25,12 +25,12 @@ struct LinkNeeds {
   [[nodiscard]] bool has(Test test) const { return (tests >> static_cast<unsigned>(test) & 1U) != 0; }
 };
 
-struct LinkRequest {
+struct ConnectionRequest {
   Endpoint peer;
   bool connects = false;  // true at exactly one end
   std::uint32_t flow_label = 0;
   double start_delay_seconds = 0;  // spreads a large job's route queries
-  LinkNeeds needs;
+  ConnectionNeeds needs;
 };
 
 // What one end tells the other so that it can connect. In every Outcome of this header the end that reports
@@ -46,9 +46,9 @@ struct Offer {
   }
 };
 
-// One link's part in a step.
-struct LinkWork {
-  std::size_t link = 0;  // index into the requests
+// One connection's part in a step.
+struct ConnectionWork {
+  std::size_t connection = 0;  // index into the requests
   Test test = Test::send_lat;
   std::uint32_t size_bytes = 0;
   bool outgoing = false;
@@ -56,9 +56,9 @@ struct LinkWork {
   bool background = false;
 };
 
-// One end's word on a flow: its figures, or a fault that leaves the link usable.
+// One end's report of a flow: its figures, or a fault that leaves the connection usable.
 struct FlowFigures {
-  std::size_t link = 0;
+  std::size_t connection = 0;
   bool outgoing = false;
   Outcome outcome;
   Latency latency;
@@ -67,18 +67,19 @@ struct FlowFigures {
 
 // Shared with the thread that coordinates.
 struct DriverSignals {
-  std::atomic<std::uint64_t> pulse{0};  // rises while the driver is not stuck
+  std::atomic<std::uint64_t> heartbeat{0};  // rises while the driver is not stuck
   std::atomic<bool> abandon{false};
   std::atomic<bool> stop_background{false};
   // Called once a step, when only background flows are left.
   std::function<void()> on_foreground_done;
 };
 
-// Runs one port's side of each round: open, connect, probe, steps. Every call is bounded in time, and a link
-// that fails only changes its outcome. Use it from one thread, the one that should do the measuring.
+// Runs one port's side of each round: open, connect, probe, steps. Every call is bounded in time, and a
+// connection that fails only changes its outcome. Use it from one thread, the one that should do the
+// measuring.
 class PortDriver {
  public:
-  // Never throws for a port that cannot be used: its links fail with the cause.
+  // Never throws for a port that cannot be used: its connections fail with the cause.
   PortDriver(const Endpoint& self, const Settings& settings, DriverSignals& signals);
   ~PortDriver();
   PortDriver(const PortDriver&) = delete;
@@ -89,22 +90,22 @@ class PortDriver {
   // Why the port cannot be used at all, or ok.
   [[nodiscard]] Outcome setup_outcome() const;
 
-  // Closes the links of the round before, and makes the queues for these.
-  std::vector<Offer> open(const std::vector<LinkRequest>& requests);
+  // Closes the connections of the round before, and makes the queues for these.
+  std::vector<Offer> open(const std::vector<ConnectionRequest>& requests);
   void connect(const std::vector<Offer>& peer_offers, double timeout_seconds);
   // Only after both ends have connected: an early packet is dropped, and costs a retransmission timeout.
   void probe(double timeout_seconds);
-  std::vector<FlowFigures> run_step(std::uint32_t step, const std::vector<LinkWork>& work,
+  std::vector<FlowFigures> run_step(std::uint32_t step, const std::vector<ConnectionWork>& work,
                                     bool beside_background);
   // Checks what a finished step left in memory; returns the corrupt flows.
-  std::vector<FlowFigures> verify(const std::vector<LinkWork>& work);
-  // Stops using a link, since the other end has failed.
-  void drop(std::size_t link);
+  std::vector<FlowFigures> verify(const std::vector<ConnectionWork>& work);
+  // Stops using a connection, since the other end has failed.
+  void drop(std::size_t connection);
   void close();
 
-  [[nodiscard]] Outcome outcome(std::size_t link) const;
+  [[nodiscard]] Outcome outcome(std::size_t connection) const;
   // The time that connecting and probing took.
-  [[nodiscard]] double setup_seconds(std::size_t link) const;
+  [[nodiscard]] double setup_seconds(std::size_t connection) const;
   // Asynchronous events since the last call, with only `kind` and `detail` set.
   std::vector<Event> take_events();
 

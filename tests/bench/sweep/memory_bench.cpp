@@ -1,5 +1,5 @@
 // Each rank's peak memory in a sweep of 1,024 hosts by 8 rails. It runs as an MPI job with an even number of
-// ranks on the stand-in: they hold the list of all 8,192 ports and play every round among themselves, while
+// ranks on the stand-in: they hold the list of all 8,192 ports and run every round among themselves, while
 // the model gives rank 0 the whole cluster's results. Its argument is the result file.
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -60,14 +60,14 @@ class ModelBesideRanks : public RoundRunner {
   std::size_t real_ports_;
 };
 
-ExitStatus direct(Desk& desk, const std::string& path) {
+ExitStatus coordinate(OrderQueue& queue, const std::string& path) {
   Settings settings;
   model::FabricModel fabric(
       {.shape = {.hosts = hosts, .rails = rails, .hosts_per_leaf = 32, .oversubscription = 2},
        .faults = {model::parse_fault("port-slow-rx=0.4"), model::parse_fault("port-dead")}},
       settings);
-  Cluster cluster(desk);
-  cluster.survey(settings, true, {});
+  Cluster cluster(queue);
+  cluster.take_inventory(settings, true, {});
   std::vector<Endpoint>& ports = cluster.rails().endpoints;
   const std::size_t real_ports = ports.size();
   for (std::size_t id = real_ports; id < fabric.info().endpoints.size(); ++id) {
@@ -76,7 +76,7 @@ ExitStatus direct(Desk& desk, const std::string& path) {
     ports.back().rank = -1;
   }
   settings.measure.iterations = 16;
-  cluster.enrol(settings);
+  cluster.configure(settings);
   cluster.start();
 
   FabricRunner ranks(cluster);
@@ -93,11 +93,11 @@ ExitStatus direct(Desk& desk, const std::string& path) {
 int main(int count, char** arguments) {
   using namespace fabscope::sweep;
   if (count != 2) return 2;
-  bool directs = false;
-  const fabscope::ExitStatus status = run_job(120, [&](Desk& desk) {
-    directs = true;
-    return direct(desk, arguments[1]);
+  bool coordinates = false;
+  const fabscope::ExitStatus status = run_job(120, [&](OrderQueue& queue) {
+    coordinates = true;
+    return coordinate(queue, arguments[1]);
   });
-  if (!directs) print_peak("other");
+  if (!coordinates) print_peak("other");
   return static_cast<int>(status);
 }

@@ -12,7 +12,7 @@
 #include "sweep/orders.hpp"
 #include "sweep/replies.hpp"
 #include "sweep/reports.hpp"
-#include "sweep/share.hpp"
+#include "sweep/round_slice.hpp"
 #include "sweep/stopwatch.hpp"
 
 namespace fabscope::sweep {
@@ -75,7 +75,7 @@ void time_rounds(const std::string& path) {
     Stopwatch watch;
     const Round round = planner->next().value();
     seconds["plan"].push_back(watch.lap());
-    const OrderParts orders = round_orders(whole_share(round), all_ranks, run.endpoints);
+    const OrderParts orders = round_orders(whole_slice(round), all_ranks, run.endpoints);
     seconds["split"].push_back(watch.lap());
 
     const std::vector<Bundle> by_rank = replies_to(round);
@@ -84,7 +84,7 @@ void time_rounds(const std::string& path) {
     fabric.submit(round);
     RoundResult modelled = fabric.collect();
     watch.lap();
-    pass_down(round_orders(wire::decode<Share>(orders.back().details), last_child, run.endpoints));
+    pass_down(round_orders(wire::decode<RoundSlice>(orders.back().details), last_child, run.endpoints));
     join_bundles(gather(to_child));
     seconds["child"].push_back(watch.lap());
     pass_down(orders);

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "../../../src/sweep/replies.hpp"
-#include "../../../src/sweep/share.hpp"
+#include "../../../src/sweep/round_slice.hpp"
 #include "fabscope/core/random.hpp"
 
 namespace fabscope::sweep {
@@ -37,7 +37,7 @@ TEST(Gatherer, MatchesAnswersInOrderHoweverSourcesOvertakeEachOther) {
   EXPECT_FALSE(gatherer.holds_any());
 }
 
-TEST(Share, EachSubtreeGetsExactlyItsLinksAndFlows) {
+TEST(RoundSlice, EachSubtreeGetsExactlyItsLinksAndFlows) {
   constexpr int ranks = 100;
   Random random(1);
   std::vector<Endpoint> endpoints(300);
@@ -48,23 +48,23 @@ TEST(Share, EachSubtreeGetsExactlyItsLinksAndFlows) {
     round.steps[link % 2].flows.push_back({link, link % 3 == 0, link == 1});
   }
   const std::vector<Subtree> subtrees = Subtree{0, ranks}.children();
-  const std::vector<Share> shares = split_share(whole_share(round), subtrees, endpoints);
+  const std::vector<RoundSlice> slices = split_slice(whole_slice(round), subtrees, endpoints);
   for (std::size_t part = 0; part < subtrees.size(); ++part) {
     std::set<std::uint32_t> expected;
     for (EndpointId id = 0; id < endpoints.size(); ++id) {
       if (subtrees[part].contains(endpoints[id].rank)) expected.insert(id / 2);
     }
     std::set<std::uint32_t> with_flows;
-    for (const Step& step : shares[part].round.steps) {
+    for (const Step& step : slices[part].round.steps) {
       for (const Flow& flow : step.flows) {
-        const std::uint32_t id = shares[part].link_ids.at(flow.link);
-        EXPECT_EQ(shares[part].round.links.at(flow.link).first, 2 * id);
+        const std::uint32_t id = slices[part].link_ids.at(flow.link);
+        EXPECT_EQ(slices[part].round.links.at(flow.link).first, 2 * id);
         EXPECT_EQ(flow.reversed, id % 3 == 0);
         with_flows.insert(id);
       }
     }
     EXPECT_EQ(with_flows, expected);
-    EXPECT_EQ(shares[part].has_background, (std::vector<std::uint8_t>{0, 1}));
+    EXPECT_EQ(slices[part].has_background, (std::vector<std::uint8_t>{0, 1}));
   }
 }
 

@@ -6,28 +6,30 @@
 #include <cstdint>
 
 #include "buffer.hpp"
+#include "fabscope/core/capabilities.hpp"
 #include "fabscope/transport/port_driver.hpp"
 
 namespace fabscope::transport {
 
 // A few words that one end writes into the other's memory. The check makes it safe to poll on adapters that
 // place bytes in any order.
-struct alignas(64) Note {
+struct alignas(64) ControlMessage {
   std::uint64_t step = 0;  // from 1
   std::array<std::uint64_t, 3> words{};
   std::uint64_t check = 0;
 };
-inline constexpr std::uint32_t note_bytes = offsetof(Note, check) + sizeof(Note::check);
+inline constexpr std::uint32_t control_message_bytes =
+    offsetof(ControlMessage, check) + sizeof(ControlMessage::check);
 
-enum class NoteBox : std::uint8_t { credits, done };
+enum class Mailbox : std::uint8_t { credits, done };
 
 // UD puts the routing header in front of every message.
 inline constexpr std::uint32_t routing_header_bytes = 40;
 
-// The start of a link's own memory.
-struct SlotHeader {
-  std::array<Note, 2> boxes;
-  std::array<Note, 16> outgoing_notes;
+// The start of a connection's own memory.
+struct ControlHeader {
+  std::array<ControlMessage, 2> boxes;
+  std::array<ControlMessage, 16> outgoing;
 };
 
 // Small messages walk through a page, as in perftest: one cache line would serialize the adapter's accesses.
@@ -37,12 +39,12 @@ inline std::size_t spread_offset(std::size_t index, std::size_t size_bytes) {
   return index % std::max<std::size_t>(spread_bytes / stride, 1) * stride;
 }
 
-// Where things are in a link's own memory, which is strictly ordered; the same at both ends. Payload that is
-// checked or counted lands in the link's inbox, and all other in the port's sink.
-struct SlotLayout {
-  SlotLayout(const LinkNeeds& needs, const MeasureSettings& settings) {
+// Where things are in a connection's own memory, which is strictly ordered; the same at both ends. Payload
+// that is checked or counted lands in the connection's inbox, and all other in the port's sink.
+struct ControlLayout {
+  ControlLayout(const ConnectionNeeds& needs, const MeasureSettings& settings) {
     if (needs.tests == 0) return;
-    const bool reliable = settings.connection == Connection::rc;
+    const bool reliable = capabilities_of(settings).reliable;
     if (needs.has(Test::write_lat) || !reliable) ping_bytes = round_up(needs.max_size_bytes, 64);
     if (settings.verify || !reliable) inbox_bytes = round_up(needs.max_size_bytes + routing_header_bytes, 64);
     if (needs.has(Test::atomic_lat) || needs.has(Test::atomic_bw)) atomic_bytes = spread_bytes;
@@ -52,7 +54,7 @@ struct SlotLayout {
   std::size_t inbox_bytes = 0;
   std::size_t atomic_bytes = 0;
 
-  [[nodiscard]] static std::size_t ping_out() { return sizeof(SlotHeader); }
+  [[nodiscard]] static std::size_t ping_out() { return sizeof(ControlHeader); }
   [[nodiscard]] std::size_t ping_in() const { return ping_out() + ping_bytes; }
   [[nodiscard]] std::size_t pings_end() const { return ping_in() + ping_bytes; }
   [[nodiscard]] std::size_t atomics() const { return pings_end(); }
@@ -68,11 +70,11 @@ struct Region {
   [[nodiscard]] std::uint8_t* bytes() const { return reinterpret_cast<std::uint8_t*>(address); }
 };
 
-// What a link may use, with local keys or with remote ones.
-struct LinkMemory {
+// What a connection may use, with local keys or with remote ones.
+struct ConnectionMemory {
   Region source;
   Region sink;
-  Region slot;
+  Region control;
   Region inbox;
 };
 

@@ -1,4 +1,4 @@
-#include "share.hpp"
+#include "round_slice.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,9 +9,9 @@ namespace {
 
 constexpr std::uint32_t nowhere = UINT32_MAX;
 
-// Where a link went: into the shares of its two ends.
+// Where a link went: into the slices of its two ends.
 struct LinkCopy {
-  std::uint32_t share = nowhere;
+  std::uint32_t slice = nowhere;
   std::uint32_t index = 0;
 };
 
@@ -22,25 +22,25 @@ std::uint32_t subtree_of(int rank, const std::vector<Subtree>& subtrees) {
 
 }  // namespace
 
-Share whole_share(Round round) {
-  Share share{.link_ids = std::vector<std::uint32_t>(round.links.size())};
-  std::iota(share.link_ids.begin(), share.link_ids.end(), 0);
+RoundSlice whole_slice(Round round) {
+  RoundSlice slice{.link_ids = std::vector<std::uint32_t>(round.links.size())};
+  std::iota(slice.link_ids.begin(), slice.link_ids.end(), 0);
   for (const Step& step : round.steps)
-    share.has_background.push_back(std::ranges::any_of(step.flows, &Flow::background));
-  share.round = std::move(round);
-  return share;
+    slice.has_background.push_back(std::ranges::any_of(step.flows, &Flow::background));
+  slice.round = std::move(round);
+  return slice;
 }
 
-std::vector<Share> split_share(const Share& share, const std::vector<Subtree>& subtrees,
-                               const std::vector<Endpoint>& endpoints) {
-  const Round& round = share.round;
-  Share empty{.round = {round.index, round.phase, round.queue_pairs, round.probe_timeout_seconds},
-              .has_background = share.has_background};
+std::vector<RoundSlice> split_slice(const RoundSlice& slice, const std::vector<Subtree>& subtrees,
+                                    const std::vector<Endpoint>& endpoints) {
+  const Round& round = slice.round;
+  RoundSlice empty{.round = {round.index, round.phase, round.queue_pairs, round.probe_timeout_seconds},
+                   .has_background = slice.has_background};
   for (const Step& step : round.steps) {
     empty.round.steps.push_back(
         {step.test, step.size_bytes, step.load, {}, step.background_test, step.background_size_bytes});
   }
-  std::vector<Share> parts(subtrees.size(), empty);
+  std::vector<RoundSlice> parts(subtrees.size(), empty);
 
   std::vector<std::array<LinkCopy, 2>> copies(round.links.size());
   for (std::size_t index = 0; index < round.links.size(); ++index) {
@@ -49,29 +49,29 @@ std::vector<Share> split_share(const Share& share, const std::vector<Subtree>& s
     const std::uint32_t second = subtree_of(endpoints[link.second].rank, subtrees);
     copies[index] = {LinkCopy{first}, LinkCopy{second == first ? nowhere : second}};
     for (LinkCopy& copy : copies[index]) {
-      if (copy.share == nowhere) continue;
-      Share& part = parts[copy.share];
+      if (copy.slice == nowhere) continue;
+      RoundSlice& part = parts[copy.slice];
       copy.index = part.link_ids.size();
       part.round.links.push_back(link);
-      part.link_ids.push_back(share.link_ids[index]);
+      part.link_ids.push_back(slice.link_ids[index]);
     }
   }
   for (std::size_t step = 0; step < round.steps.size(); ++step) {
     for (const Flow& flow : round.steps[step].flows) {
       for (const LinkCopy& copy : copies[flow.link]) {
-        if (copy.share != nowhere)
-          parts[copy.share].round.steps[step].flows.push_back({copy.index, flow.reversed, flow.background});
+        if (copy.slice != nowhere)
+          parts[copy.slice].round.steps[step].flows.push_back({copy.index, flow.reversed, flow.background});
       }
     }
   }
   return parts;
 }
 
-OrderParts round_orders(const Share& share, Subtree ranks, const std::vector<Endpoint>& endpoints) {
+OrderParts round_orders(const RoundSlice& slice, Subtree ranks, const std::vector<Endpoint>& endpoints) {
   std::vector<Subtree> subtrees = ranks.children();
   subtrees.insert(subtrees.begin(), {ranks.first, ranks.first + 1});
   OrderParts orders;
-  for (const Share& part : split_share(share, subtrees, endpoints))
+  for (const RoundSlice& part : split_slice(slice, subtrees, endpoints))
     orders.push_back({OrderKind::round, wire::encode(part)});
   return orders;
 }

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "crew.hpp"
 #include "reports.hpp"
-#include "share.hpp"
+#include "round_slice.hpp"
+#include "thread_pool.hpp"
 
 namespace fabscope::sweep {
 
 // What every rank knows once measuring starts.
-struct Roster {
+struct RunSetup {
   std::vector<Endpoint> endpoints;
   Settings settings;
 
@@ -18,8 +18,8 @@ struct Roster {
   }
 };
 
-// Plays this rank's part in one round. `own` holds the id of each member of the crew.
-RankReport play_round(const Share& share, const Roster& roster, const std::vector<EndpointId>& own,
-                      Crew& crew, Team& team);
+// Runs this rank's part in one round. `own` holds the id of each worker of the pool.
+RankReport execute_round(const RoundSlice& slice, const RunSetup& setup, const std::vector<EndpointId>& own,
+                         ThreadPool& pool, RankTree& tree);
 
 }  // namespace fabscope::sweep

@@ -4,12 +4,12 @@
 
 #include "fabscope/plan/round.hpp"
 #include "orders.hpp"
-#include "rank_tree.hpp"
+#include "subtree.hpp"
 
 namespace fabscope::sweep {
 
 // The links of a round that touch some ranks, with their flows.
-struct Share {
+struct RoundSlice {
   Round round;
   std::vector<std::uint32_t> link_ids;  // each link's index in the whole round
   // For each step, whether it has background flows anywhere.
@@ -23,12 +23,12 @@ struct Share {
   }
 };
 
-Share whole_share(Round round);
-// One share for each subtree, which must be in order of rank. Every share keeps every step, for its barrier.
-std::vector<Share> split_share(const Share& share, const std::vector<Subtree>& subtrees,
-                               const std::vector<Endpoint>& endpoints);
-// The orders that the head of `ranks` makes of their share. Its own is cut down too, so that it need not
+RoundSlice whole_slice(Round round);
+// One slice for each subtree, which must be in order of rank. Every slice keeps every step, for its barrier.
+std::vector<RoundSlice> split_slice(const RoundSlice& slice, const std::vector<Subtree>& subtrees,
+                                    const std::vector<Endpoint>& endpoints);
+// The orders that the head of `ranks` makes of their slice. Its own is cut down too, so that it need not
 // search the whole round while all others wait for it.
-OrderParts round_orders(const Share& share, Subtree ranks, const std::vector<Endpoint>& endpoints);
+OrderParts round_orders(const RoundSlice& slice, Subtree ranks, const std::vector<Endpoint>& endpoints);
 
 }  // namespace fabscope::sweep

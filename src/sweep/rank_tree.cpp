@@ -1,4 +1,4 @@
-#include "team.hpp"
+#include "rank_tree.hpp"
 
 #include <fmt/core.h>
 #include <pthread.h>
@@ -21,32 +21,32 @@ constexpr int incomplete_status = static_cast<int>(ExitStatus::incomplete);
 
 }  // namespace
 
-Team::Team(Messenger& messenger, Desk& desk, double rank_timeout_seconds)
+RankTree::RankTree(Messenger& messenger, OrderQueue& queue, double rank_timeout_seconds)
     : messenger_(messenger),
-      desk_(desk),
+      queue_(queue),
       timeout_seconds_(rank_timeout_seconds),
       place_(place_in_tree(rank(), messenger.ranks())) {
   if (place_.parent >= 0) neighbours_.push_back({place_.parent});
   for (const Subtree& child : place_.children) neighbours_.push_back({child.first});
 }
 
-Team::Neighbour* Team::neighbour(int rank) {
+RankTree::Neighbour* RankTree::neighbour(int rank) {
   const auto found = std::ranges::find(neighbours_, rank, &Neighbour::rank);
   return found == neighbours_.end() ? nullptr : &*found;
 }
 
-void Team::send(int to, Topic topic, wire::Bytes bytes) {
+void RankTree::send(int to, Topic topic, wire::Bytes bytes) {
   if (Neighbour* known = neighbour(to)) known->since_told.lap();
   if (to != rank()) ++messages_sent_;
   messenger_.send(to, topic, std::move(bytes));
 }
 
-void Team::raise(AlarmKind kind, int about_rank, const std::string& detail) {
+void RankTree::raise(AlarmKind kind, int about_rank, const std::string& detail) {
   if (kind != AlarmKind::stop && !since_alarm_) since_alarm_.emplace();
   send(0, Topic::alarm, wire::encode(Alarm{kind, about_rank, detail}));
 }
 
-void Team::pump() {
+void RankTree::pump() {
   // After this process was itself suspended, its neighbours' silence proves nothing.
   if (const double seconds = since_pump_.lap(); seconds <= timeout_seconds_ / 2) {
     awake_seconds_ += seconds;
@@ -55,16 +55,16 @@ void Team::pump() {
     if (since_alarm_) since_alarm_->lap();
   }
   while (std::optional<Message> message = messenger_.receive()) handle(std::move(*message));
-  while (std::optional<OrderParts> parts = desk_.take_order()) accept(std::move(*parts));
+  while (std::optional<OrderParts> parts = queue_.take_order()) accept(std::move(*parts));
   constexpr double longest_unreported_seconds = 0.5;
   if (since_unreported_step_ && since_unreported_step_->seconds() > longest_unreported_seconds)
     answer_interim(finished_steps_);
   watch_signals();
   watch_neighbours();
-  check_director();
+  check_coordinator();
 }
 
-void Team::handle(Message message) {
+void RankTree::handle(Message message) {
   if (Neighbour* known = neighbour(message.from)) known->since_heard.lap();
   if (message.from == 0 && since_alarm_) since_alarm_->lap();
   switch (message.topic) {
@@ -73,11 +73,11 @@ void Team::handle(Message message) {
     case Topic::alarm:
       if (message.from != 0 && neighbour(message.from) == nullptr)
         neighbours_.push_back({.rank = message.from, .only_told = true});
-      return desk_.raise(wire::decode<Alarm>(message.bytes));
+      return queue_.raise(wire::decode<Alarm>(message.bytes));
     case Topic::release: {
       auto release = wire::decode<Release>(message.bytes);
       if (release.interim_steps > 0) return answer_interim(release.interim_steps);
-      release_ = std::move(release.news);
+      release_ = std::move(release.failed_links);
       return;
     }
     case Topic::heartbeat:
@@ -87,43 +87,43 @@ void Team::handle(Message message) {
       return gather(child - place_.children.begin() + 1, std::move(message.bytes));
     }
     case Topic::arrival: {
-      const auto news = wire::decode<std::vector<std::uint32_t>>(message.bytes);
-      arrived_news_.insert(arrived_news_.end(), news.begin(), news.end());
+      const auto failed_links = wire::decode<std::vector<std::uint32_t>>(message.bytes);
+      arrived_failed_links_.insert(arrived_failed_links_.end(), failed_links.begin(), failed_links.end());
       ++arrivals_;
       return;
     }
-    case Topic::swap: {
+    case Topic::exchange: {
       auto [serial, bytes] = wire::decode<std::pair<std::uint64_t, wire::Bytes>>(message.bytes);
-      return swapped_[serial].push_back(std::move(bytes));
+      return exchanged_[serial].push_back(std::move(bytes));
     }
   }
 }
 
-OrderParts Team::parts_of(Order order) const {
+OrderParts RankTree::parts_of(Order order) const {
   if (order.kind == OrderKind::round && !place_.children.empty()) return splitter_(order, place_.own);
   return unsplit(std::move(order));
 }
 
-void Team::accept(OrderParts parts) {
+void RankTree::accept(OrderParts parts) {
   Order& own = parts.front();
   const bool finishes = own.kind == OrderKind::finish;
   // Ranks that are silent or stuck would never join an orderly end.
-  if (finishes && desk_.broken()) messenger_.abort(wire::decode<int>(own.details));
+  if (finishes && queue_.broken()) messenger_.abort(wire::decode<int>(own.details));
   for (std::size_t child = 0; child < place_.children.size(); ++child)
     send(place_.children[child].first, Topic::order,
          wire::encode(parts.size() == 1 ? own : parts[child + 1]));
-  if (finishes) throw Dismissed(wire::decode<int>(own.details));
+  if (finishes) throw JobFinished(wire::decode<int>(own.details));
   orders_.push_back(std::move(own));
 }
 
-void Team::gather(std::size_t source, Bundle bundle) {
+void RankTree::gather(std::size_t source, Bundle bundle) {
   std::optional<std::vector<Bundle>> answer = gatherer_.add(source, std::move(bundle));
   if (!answer) return;
   if (place_.parent >= 0) return send(place_.parent, Topic::reply, join_bundles(*answer));
-  desk_.deliver(std::move(*answer));
+  queue_.deliver(std::move(*answer));
 }
 
-void Team::watch_signals() {
+void RankTree::watch_signals() {
   if (stop_signalled() && !std::exchange(stop_reported_, true)) raise(AlarmKind::stop, rank(), "SIGUSR1");
   if (termination_signal() != nullptr && !since_termination_) {
     since_termination_.emplace();
@@ -139,7 +139,7 @@ void Team::watch_signals() {
     lose_writer();
 }
 
-void Team::watch_neighbours() {
+void RankTree::watch_neighbours() {
   for (Neighbour& known : neighbours_) {
     if (known.reported) continue;
     if (known.since_told.seconds() > timeout_seconds_ / 8) send(known.rank, Topic::heartbeat, {});
@@ -153,21 +153,21 @@ void Team::watch_neighbours() {
   }
 }
 
-void Team::watch_director(std::thread& director) {
-  if (clockid_t clock{}; pthread_getcpuclockid(director.native_handle(), &clock) == 0)
-    director_clock_ = clock;
+void RankTree::watch_coordinator(std::thread& coordinator) {
+  if (clockid_t clock{}; pthread_getcpuclockid(coordinator.native_handle(), &clock) == 0)
+    coordinator_clock_ = clock;
 }
 
 // However long an analysis takes, it uses the processor.
-void Team::check_director() {
-  if (!director_clock_ || awake_seconds_ < director_checked_seconds_ + 0.5) return;
-  director_checked_seconds_ = awake_seconds_;
+void RankTree::check_coordinator() {
+  if (!coordinator_clock_ || awake_seconds_ < coordinator_checked_seconds_ + 0.5) return;
+  coordinator_checked_seconds_ = awake_seconds_;
   timespec used{};
-  clock_gettime(*director_clock_, &used);
-  if (std::exchange(director_nanoseconds_, used.tv_nsec) != used.tv_nsec || desk_.awaits_replies())
-    director_moved_seconds_ = awake_seconds_;
+  clock_gettime(*coordinator_clock_, &used);
+  if (std::exchange(coordinator_nanoseconds_, used.tv_nsec) != used.tv_nsec || queue_.awaits_replies())
+    coordinator_moved_seconds_ = awake_seconds_;
   const double limit_seconds = 15 * timeout_seconds_;
-  if (awake_seconds_ - director_moved_seconds_ <= limit_seconds) return;
+  if (awake_seconds_ - coordinator_moved_seconds_ <= limit_seconds) return;
   print_error(fmt::format(
       "rank 0 has been blocked for {}, most likely by a file system that hangs. What it had written "
       "is saved; --resume measures the rest.",
@@ -175,7 +175,7 @@ void Team::check_director() {
   messenger_.abort(incomplete_status);
 }
 
-void Team::lose_writer() {
+void RankTree::lose_writer() {
   const std::string where = writer_host_.empty() ? "" : " on " + printable(writer_host_);
   std::fputs(
       fmt::format("fabscope: rank 0{}, which writes the results, stopped answering. What it had measured is "
@@ -186,70 +186,71 @@ void Team::lose_writer() {
   messenger_.abort(incomplete_status);
 }
 
-void Team::wait_until(const std::function<bool()>& done) {
+void RankTree::wait_until(const std::function<bool()>& done) {
   constexpr double spin_seconds = 100e-6;
   for (const Stopwatch waited; !done();) {
     pump();
     if (done()) return;
     const double seconds = waited.seconds();
-    if (seconds < spin_seconds && !gentle_) {
+    if (seconds < spin_seconds && !never_spins_) {
       std::this_thread::yield();
       continue;
     }
     // A nap adds to a barrier at every level of the tree, so it stays short unless nothing is going on.
-    const double longest_nap_seconds = gentle_ || seconds > 0.5 ? 2e-3 : 50e-6;
+    const double longest_nap_seconds = never_spins_ || seconds > 0.5 ? 2e-3 : 50e-6;
     std::this_thread::sleep_for(std::chrono::duration<double>(std::min(seconds / 4, longest_nap_seconds)));
   }
 }
 
-Order Team::next_order() {
+Order RankTree::next_order() {
   wait_until([this] { return !orders_.empty(); });
   Order order = std::move(orders_.front());
   orders_.pop_front();
   return order;
 }
 
-void Team::reply(const wire::Bytes& bytes) { gather(0, bundle_of(bytes)); }
+void RankTree::reply(const wire::Bytes& bytes) { gather(0, bundle_of(bytes)); }
 
-void Team::report_interims_with(InterimReporter reporter) {
+void RankTree::report_interims_with(InterimReporter reporter) {
   interim_reporter_ = std::move(reporter);
   since_unreported_step_.reset();
 }
 
-void Team::note_finished_steps(std::uint32_t steps) {
+void RankTree::note_finished_steps(std::uint32_t steps) {
   finished_steps_ = steps;
   if (rank() == 0 && !since_unreported_step_) since_unreported_step_.emplace();
 }
 
-void Team::answer_interim(std::uint32_t steps) {
+void RankTree::answer_interim(std::uint32_t steps) {
   since_unreported_step_.reset();
   tell_children({.interim_steps = steps});
   reply(interim_reporter_(steps));
 }
 
-void Team::tell_children(const Release& release) {
+void RankTree::tell_children(const Release& release) {
   const wire::Bytes bytes = wire::encode(release);
   for (const Subtree& child : place_.children) send(child.first, Topic::release, bytes);
 }
 
-std::vector<std::uint32_t> Team::barrier(std::vector<std::uint32_t> news) {
+std::vector<std::uint32_t> RankTree::barrier(std::vector<std::uint32_t> failed_links) {
   wait_until([this] { return arrivals_ == place_.children.size(); });
   arrivals_ = 0;
-  news.insert(news.end(), arrived_news_.begin(), arrived_news_.end());
-  arrived_news_.clear();
+  failed_links.insert(failed_links.end(), arrived_failed_links_.begin(), arrived_failed_links_.end());
+  arrived_failed_links_.clear();
   if (place_.parent >= 0) {
-    send(place_.parent, Topic::arrival, wire::encode(news));
+    send(place_.parent, Topic::arrival, wire::encode(failed_links));
     wait_until([this] { return release_.has_value(); });
-    news = *std::exchange(release_, std::nullopt);
+    failed_links = *std::exchange(release_, std::nullopt);
   }
-  tell_children({.news = news});
-  return news;
+  tell_children({.failed_links = failed_links});
+  return failed_links;
 }
 
-std::vector<wire::Bytes> Team::swap(std::map<int, wire::Bytes> by_partner, double partner_busy_seconds) {
-  const std::uint64_t serial = swaps_++;
+std::vector<wire::Bytes> RankTree::exchange(std::map<int, wire::Bytes> by_partner,
+                                            double partner_busy_seconds) {
+  const std::uint64_t serial = exchanges_++;
   for (auto& [partner, bytes] : by_partner)
-    send(partner, Topic::swap, wire::encode(std::pair(serial, std::move(bytes))));
+    send(partner, Topic::exchange, wire::encode(std::pair(serial, std::move(bytes))));
   // The tree cannot see a management network that fails between just these two ranks.
   const double limit_seconds = partner_busy_seconds + 3 * timeout_seconds_;
   const double began_seconds = awake_seconds_;
@@ -258,9 +259,9 @@ std::vector<wire::Bytes> Team::swap(std::map<int, wire::Bytes> by_partner, doubl
       raise(AlarmKind::stuck, rank(),
             "got no MPI message from its partner for " + format_seconds(limit_seconds));
     }
-    return swapped_[serial].size() == by_partner.size();
+    return exchanged_[serial].size() == by_partner.size();
   });
-  return std::move(swapped_.extract(serial).mapped());
+  return std::move(exchanged_.extract(serial).mapped());
 }
 
 }  // namespace fabscope::sweep

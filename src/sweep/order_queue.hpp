@@ -11,17 +11,17 @@
 
 namespace fabscope::sweep {
 
-// Thrown at the directing thread when the job cannot go on.
+// Thrown at the coordinator when the job cannot go on.
 struct JobBroken : std::exception {
   explicit JobBroken(Alarm cause) : alarm(std::move(cause)) {}
   Alarm alarm;
 };
 
-// On rank 0, between the thread that directs the job and the main thread, which speaks MPI. Planning,
+// On rank 0, between the thread that coordinates the job and the main thread, which speaks MPI. Planning,
 // splitting orders, opening replies, writing and analysis thus never hold up a barrier or a heartbeat.
-class Desk {
+class OrderQueue {
  public:
-  // For the directing thread. Replies come in the order of the orders.
+  // For the coordinator. Replies come in the order of the orders.
   void post(OrderParts parts) {
     const std::scoped_lock lock(mutex_);
     orders_.push_back(std::move(parts));
