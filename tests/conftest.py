@@ -10,6 +10,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 NO_SHARED_DATA = "the data sets in ../shared/data are not part of the repository"
+# Tests in other folders measure something, so they need the machine to themselves.
+PARALLEL_FOLDERS = {"cli", "install"}
 
 # Keeps Open MPI on loopback and shared memory, and lets many ranks share few cores.
 LOCAL_MPI = {
@@ -149,6 +151,11 @@ def shared_data():
     if not path.is_dir():
         pytest.skip(NO_SHARED_DATA)
     return path
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name not in PARALLEL_FOLDERS:
+        item.add_marker("serial")
 
 
 def fail_if_skipped_in_ci(report):

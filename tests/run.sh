@@ -21,8 +21,13 @@ prepare_lab() {
   fi
 }
 
+# A stage in which the arguments choose no test has not failed.
+run_pytest() { "$(system_python)" -m pytest tests --durations=10 "$@" || [[ $? == 5 && ${chosen[*]} ]]; }
+
+chosen=("$@")
 stage packages ensure_packages build test extra
 stage build build
 stage "unit tests" ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error
+stage "program tests, in parallel" run_pytest -m "not serial" --numprocesses "$(nproc)" --dist loadfile "$@"
 stage "lab kernel" prepare_lab
-stage "program tests" "$(system_python)" -m pytest tests --durations=10 "$@"
+stage "program tests, one at a time" run_pytest -m serial "$@"

@@ -5,6 +5,10 @@ target_include_directories(fabscope_options INTERFACE ${PROJECT_SOURCE_DIR}/incl
 target_compile_options(fabscope_options INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # GCC 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
 target_compile_options(fabscope_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Unity files include by absolute path, which would reach the objects, and keep ccache from serving another checkout.
+if(CMAKE_UNITY_BUILD)
+  target_compile_options(fabscope_options INTERFACE -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+endif()
 if(FABSCOPE_WERROR)
   target_compile_options(fabscope_options INTERFACE -Werror)
 endif()

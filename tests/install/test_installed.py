@@ -53,6 +53,7 @@ def test_nothing_for_tests_is_installed(prefix):
     assert not list(prefix.rglob("*.so"))
 
 
+@pytest.mark.serial
 @pytest.mark.parametrize("generator", ["DEB", "TGZ"])
 def test_packaged_program_runs_a_sweep(run, build, mpi_environment, tmp_path, generator):
     if generator == "DEB" and not shutil.which("dpkg-shlibdeps"):
