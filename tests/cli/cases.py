@@ -68,84 +68,16 @@ class Cases:
         return verdict
 
 
-def endpoint_ids(file, names):
-    table = file["endpoints"]
-    columns = zip(table["host"].asstr(), table["device"].asstr(), table["port"])
-    known = [f"{host}/{device}:{number}" for host, device, number in columns]
-    return [known.index(name) for name in names]
-
-
-def replace_column(file, name, values):
-    """Text columns have a fixed width, so a longer value needs a new dataset."""
-    del file[name]
-    file[name] = np.array(values, dtype="S") if isinstance(values[0], str) else values
-
-
 def edit_endpoints(path, names, **values):
     with h5py.File(path, "r+") as file:
-        ids = endpoint_ids(file, names)
+        table = file["endpoints"]
+        columns = zip(table["host"].asstr(), table["device"].asstr(), table["port"])
+        chosen = [f"{host}/{device}:{number}" in names for host, device, number in columns]
         for column, value in values.items():
-            dataset = file["endpoints"][column]
-            cells = list(dataset.asstr()[:]) if isinstance(value, str) else dataset[:]
-            for row in ids:
-                cells[row] = value
-            replace_column(file, dataset.name, cells)
-
-
-def slow_down_for_a_while(path, name, share_of_rate, begin, end):
-    """Scales a port's bandwidth between two shares of the sweep's rounds."""
-    with h5py.File(path, "r+") as file:
-        (victim,) = endpoint_ids(file, [name])
-        table = file["measurements/write_bw"]
-        swept = table["phase"][:] == h5py.check_enum_dtype(table["phase"].dtype)["sweep"]
-        progress = table["round"][:] / table["round"][:][swept].max()
-        touched = (table["src"][:] == victim) | (table["dst"][:] == victim)
-        scale = np.where(swept & touched & (begin <= progress) & (progress < end), share_of_rate, 1)
-        for column in ("bandwidth_gbps", "payload_bytes", "messages"):
-            table[column][:] = table[column][:] * scale
-
-
-def add_rising_counter(path, name, counter, rise):
-    """Gives every port the counter, in place of its first of that name or of an idle one. It rises on one port."""
-    with h5py.File(path, "r+") as file:
-        (victim,) = endpoint_ids(file, [name])
-        table = file["snapshots"]
-        names = table["counters/name"].asstr()[:]
-        chosen = names == (counter if counter in names else "port_xmit_discards")
-        later = np.repeat((table["endpoint"][:] == victim) & (table["baseline"][:] == 0), table["counters/count"][:])
-        values = table["counters/value"][:]
-        values[chosen & later] += rise
-        table["counters/value"][:] = values
-        replace_column(file, "snapshots/counters/name", list(np.where(chosen, counter, names)))
-
-
-def two_rails_on_each_leaf(leaves, hosts_per_leaf, spines):
-    """The ibnetdiscover text of a two-level tree whose hosts have both adapters on one leaf."""
-    nodes = {}
-
-    def end(kind, guid, name, number):
-        node = nodes.setdefault(f"{kind}-{guid:016x}", {"name": name, "guid": guid, "lid": len(nodes) + 1, "lines": []})
-        return f"{kind}-{guid:016x}", node, number
-
-    def cable(*ends):
-        for (key, node, number), (far_key, far, far_number) in (ends, ends[::-1]):
-            own = f"lid {node['lid']} lmc 0 " if key[0] == "H" else ""
-            near_guid = f"({node['guid']:x})" if key[0] == "H" else ""
-            far_guid = f"({far['guid']:x})" if far_key[0] == "H" else ""
-            comment = f'{own}"{far["name"]}" lid {far["lid"]} 4xHDR'
-            node["lines"].append(f'[{number}]{near_guid}\t"{far_key}"[{far_number}]{far_guid}\t# {comment}')
-
-    for leaf in range(leaves):
-        peers = [end("S", 0x2000 + spine, f"spine{spine}", leaf + 1) for spine in range(spines)]
-        for host in range(leaf * hosts_per_leaf, (leaf + 1) * hosts_per_leaf):
-            peers += [end("H", 0x3000 + 2 * host + rail, f"h{host:02} mlx5_{rail}", 1) for rail in (0, 1)]
-        for number, peer in enumerate(peers, 1):
-            cable(end("S", 0x1000 + leaf, f"leaf{leaf}", number), peer)
-    text = ""
-    for key, node in nodes.items():
-        if key[0] == "S":
-            text += f'Switch\t64 "{key}"\t# "{node["name"]}" enhanced port 0 lid {node["lid"]} lmc 0\n'
-        else:
-            text += f'Ca\t1 "{key}"\t# "{node["name"]}"\n'
-        text += "\n".join(node["lines"]) + "\n\n"
-    return text
+            cells = table[column][:]
+            if isinstance(value, str):
+                # Text has a fixed width, so a longer value needs a new dataset.
+                del table[column]
+                table[column] = np.where(chosen, value.encode(), cells)
+            else:
+                table[column][:] = np.where(chosen, value, cells)

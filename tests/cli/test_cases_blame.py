@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from cases import SAMPLES, add_rising_counter, fault_flags, hosts, port, two_rails_on_each_leaf
+from cases import SAMPLES, fault_flags, hosts, port
 from verdicts import hosts_of
 
 
@@ -26,10 +26,9 @@ def test_a_slow_rail_does_not_hide_oversubscription(cases, patterns):
 
 
 def test_a_lossy_port_does_not_hide_a_slow_uplink(cases):
-    path = cases.simulate("--hosts 64 --disclose routes --fault cable-slow@leaf-r0-01:20")
-    add_rising_counter(path, port(60), "packet_seq_err", 50_000)
-    verdict = cases.analyze(path)
-    assert verdict.faults == sorted([*cases.planted, ("port", "errors", port(60))]), verdict
+    faults = f"--fault cable-slow@leaf-r0-01:20 --fault port-loss@{port(60)}=0.01%"
+    verdict = cases.judge(f"--hosts 64 --disclose routes {faults}")
+    assert verdict.faults == cases.planted, verdict
 
 
 @pytest.mark.parametrize("disclosed", ["nothing", "topology"])
@@ -87,9 +86,9 @@ def test_slower_storage_ports_are_at_most_one_statement(cases):
 
 @pytest.mark.parametrize(("ratio", "result", "criterion"), [(1, "fail", "broken"), (2, "pass", "met")])
 def test_a_leafs_uplinks_serve_all_its_rails(cases, ratio, result, criterion):
-    topology = cases.write(two_rails_on_each_leaf(leaves=4, hosts_per_leaf=4, spines=4), ".topo")
+    fabric = "--hosts 16 --adapters 2 --rails-per-leaf 2 --hosts-per-leaf 4 --oversubscription 2 --disclose routes"
     spec = cases.write(f"[fabric]\noversubscription = {ratio}\n")
-    verdict = cases.judge("--disclose routes", "--topology", topology, "--spec", spec)
+    verdict = cases.judge(fabric, "--spec", spec)
     assert (verdict.result, verdict.criterion("fabric.oversubscription")) == (result, criterion), verdict
 
 

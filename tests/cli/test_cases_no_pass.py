@@ -1,16 +1,7 @@
 """Runs that must not pass: common, brief and old faults, and clauses that nothing proves."""
 
 import pytest
-from cases import (
-    NDR_SPEC,
-    SAMPLES,
-    edit_endpoints,
-    fault_flags,
-    hosts,
-    port,
-    slow_down_for_a_while,
-    some_ports,
-)
+from cases import NDR_SPEC, SAMPLES, edit_endpoints, fault_flags, hosts, port, some_ports
 from verdicts import hosts_of, port_faults
 
 NONBLOCKING = SAMPLES / "nonblocking.toml"
@@ -76,15 +67,54 @@ def test_other_adapters_are_judged_by_their_own_rate(cases, link, boards):
     assert (verdict.result, verdict.good_hosts) == ("pass", hosts(16)), verdict
 
 
-@pytest.mark.parametrize(("share_of_rate", "begin", "end"), [(0.02, 0.5, 0.58), (0.2, 0.25, 0.55)])
+def test_ports_that_trained_at_half_their_width(cases):
+    verdict = cases.judge("--hosts 16", *fault_flags("port-narrow-link", HALF_RATE_PORTS))
+    assert_just_these_ports(verdict, "slow", HALF_RATE_PORTS, 16)
+
+
+def test_the_spec_may_declare_a_lower_link_rate(cases):
+    spec = cases.write(f"[[group]]\nhosts = '{','.join(sorted(hosts_of(HALF_RATE_PORTS)))}'\nlink_gbps = 200\n")
+    verdict = cases.judge("--hosts 16", "--spec", spec, *fault_flags("port-narrow-link", HALF_RATE_PORTS))
+    assert (verdict.result, verdict.good_hosts) == ("pass", hosts(16)), verdict
+
+
+def test_loss_on_every_link_is_the_fabrics(cases):
+    verdict = cases.judge("--hosts 16 --fault fabric-loss=5%")
+    assert verdict.faults == [("fabric", "errors")], verdict
+    assert not verdict.drained_hosts
+
+
+@pytest.mark.parametrize("test", ["read_bw", "atomic_bw"])
+@pytest.mark.parametrize("host_count", [3, 16])
+def test_a_pair_that_fails_one_test_only(cases, host_count, test):
+    fault = f"pair-dead@{port(1)},{port(2)},test={test}"
+    verdict = cases.judge(f"--hosts {host_count} --adapters 2 --test write_bw,{test} --fault {fault}")
+    assert verdict.faults == [("pair", "dead", port(1), port(2))], verdict
+    assert test in verdict.findings[0]["evidence"]
+    assert not verdict.drained_hosts
+
+
+@pytest.mark.parametrize("collapse", ["98%,from=20s,for=3.2s", "80%,from=10s,for=12s"])
 @pytest.mark.parametrize("pattern", ["all-pairs", "bisection"])
-def test_a_port_that_collapses_for_part_of_a_soak(cases, pattern, share_of_rate, begin, end):
-    path = cases.simulate(f"--hosts 16 --soak 40s --pattern {pattern}")
-    assert cases.status == 0
-    slow_down_for_a_while(path, port(7), share_of_rate, begin, end)
-    verdict = cases.analyze(path)
+def test_a_port_that_collapses_for_part_of_a_soak(cases, pattern, collapse):
+    verdict = cases.judge(f"--hosts 16 --soak 40s --pattern {pattern} --fault port-slow@{port(7)}={collapse}")
     assert verdict.faults in (port_faults("slow", [port(7)]), port_faults("flapping", [port(7)])), verdict
     assert verdict.good_hosts == hosts(16) - {"cn0007"}
+
+
+@pytest.mark.parametrize("host_count", [3, 16])
+def test_a_switch_that_is_dark_for_part_of_a_soak(cases, host_count):
+    verdict = cases.judge(f"--hosts {host_count} --soak 12s --fault rail-dead@0,from=3s,for=4s")
+    assert {fault[:2] for fault in verdict.faults} in ({("fabric", "flapping")}, {("rail", "flapping")}), verdict
+    assert not verdict.drained_hosts
+
+
+@pytest.mark.parametrize("host_count", [3, 16])
+def test_a_port_that_is_dark_for_a_moment_of_a_soak(cases, host_count):
+    verdict = cases.judge(
+        f"--hosts {host_count} --pattern ring --soak 12s --fault port-dead@{port(2)},from=3s,for=1.5s"
+    )
+    assert verdict.faults == port_faults("flapping", [port(2)]), verdict
 
 
 @pytest.mark.parametrize("repaired", [False, True])

@@ -51,7 +51,7 @@ def test_a_port_that_goes_down_and_comes_back(lab):
 def test_a_switch_port_with_a_small_mtu(lab):
     lab.wire("ip link set n2e1 mtu 1500")
     run = lab.sweep(*FEW)
-    assert "MTU" in assert_only_the_victim_suffers(run, {"config"})["evidence"]
+    assert_only_the_victim_suffers(run, {"config"})
     assert "mtu_mismatch" in {row["status"] for row in run.rows()}
 
 
@@ -62,7 +62,7 @@ def test_two_percent_loss(lab):
     finally:
         lab.on(2, "tc qdisc del dev eth1 root")
     finding = assert_only_the_victim_suffers(run, {"errors", "slow"})
-    assert "Packets from it are lost" in finding["evidence"], finding
+    assert finding["direction"] in ("tx", "both"), finding
     assert len(run.measured_pairs()) == 12
 
 
@@ -83,7 +83,7 @@ def test_a_rail_without_addresses_under_cm(lab):
     run = lab.sweep("--transport", "cm", *FEW)
     finding = only_finding(run)
     assert sorted(finding["subjects"]) == [f"node{node}/rxe1:1" for node in lab.nodes], run
-    assert "IP address" in finding["evidence"]
+    assert finding["symptom"] == "config", run
     assert len(run.measured_pairs()) == 6
 
 

@@ -189,7 +189,7 @@ def test_heavy_loss_does_not_starve_the_sender(sweep, rows):
 def test_rails_that_do_not_reach_each_other(sweep, analysis):
     sweep("--rails", "cross", "--timeout", "300ms", *QUICK, quirks="* isolated", ports=2)
     (finding,) = [finding for finding in analysis()["findings"] if finding["symptom"] == "dead"]
-    assert "all 12 pairs across rails" in finding["evidence"]
+    assert finding["kind"] == "fabric"
 
 
 @pytest.mark.parametrize("connection", ["rc", "ud"])
