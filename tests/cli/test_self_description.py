@@ -94,7 +94,10 @@ def test_a_run_that_is_taken_up_again_loses_its_verdict_at_once(run, fabscope_pa
     limit = f"ulimit -f {(tmp_path / 'run.h5').stat().st_size // 1024 * 2}"
     with open_run(tmp_path / "run.h5") as stopped:
         assert stopped.verdict is not None
-    run(["bash", "-c", f'{limit}; "$0" "$@"', fabscope_path, "simulate", *SHAPE, "-o", "run.h5", "--resume"], cwd=tmp_path)
+    run(
+        ["bash", "-c", f'{limit}; "$0" "$@"', fabscope_path, "simulate", *SHAPE, "-o", "run.h5", "--resume"],
+        cwd=tmp_path,
+    )
     with open_run(tmp_path / "run.h5") as cut:
         assert (cut.state, cut.verdict, cut.assessment) == ("unfinished", None, None)
     with h5py.File(tmp_path / "run.h5") as file:
