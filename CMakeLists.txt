@@ -23,6 +23,7 @@ if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 include(src/cmake/modules.cmake)
+include(src/cmake/layout.cmake)
 include(src/cmake/bundled.cmake)
 
 find_package(Threads REQUIRED)
@@ -38,6 +39,7 @@ foreach(module_list IN LISTS module_lists)
   cmake_path(GET module_list PARENT_PATH module_folder)
   add_subdirectory(${module_folder})
 endforeach()
+fabscope_enforce_layout()
 get_property(modules GLOBAL PROPERTY fabscope_modules)
 target_link_libraries(fabscope_commands PUBLIC ${modules})
 

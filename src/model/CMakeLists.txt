@@ -1,1 +1,1 @@
-fabscope_module(model PUBLIC fabscope_core fabscope_fabric PRIVATE nlohmann_json::nlohmann_json)
+fabscope_module(model PUBLIC fabscope_core fabscope_fabric fabscope_plan PRIVATE nlohmann_json::nlohmann_json)

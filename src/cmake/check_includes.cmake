@@ -1,0 +1,23 @@
+# cmake -DFOLDER=PATH "-DALLOWED=core|plan" -DSTAMP=FILE -P check_includes.cmake
+# Fails if a source or header in FOLDER includes a header of a module that is not ALLOWED.
+file(GLOB_RECURSE files ${FOLDER}/*pp)
+set(refusals "")
+foreach(file IN LISTS files)
+  file(STRINGS ${file} lines REGEX "^[ \t]*#[ \t]*include")
+  foreach(line IN LISTS lines)
+    if(NOT line MATCHES "[\"<]([^\">]+)[\">]")
+      continue()
+    endif()
+    set(header ${CMAKE_MATCH_1})
+    if(header MATCHES "^/|(^|/)\\.\\./")
+      string(APPEND refusals " ${file}: ${header} leaves its folder: include other modules as fabscope/NAME/...\n")
+    elseif(NOT header MATCHES "^fabscope/(${ALLOWED})/" AND header MATCHES "^fabscope/([^/]+)/")
+      string(APPEND refusals " ${file}: ${header} needs fabscope_${CMAKE_MATCH_1} in this module's "
+        "fabscope_module(), as PUBLIC for a public header\n")
+    endif()
+  endforeach()
+endforeach()
+if(refusals)
+  message(FATAL_ERROR "Undeclared includes:\n${refusals}")
+endif()
+file(TOUCH ${STAMP})
