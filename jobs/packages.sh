@@ -16,6 +16,7 @@ build librdmacm-dev       header:rdma/rdma_cma.h
 build libhwloc-dev        header:hwloc.h
 build libhdf5-dev         program:h5cc
 build zlib1g-dev          header:zlib.h
+build libdeflate-dev      header:libdeflate.h
 build libfmt-dev          header:fmt/core.h
 build libcli11-dev        header:CLI/CLI.hpp
 build nlohmann-json3-dev  header:nlohmann/json.hpp

@@ -1,13 +1,16 @@
 #include "measured.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace fabscope::diff {
 
 void Measured::Sizes::add(const Measurement& row) {
   const auto widen = [&](ByTest& ranges) {
     Range& range = ranges.at(static_cast<std::size_t>(row.test));
-    range = {std::min(range.least_bytes, row.size_bytes), std::max(range.most_bytes, row.size_bytes)};
+    const auto value = static_cast<float>(row.value());
+    range = {std::min(range.least_bytes, row.size_bytes), std::max(range.most_bytes, row.size_bytes),
+             is_latency(row.test) ? std::fmin(range.best, value) : std::fmax(range.best, value)};
   };
   widen(all_);
   if (row.load != Load::quiet) widen(loaded_);
@@ -17,7 +20,7 @@ bool Measured::Sizes::meets(const Demand& demand) const {
   const ByTest& ranges = demand.under_load ? loaded_ : all_;
   for (std::size_t index = 0; index < ranges.size(); ++index) {
     const auto test = static_cast<Test>(index);
-    const auto [least_bytes, most_bytes] = ranges[index];
+    const auto [least_bytes, most_bytes, best] = ranges[index];
     const bool counts = demand.test        ? test == demand.test
                         : is_latency(test) ? demand.latency
                                            : demand.bandwidth;
@@ -48,7 +51,8 @@ Measured::Measured(const RunSource& run, const std::vector<OrderedPair>& pairs)
 void Measured::add(const Measurement& row, OrderedPair pair) {
   const auto listed = pairs_.find(key_of(pair));
   if (listed != pairs_.end() && row.phase == Phase::sweep) listed->second.flow_label = row.flow_label;
-  if (!row.outcome.ok() || !(row.value() > 0)) return;
+  // A flow among many that load a leaf says nothing of its own pair.
+  if (!row.outcome.ok() || !(row.value() > 0) || row.load == Load::uplinks) return;
   sent_[pair.src].add(row);
   received_[pair.dst].add(row);
   if (listed != pairs_.end()) listed->second.sizes.add(row);

@@ -27,6 +27,13 @@ class Measured {
   // Both ways, unless `direction` is tx or rx.
   [[nodiscard]] bool has(EndpointId id, Direction direction, const Demand& demand) const;
   [[nodiscard]] bool has(OrderedPair pair, const Demand& demand) const;
+  // The port's best reading of the test, as sender or, for rx, as receiver; NaN if it has none.
+  [[nodiscard]] double best(EndpointId id, Direction direction, Test test) const {
+    return (direction == Direction::rx ? received_ : sent_)[id].best(test);
+  }
+  [[nodiscard]] double best(OrderedPair pair, Test test) const {
+    return pairs_.at(key_of(pair)).sizes.best(test);
+  }
   // Of the pair's sweep, whether or not it failed; 0 if it has none.
   [[nodiscard]] std::uint32_t flow_label(OrderedPair pair) const;
   // Whether its counters were read twice, so that a rise would show.
@@ -37,11 +44,13 @@ class Measured {
    public:
     void add(const Measurement& row);
     [[nodiscard]] bool meets(const Demand& demand) const;
+    [[nodiscard]] float best(Test test) const { return all_.at(static_cast<std::size_t>(test)).best; }
 
    private:
     struct Range {
       std::uint32_t least_bytes = UINT32_MAX;
       std::uint32_t most_bytes = 0;
+      float best = no_value;
     };
     using ByTest = std::array<Range, enum_names(Test{}).size()>;
     ByTest all_;

@@ -32,8 +32,11 @@ bool sends_alike(const Settings& before, const Settings& after) {
   return way_of(before) == way_of(after) && mtu_limit_bytes(after) >= mtu_limit_bytes(before);
 }
 
+bool moves_data(const Settings& settings) { return !std::ranges::all_of(settings.plan.tests, is_latency); }
+
 bool knows_the_switches(const Analysis& analysis) {
-  return std::ranges::any_of(analysis.groups, [](const RailGroups& rail) { return !rail.inferred; });
+  return std::ranges::any_of(analysis.runs.front().groups,
+                             [](const RailGroups& rail) { return !rail.inferred; });
 }
 
 class RepairJudge {
@@ -59,6 +62,9 @@ class RepairJudge {
       return MissingProof::readings;
     if (!sends_alike(was_, now_) || !keeps_flow_labels(old)) return MissingProof::settings;
     if (scope.under_load && !is_loaded_as_hard()) return MissingProof::load;
+    // Errors come with traffic.
+    if (finding.symptom == Symptom::errors && moves_data(was_) && !moves_data(now_))
+      return MissingProof::load;
     if ((scope.for_a_while || finding.symptom == Symptom::flapping) && !lasts_as_long())
       return MissingProof::soak;
     if (finding.symptom == Symptom::corrupt && !now_.measure.verify) return MissingProof::verify;
@@ -69,7 +75,7 @@ class RepairJudge {
     if (!finding.check.empty() && !runs_the_checks()) return MissingProof::checks;
     if (!std::ranges::all_of(ports, [&](EndpointId id) { return runs_.is_proven(id); }))
       return MissingProof::criteria;
-    if (is_doubted(old)) return MissingProof::suspects;
+    if (is_doubted(old) || reads_as_before(old)) return MissingProof::suspects;
     return std::nullopt;
   }
 
@@ -104,10 +110,30 @@ class RepairJudge {
                                [&](EndpointId id) { return measured.has(id, finding.direction, demand); });
   }
 
+  // A slow port no longer stands out if the new run has nothing better beside it.
+  [[nodiscard]] bool reads_as_before(std::size_t old) const {
+    const Finding& finding = runs_.before.findings[old];
+    const FindingScope& scope = runs_.before.analysis.scopes[old];
+    const bool of_speed = finding.unit == "Gb/s" || finding.unit == "us";
+    if (!of_speed || !scope.test || scope.under_load || scope.for_a_while) return false;
+    const double halfway = (finding.measured + finding.expected) / 2;
+    const auto is_poor = [&](double best) {
+      return is_latency(*scope.test) ? best > halfway : best < halfway;
+    };
+    const Measured& now = runs_.measured_after;
+    const auto& [ports, pairs] = runs_.carried[old];
+    if (finding.kind == FindingKind::pair)
+      return std::ranges::any_of(pairs,
+                                 [&](OrderedPair pair) { return is_poor(now.best(pair, *scope.test)); });
+    return std::ranges::any_of(
+        ports, [&](EndpointId id) { return is_poor(now.best(id, finding.direction, *scope.test)); });
+  }
+
   [[nodiscard]] bool measures_as_widely() const {
     return runs_.after.end.state == RunState::complete &&
            (was_.plan.rails == RailMode::same || now_.plan.rails == RailMode::cross) &&
-           runs_.after.analysis.coverage.pairs_measured >= runs_.before.analysis.coverage.pairs_measured;
+           runs_.after.analysis.runs.front().coverage.pairs_measured >=
+               runs_.before.analysis.runs.front().coverage.pairs_measured;
   }
 
   // On RoCE a pair's flow labels choose its paths.
@@ -153,7 +179,9 @@ class RepairJudge {
     const Analysis& before = runs_.before.analysis;
     const Analysis& after = runs_.after.analysis;
     const bool on_routes = kind == FindingKind::link || kind == FindingKind::network_switch;
-    if (on_routes && after.coverage.switch_links_covered < before.coverage.switch_links_covered) return false;
+    if (on_routes &&
+        after.runs.front().coverage.switch_links_covered < before.runs.front().coverage.switch_links_covered)
+      return false;
     return (!on_routes && kind != FindingKind::miscabled) || knows_the_switches(after) ||
            !knows_the_switches(before);
   }

@@ -38,9 +38,9 @@ struct ClassRow {
   HopClassSummary hops;
 };
 
-std::vector<ClassRow> class_rows(const Analysis& analysis, Test test, std::uint32_t size_bytes) {
+std::vector<ClassRow> class_rows(const RunSummary& summary, Test test, std::uint32_t size_bytes) {
   std::vector<ClassRow> rows;
-  for (const SeriesSummary& series : analysis.series) {
+  for (const SeriesSummary& series : summary.series) {
     if (series.test != test || series.size_bytes != size_bytes) continue;
     if (series.hop_classes.empty()) rows.push_back({series.rail, {0, "all pairs", series.values}});
     for (const HopClassSummary& hops : series.hop_classes) rows.push_back({series.rail, hops});
@@ -50,9 +50,9 @@ std::vector<ClassRow> class_rows(const Analysis& analysis, Test test, std::uint3
   return rows;
 }
 
-Html distribution_table(const Analysis& analysis, Test test) {
-  const std::uint32_t size_bytes = headline_size(analysis, test);
-  const std::vector<ClassRow> classes = class_rows(analysis, test, size_bytes);
+Html distribution_table(const RunSummary& summary, Test test) {
+  const std::uint32_t size_bytes = headline_size(summary, test);
+  const std::vector<ClassRow> classes = class_rows(summary, test, size_bytes);
   if (classes.empty()) return {};
   // One slow pair must not squeeze all the boxes into a corner.
   double most = 0;
@@ -180,7 +180,7 @@ Html section_with_hint(std::string_view id, std::string_view title, std::string_
 
 Html load_table(const ReportedRun& run) {
   std::vector<std::vector<Html>> rows;
-  std::vector<LoadComparison> by_test = run.analysis.loaded_against_quiet;
+  std::vector<LoadComparison> by_test = run.summary.loaded_against_quiet;
   std::ranges::stable_sort(by_test, {}, &LoadComparison::test);
   for (const LoadComparison& pairs : by_test) {
     const double larger = std::max(pairs.loaded, pairs.quiet);
@@ -199,12 +199,12 @@ Html load_table(const ReportedRun& run) {
 
 }  // namespace
 
-std::uint32_t headline_size(const Analysis& analysis, Test test) {
+std::uint32_t headline_size(const RunSummary& summary, Test test) {
   // A size that gave no figure, such as one beyond the MTU of a UD run, stands for the test only if all are
   // so.
   std::set<std::uint32_t> measured;
   std::uint32_t any = 0;
-  for (const SeriesSummary& series : analysis.series) {
+  for (const SeriesSummary& series : summary.series) {
     if (series.test != test) continue;
     any = series.size_bytes;
     if (series.values.count > 0) measured.insert(series.size_bytes);
@@ -220,7 +220,7 @@ Html distributions_section(const ReportInput& input) {
       "runs from the best pair to the worst.",
       for_each_run(input, [](const ReportedRun& run) {
         Html panels;
-        for (const Test test : run.source->tests()) panels += distribution_table(run.analysis, test);
+        for (const Test test : run.source->tests()) panels += distribution_table(run.summary, test);
         return side_by_side(panels);
       }));
 }
@@ -229,7 +229,7 @@ Html curves_section(const ReportInput& input) {
   return section_with_hint("curves", "Size curves", "Each rail's median pair at each message size.",
                            for_each_run(input, [](const ReportedRun& run) {
                              std::map<Test, std::vector<const SizeCurve*>> by_test;
-                             for (const SizeCurve& curve : run.analysis.curves)
+                             for (const SizeCurve& curve : run.summary.curves)
                                by_test[curve.test].push_back(&curve);
                              Html panels;
                              for (const auto& [test, curves] : by_test) panels += curve_chart(test, curves);

@@ -56,7 +56,7 @@ Html counter_table(const ReportedRun& run, bool errors) {
   constexpr std::size_t most_rows = 200;
   std::vector<std::vector<Html>> rows;
   std::size_t total = 0;
-  for (const RisenCounter& counter : run.analysis.risen_counters) {
+  for (const RisenCounter& counter : run.summary.risen_counters) {
     if (counter.is_error != errors || ++total > most_rows) continue;
     rows.push_back({run.source->info().endpoints[counter.endpoint].name(), counter.name,
                     html(counter.saturated ? "{} or more (saturated)" : "{}", counter.rise)});
@@ -207,7 +207,7 @@ std::vector<std::string> folded_ports(const std::vector<std::string>& endpoint_n
 Html tree_section(const ReportedRun& run) {
   // Rails that are cabled alike are shown once.
   std::vector<std::pair<Html, std::vector<std::string>>> trees;
-  for (const RailGroups& rail : run.analysis.groups) {
+  for (const RailGroups& rail : run.summary.groups) {
     Html tree = rail_tree(run.source->info(), rail);
     auto same =
         std::ranges::find_if(trees, [&](const auto& seen) { return seen.first.markup() == tree.markup(); });

@@ -34,7 +34,7 @@ Html label_chips(const ReportInput& input) {
 }
 
 Html verdict_sentence(const ReportInput& input) {
-  const Assessment& assessment = input.assessment;
+  const Assessment& assessment = input.analysis.assessment;
   Html sentence = assessment.verdict == Verdict::fail ? "A criterion is broken."
                                                       : "No fault was found in what was measured.";
   if (!assessment.findings.empty())
@@ -72,7 +72,7 @@ Html fact(std::string_view title, const Html& headline, const Html& detail) {
 }
 
 Html fabric_fact(const ReportedRun& run) {
-  const Coverage& coverage = run.analysis.coverage;
+  const Coverage& coverage = run.summary.coverage;
   const std::string port = typical_port(run.source->info());
   return fact("Fabric", html("{} × {}", counted(coverage.hosts, "host"), counted(coverage.rails, "rail")),
               html("{} of {} ports measured<br>{}", coverage.endpoints_measured, coverage.endpoints, port));
@@ -97,9 +97,9 @@ Html coverage_fact(const Coverage& coverage) {
 Html figure_fact(const ReportedRun& run, bool latency) {
   for (const Test test : run.source->tests()) {
     if (is_latency(test) != latency) continue;
-    const std::uint32_t size_bytes = headline_size(run.analysis, test);
+    const std::uint32_t size_bytes = headline_size(run.summary, test);
     std::vector<double> medians;
-    for (const SeriesSummary& series : run.analysis.series) {
+    for (const SeriesSummary& series : run.summary.series) {
       if (series.test != test || series.size_bytes != size_bytes || std::isnan(series.values.median))
         continue;
       medians.push_back(series.values.median);
@@ -135,9 +135,9 @@ Html what_was_measured(const ReportedRun& run) {
 
 // What one run left out and another covered is covered.
 std::vector<std::string> covered_by_no_run(const ReportInput& input) {
-  std::vector<std::string> left = input.runs.front().analysis.coverage.not_covered;
+  std::vector<std::string> left = input.runs.front().summary.coverage.not_covered;
   for (const ReportedRun& run : input.runs) {
-    const std::vector<std::string>& its = run.analysis.coverage.not_covered;
+    const std::vector<std::string>& its = run.summary.coverage.not_covered;
     std::erase_if(left, [&](const std::string& gap) { return std::ranges::find(its, gap) == its.end(); });
   }
   return left;
@@ -174,7 +174,7 @@ Html suspects_list(const std::vector<Suspect>& suspects) {
 }  // namespace
 
 Html verdict_banner(const ReportInput& input) {
-  const std::string_view verdict = name_of(input.assessment.verdict);
+  const std::string_view verdict = name_of(input.analysis.assessment.verdict);
   return html("<div class=\"banner {}\"><p id=verdict>{}</p><p class=sentence>{}</p><div>{}</div></div>",
               verdict, verdict, verdict_sentence(input), label_chips(input));
 }
@@ -187,13 +187,13 @@ Html run_facts(const ReportInput& input) {
   if (!gaps.empty()) lines += html("<p><b>Not covered</b>: {}</p>", join(gaps, "; "));
   if (input.baseline) lines += baseline_summary(*input.baseline);
   return html("<div class=facts>{}{}{}{}</div><div class=measured>{}</div>", fabric_fact(first),
-              coverage_fact(first.analysis.coverage), figure_fact(first, true), figure_fact(first, false),
+              coverage_fact(first.summary.coverage), figure_fact(first, true), figure_fact(first, false),
               lines);
 }
 
 Html repair_list(const ReportInput& input) {
   Html items;
-  for (const auto& [finding, members] : fold_findings(input.assessment.findings)) {
+  for (const auto& [finding, members] : fold_findings(input.analysis.assessment.findings)) {
     std::vector<std::string> indices;
     for (const std::size_t member : members) indices.push_back(std::to_string(member));
     items += html(
@@ -220,8 +220,8 @@ Html criteria_section(const Assessment& assessment) {
 }
 
 Html notes_section(const ReportInput& input) {
-  Html body = bullets(input.assessment.notes);
-  body += for_each_run(input, [](const ReportedRun& run) { return bullets(run.analysis.pattern_summary); });
+  Html body = bullets(input.analysis.assessment.notes);
+  body += for_each_run(input, [](const ReportedRun& run) { return bullets(run.summary.pattern_summary); });
   return section("notes", "Notes", body);
 }
 

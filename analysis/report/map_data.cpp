@@ -45,7 +45,7 @@ Axis axis_of(const ReportedRun& run) {
     names.push_back(endpoints[id].name());
     axis.ids.push_back(id);
   }
-  for (const RailGroups& rail : run.analysis.groups) {
+  for (const RailGroups& rail : run.summary.groups) {
     for (auto level = rail.levels.rbegin(); level != rail.levels.rend(); ++level) {
       for (std::size_t group = 0; group < level->size(); ++group) {
         for (const EndpointId id : (*level)[group]) switches[id].push_back(static_cast<std::int64_t>(group));
@@ -69,10 +69,10 @@ Axis axis_of(const ReportedRun& run) {
 
 // One scale for all rails, so that a slow rail stands out, and never narrower than a real fault, so that
 // noise on a healthy fabric stays pale. `usual` is the figure of the longest healthy paths.
-Json colour_scale(const Analysis& analysis, Test test, std::uint32_t size_bytes) {
+Json colour_scale(const RunSummary& summary, Test test, std::uint32_t size_bytes) {
   std::vector<double> best;
   std::vector<double> usual;
-  for (const SeriesSummary& series : analysis.series) {
+  for (const SeriesSummary& series : summary.series) {
     if (series.test != test || series.size_bytes != size_bytes || !(series.values.median > 0)) continue;
     best.push_back(is_latency(test) ? series.values.p05 : series.values.p95);
     usual.push_back(series.values.median);
@@ -123,9 +123,9 @@ class MapWriter {
 
   void choose_series() {
     std::uint64_t cells = 0;
-    for (const SeriesSummary& series : run_.analysis.series) cells += series.values.count + series.failed;
-    for (const SeriesSummary& series : run_.analysis.series) {
-      const bool headline = series.size_bytes == headline_size(run_.analysis, series.test);
+    for (const SeriesSummary& series : run_.summary.series) cells += series.values.count + series.failed;
+    for (const SeriesSummary& series : run_.summary.series) {
+      const bool headline = series.size_bytes == headline_size(run_.summary, series.test);
       if (!headline && cells > most_cells_for_every_size) continue;
       sizes_[series.test].insert(series.size_bytes);
       total_cells_ += series.values.count + series.failed;
@@ -134,8 +134,8 @@ class MapWriter {
       for (const std::uint32_t size_bytes : sizes_bytes) {
         series_.push_back({{"title", series_title(test, size_bytes)},
                            {"latency", is_latency(test)},
-                           {"headline", size_bytes == headline_size(run_.analysis, test)},
-                           {"scale", colour_scale(run_.analysis, test, size_bytes)}});
+                           {"headline", size_bytes == headline_size(run_.summary, test)},
+                           {"scale", colour_scale(run_.summary, test, size_bytes)}});
       }
     }
   }
@@ -225,52 +225,32 @@ class MapWriter {
 // maps.
 class ScopeWriter {
  public:
-  ScopeWriter(const ReportInput& input, const Axis& axis) : input_(input) {
-    const std::vector<Endpoint>& endpoints = input.runs.front().source->info().endpoints;
-    for (EndpointId id = 0; id < endpoints.size(); ++id)
-      position_of_[endpoints[id].name()] = axis.position_of[id];
-    for (const ReportedRun& run : input.runs) {
-      for (const FindingScope& scope : run.analysis.scopes) listed_pairs_ += scope.pairs.size();
-    }
+  ScopeWriter(const Analysis& analysis, const Axis& axis) : axis_(axis) {
+    for (const FindingScope& scope : analysis.scopes) listed_pairs_ += scope.pairs.size();
   }
 
-  [[nodiscard]] Json of(const Finding& finding) const {
+  [[nodiscard]] Json of(const Finding& finding, const FindingScope& scope) const {
     Json cells{{"direction", name_of(finding.direction)},
                {"everything", finding.kind == FindingKind::fabric},
                {"endpoints", Json::array()},
                {"pairs", Json::array()}};
-    for (const ReportedRun& run : input_.runs) {
-      const std::vector<Finding>& findings = run.analysis.assessment.findings;
-      const auto same = std::ranges::find_if(findings, [&](const Finding& its) {
-        return its.kind == finding.kind && its.symptom == finding.symptom &&
-               its.subjects == finding.subjects && its.candidates == finding.candidates;
-      });
-      if (same == findings.end()) continue;
-      add_scope(cells, run.source->info(), run.analysis.scopes.at(same - findings.begin()));
-      break;
+    // The maps are the first run's, and later runs may have more ports.
+    const auto is_drawn = [&](EndpointId id) { return id < axis_.position_of.size(); };
+    for (const EndpointId id : scope.endpoints) {
+      if (is_drawn(id)) cells["endpoints"].push_back(axis_.position_of[id]);
     }
+    const std::size_t stride = 1 + listed_pairs_ / all_findings_pairs;
+    for (std::size_t index = 0; index < scope.pairs.size(); index += stride) {
+      const auto [src, dst] = scope.pairs[index];
+      if (is_drawn(src) && is_drawn(dst))
+        cells["pairs"].push_back({axis_.position_of[src], axis_.position_of[dst]});
+    }
+    cells["sampled"] = (stride > 1 && scope.pairs.size() > 1) || scope.pairs.size() >= max_listed_pairs;
     return cells;
   }
 
  private:
-  void add_scope(Json& cells, const RunInfo& run, const FindingScope& scope) const {
-    const auto find = [&](EndpointId id) { return position_of_.find(run.endpoints[id].name()); };
-    for (const EndpointId id : scope.endpoints) {
-      if (const auto found = find(id); found != position_of_.end())
-        cells["endpoints"].push_back(found->second);
-    }
-    const std::size_t stride = 1 + listed_pairs_ / all_findings_pairs;
-    for (std::size_t index = 0; index < scope.pairs.size(); index += stride) {
-      const auto src = find(scope.pairs[index].src);
-      const auto dst = find(scope.pairs[index].dst);
-      if (src != position_of_.end() && dst != position_of_.end())
-        cells["pairs"].push_back({src->second, dst->second});
-    }
-    cells["sampled"] = (stride > 1 && scope.pairs.size() > 1) || scope.pairs.size() >= max_listed_pairs;
-  }
-
-  const ReportInput& input_;
-  std::unordered_map<std::string, std::uint32_t> position_of_;
+  const Axis& axis_;
   std::size_t listed_pairs_ = 0;
 };
 
@@ -296,8 +276,10 @@ Html map_data(const ReportInput& input) {
     data["names"].push_back(printable(info.endpoints[id].name()));
     data["hosts"].push_back(printable(info.endpoints[id].host));
   }
-  const ScopeWriter scopes(input, axis);
-  for (const Finding& finding : input.assessment.findings) data["findings"].push_back(scopes.of(finding));
+  const ScopeWriter scopes(input.analysis, axis);
+  const std::vector<Finding>& findings = input.analysis.assessment.findings;
+  for (std::size_t index = 0; index < findings.size(); ++index)
+    data["findings"].push_back(scopes.of(findings[index], input.analysis.scopes.at(index)));
   const MapWriter maps(run, axis);
   maps.describe_in(data);
   return html("<script type=\"application/json\" id=\"data\">{}</script>\n{}", json_markup(data),

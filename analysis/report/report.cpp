@@ -25,7 +25,8 @@ std::string fill_page(const std::map<std::string_view, Html>& slots) {
 
 std::string page_title(const ReportInput& input) {
   std::vector<std::string> parts = labels_of(input.runs.front().source->info());
-  parts.insert(parts.begin(), {std::string(name_of(input.assessment.verdict)), input.runs.front().file_name});
+  parts.insert(parts.begin(),
+               {std::string(name_of(input.analysis.assessment.verdict)), input.runs.front().file_name});
   return join(parts, ", ");
 }
 
@@ -53,7 +54,7 @@ std::string report_html(const ReportInput& input) {
                     {"banner", verdict_banner(input)},
                     {"facts", run_facts(input)},
                     {"repairs", repair_list(input)},
-                    {"criteria", criteria_section(input.assessment)},
+                    {"criteria", criteria_section(input.analysis.assessment)},
                     {"baseline", input.baseline ? baseline_section(*input.baseline) : Html()},
                     {"notes", notes_section(input)},
                     {"mapped_file", first.file_name},

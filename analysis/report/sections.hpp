@@ -30,6 +30,6 @@ std::vector<std::string> folded_ports(const std::vector<std::string>& endpoint_n
 // `body` of each run that has one, under the file's name where there are several.
 Html for_each_run(const ReportInput& input, const std::function<Html(const ReportedRun&)>& body);
 // The size that stands for a test: its smallest for latency, its largest for bandwidth.
-std::uint32_t headline_size(const Analysis& analysis, Test test);
+std::uint32_t headline_size(const RunSummary& summary, Test test);
 
 }  // namespace fabscope::report

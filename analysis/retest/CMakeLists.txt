@@ -1,1 +1,1 @@
-fabscope_module(retest PUBLIC fabscope_core fabscope_plan fabscope_verdict)
+fabscope_module(retest PUBLIC fabscope_plan fabscope_verdict)

@@ -2,83 +2,142 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
+#include <set>
+#include <unordered_map>
+
+#include "fabscope/plan/first_fit.hpp"
 
 namespace fabscope::retest {
 namespace {
 
-struct OpenBatch {
-  Batch flows;
-  std::unordered_set<std::uint64_t> taken;
+using diagnosis::LabelledFlow;
+using diagnosis::Recheck;
+using Purpose = Recheck::Purpose;
 
-  [[nodiscard]] bool admits(const Recheck& recheck, std::size_t width) const {
-    return flows.size() < width && flows.front().test == recheck.test &&
-           flows.front().size_bytes == recheck.size_bytes &&
-           std::ranges::none_of(recheck.needs, [&](std::uint64_t need) { return taken.contains(need); });
-  }
+constexpr std::size_t most_steps_of_a_kind = 2400;
+constexpr std::size_t most_failed_links = 8192;
+constexpr std::uint32_t most_failed_links_per_endpoint = max_links_per_endpoint / 8;
+// Software takes long over each, and a round that is under way cannot be stopped.
+constexpr std::size_t steps_per_round = 32;
+constexpr std::size_t steps_per_round_in_software = 8;
+
+// Flows that run at once.
+struct Batch {
+  const Recheck* like = nullptr;
+  std::vector<LabelledFlow> flows;
 };
+
+auto kind_of(const Recheck& one) {
+  return std::tuple(one.purpose, one.alone, one.queue_pairs, one.test, one.size_bytes, one.load);
+}
+
+std::vector<Batch> pack(std::span<const Recheck> rechecks) {
+  std::vector<Batch> batches;
+  FirstFit fit;
+  std::unordered_map<std::uint64_t, std::uint32_t> numbers;
+  std::vector<std::uint32_t> needs;
+  for (const Recheck& recheck : rechecks) {
+    needs.clear();
+    for (const std::uint64_t need : recheck.needs)
+      needs.push_back(numbers.try_emplace(need, numbers.size()).first->second);
+    const std::size_t place = recheck.alone ? batches.size() : fit.place(needs);
+    if (place >= most_steps_of_a_kind) continue;
+    if (place == batches.size()) batches.push_back({&recheck});
+    batches[place].flows.insert(batches[place].flows.end(), recheck.flows.begin(), recheck.flows.end());
+  }
+  return batches;
+}
 
 class RoundBuilder {
  public:
-  explicit RoundBuilder(const RoundShape& shape)
-      : shape_(shape),
-        round_{.phase = Phase::retest,
-               .queue_pairs = shape.queue_pairs,
-               .probe_timeout_seconds = shape.timeout_seconds} {}
+  RoundBuilder(const Settings& settings, const Recheck& like)
+      : settings_(settings), purpose_(like.purpose), load_(like.load) {
+    round_.phase = Phase::retest;
+    round_.queue_pairs = like.queue_pairs != 0 ? like.queue_pairs : settings.plan.queue_pairs;
+    round_.probe_timeout_seconds = settings.measure.timeout_seconds;
+    own_queue_pairs_ = like.queue_pairs;
+  }
 
   // Two endpoints have one link in a round, and so one flow label.
-  [[nodiscard]] bool admits(const Batch& batch) const {
-    return round_.steps.size() < shape_.max_steps && std::ranges::all_of(batch, [&](const Recheck& recheck) {
-             const auto link = links_.find(std::minmax(recheck.src, recheck.dst));
-             return link == links_.end() || round_.links[link->second].flow_label == recheck.flow_label;
-           });
+  [[nodiscard]] bool admits(const Batch& batch, std::size_t most_steps) const {
+    const Purpose purpose = batch.like->purpose;
+    if (purpose == Purpose::failure || purpose_ == Purpose::failure) return purpose == purpose_;
+    // Flows that are judged together by their round have it to themselves.
+    if (purpose == Purpose::rails_at_once || purpose_ == Purpose::rails_at_once) return false;
+    // A leaf's uplinks are judged by the round, too.
+    if ((batch.like->load == Load::uplinks || load_ == Load::uplinks) && purpose != purpose_) return false;
+    if (round_.steps.size() >= most_steps || batch.like->queue_pairs != own_queue_pairs_) return false;
+    std::map<EndpointId, std::uint32_t> more;
+    return std::ranges::all_of(batch.flows, [&](const LabelledFlow& flow) {
+      const auto link = links_.find(std::minmax(flow.src, flow.dst));
+      if (link != links_.end()) return round_.links[link->second].flow_label == flow.flow_label;
+      return std::max(links_of(flow.src) + ++more[flow.src], links_of(flow.dst) + ++more[flow.dst]) <=
+             max_links_per_endpoint / 2;
+    });
   }
 
   void add(const Batch& batch) {
-    Step step{.test = batch.front().test, .size_bytes = batch.front().size_bytes, .load = shape_.load};
-    for (const Recheck& recheck : batch) {
-      const auto [link, is_new] =
-          links_.try_emplace(std::minmax(recheck.src, recheck.dst), round_.links.size());
-      if (is_new) round_.links.push_back({recheck.src, recheck.dst, recheck.flow_label});
-      const bool reversed = round_.links[link->second].first != recheck.src;
-      step.flows.push_back({link->second, reversed});
-      if (is_ping_pong(step.test) || (shape_.bidirectional && !is_latency(step.test)))
-        step.flows.push_back({link->second, !reversed});
+    const Recheck& like = *batch.like;
+    Step step{.test = like.test, .size_bytes = like.size_bytes, .load = like.load};
+    const bool both_ways = is_ping_pong(like.test) || (settings_.plan.bidirectional &&
+                                                       !is_latency(like.test) && like.load != Load::uplinks);
+    const bool failed = like.purpose == Purpose::failure;
+    std::set<std::pair<std::uint32_t, bool>> seen;
+    for (const LabelledFlow& flow : batch.flows) {
+      const bool is_new = !links_.contains(std::minmax(flow.src, flow.dst));
+      const std::uint32_t most = failed ? most_failed_links_per_endpoint : max_links_per_endpoint;
+      if (is_new && (std::max(links_of(flow.src), links_of(flow.dst)) >= most ||
+                     (failed && links_.size() >= most_failed_links)))
+        continue;
+      const std::uint32_t link =
+          links_.try_emplace(std::minmax(flow.src, flow.dst), round_.links.size()).first->second;
+      if (is_new) {
+        round_.links.push_back({flow.src, flow.dst, flow.flow_label});
+        ++link_counts_[flow.src];
+        ++link_counts_[flow.dst];
+      }
+      const bool reversed = round_.links[link].first != flow.src;
+      if (seen.emplace(link, reversed).second) step.flows.push_back({link, reversed});
+      if (both_ways && seen.emplace(link, !reversed).second) step.flows.push_back({link, !reversed});
     }
-    round_.steps.push_back(std::move(step));
+    if (!step.flows.empty()) round_.steps.push_back(std::move(step));
   }
 
   Round take() { return std::move(round_); }
 
  private:
-  RoundShape shape_;
+  [[nodiscard]] std::uint32_t links_of(EndpointId id) const {
+    const auto found = link_counts_.find(id);
+    return found == link_counts_.end() ? 0 : found->second;
+  }
+
+  const Settings& settings_;
+  Purpose purpose_;
+  Load load_;
+  std::uint16_t own_queue_pairs_ = 0;
   Round round_;
   std::map<std::pair<EndpointId, EndpointId>, std::uint32_t> links_;
+  std::unordered_map<EndpointId, std::uint32_t> link_counts_;
 };
 
 }  // namespace
 
-std::vector<Batch> pack(const std::vector<Recheck>& rechecks, std::size_t width, std::size_t max_batches) {
-  std::vector<OpenBatch> open;
-  for (const Recheck& recheck : rechecks) {
-    auto batch = std::ranges::find_if(open, [&](const OpenBatch& one) { return one.admits(recheck, width); });
-    if (batch == open.end()) {
-      if (open.size() == max_batches) continue;
-      batch = open.emplace(open.end());
-    }
-    batch->flows.push_back(recheck);
-    batch->taken.insert(recheck.needs.begin(), recheck.needs.end());
-  }
+std::deque<Round> rounds_of(std::vector<Recheck> rechecks, const Settings& settings, bool software) {
+  std::ranges::stable_sort(rechecks, {}, kind_of);
   std::vector<Batch> batches;
-  for (OpenBatch& batch : open) batches.push_back(std::move(batch.flows));
-  return batches;
-}
-
-std::vector<Round> rounds_of(const std::vector<Batch>& batches, const RoundShape& shape) {
-  std::vector<Round> rounds;
+  for (auto first = rechecks.begin(); first != rechecks.end();) {
+    const auto last = std::find_if(first, rechecks.end(),
+                                   [&](const Recheck& one) { return kind_of(one) != kind_of(*first); });
+    std::ranges::move(pack({first, last}), std::back_inserter(batches));
+    first = last;
+  }
+  std::deque<Round> rounds;
   for (std::size_t next = 0; next < batches.size();) {
-    RoundBuilder builder(shape);
-    while (next < batches.size() && builder.admits(batches[next])) builder.add(batches[next++]);
+    RoundBuilder builder(settings, *batches[next].like);
+    do {
+      builder.add(batches[next++]);
+    } while (next < batches.size() &&
+             builder.admits(batches[next], software ? steps_per_round_in_software : steps_per_round));
     rounds.push_back(builder.take());
   }
   return rounds;

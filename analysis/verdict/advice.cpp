@@ -3,6 +3,11 @@
 namespace fabscope::verdict {
 namespace {
 
+using diagnosis::Basis;
+using diagnosis::Extent;
+using diagnosis::Hypothesis;
+using observed::Bottleneck;
+
 const char* port_advice(Symptom symptom) {
   switch (symptom) {
     case Symptom::dead:
@@ -13,7 +18,7 @@ const char* port_advice(Symptom symptom) {
              "first, then the adapter.";
     case Symptom::latency:
       return "Check the cable's length and FEC mode, the port's NUMA placement, and PCIe and CPU power "
-             "saving.";
+             "saving. If its host may be alone on a leaf, give --topology.";
     case Symptom::errors:
       return "Clean and reseat the cable at both ends, and replace it if the counters go on rising.";
     case Symptom::flapping:
@@ -68,8 +73,9 @@ const char* whole_advice(Symptom symptom, Extent extent) {
              "profile, "
              "MTU, and the switches' rates and flow control.";
     case Symptom::errors:
-      return "Check that flow control (PFC) and ECN are set for this traffic class on every switch and "
-             "adapter.";
+      return "Check the switches' error counters, and that flow control (PFC) and ECN are set for this "
+             "traffic "
+             "class on every switch and adapter.";
     default:
       return "Run 'fabscope doctor' under MPI.";
   }
@@ -85,12 +91,13 @@ const char* load_advice(FindingKind kind) {
          "all.";
 }
 
-}  // namespace
-
-std::string advice_for(FindingKind kind, Symptom symptom, Extent extent) {
-  const bool loaded =
-      extent == Extent::under_load || extent == Extent::beside_others || extent == Extent::below_declared;
-  if (loaded && kind != FindingKind::link && kind != FindingKind::network_switch) return load_advice(kind);
+std::string advice_by_component(FindingKind kind, Symptom symptom, Extent extent) {
+  if (extent == Extent::under_load) return load_advice(kind);
+  if (extent == Extent::some_pairs && kind == FindingKind::port) {
+    return "It works with other partners, so check the paths to it (ibtracert) as well as its own cable. "
+           "Give "
+           "--topology and --routes to have a cable between switches named.";
+  }
   switch (kind) {
     case FindingKind::port:
       return port_advice(symptom);
@@ -116,7 +123,8 @@ std::string advice_for(FindingKind kind, Symptom symptom, Extent extent) {
   return whole_advice(symptom, extent);
 }
 
-std::string advice_for(Status status) {
+// For failures that are a matter of set-up; empty for others.
+std::string advice_by_status(Status status) {
   switch (status) {
     case Status::mtu_mismatch:
       return "Raise the MTU of the switch ports on this path to the hosts' own, or lower the hosts'.";
@@ -131,6 +139,46 @@ std::string advice_for(Status status) {
     default:
       return "";
   }
+}
+
+std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
+  switch (lead.basis) {
+    case Basis::separate_rails:
+      return "If the rails are meant to be separate, leave out --rails cross. Otherwise check the switches "
+             "and "
+             "routes that join them.";
+    case Basis::attachment:
+      if (bottleneck == Bottleneck::mtu) return "Set the same MTU as on the other hosts.";
+      return bottleneck == Bottleneck::pcie
+                 ? "Reseat the adapter and its riser, and check the slot's width and speed in the BIOS and "
+                   "lspci -vv."
+                 : "Reseat the cable at both ends; replace it if the link trains low again. If the rate is "
+                   "by "
+                   "design, give these hosts a [[group]] with link_gbps in the spec.";
+    case Basis::firmware:
+      return "Install a firmware that the spec allows.";
+    case Basis::routing:
+      return "Check that adaptive routing is on in the subnet manager, for this service level.";
+    case Basis::incast_fairness:
+      return "Check congestion control, flow control and arbitration on the switches and adapters.";
+    case Basis::collapse:
+      return "Read the kernel's and the switch's logs for that time, and check the temperature of the "
+             "adapter "
+             "and its transceiver.";
+    default:
+      return advice_by_status(lead.outcome.status);
+  }
+}
+
+}  // namespace
+
+std::string advice_for(const Hypothesis& lead, Bottleneck bottleneck) {
+  std::string advice = advice_by_basis(lead, bottleneck);
+  if (advice.empty()) advice = advice_by_component(lead.component().kind, lead.symptom, lead.extent);
+  if (lead.candidates.size() == 1) return advice;
+  return "The measurements cannot tell these causes apart; their error counters or a run with more hosts "
+         "may. " +
+         advice;
 }
 
 }  // namespace fabscope::verdict

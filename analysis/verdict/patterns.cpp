@@ -2,17 +2,16 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
-#include "inquiry.hpp"
+#include "study.hpp"
 #include "wording.hpp"
 
 // Each pattern in its own terms.
 namespace fabscope::verdict {
 namespace {
-
-constexpr double drift_share = 0.1;
 
 // It failed for good, or was skipped because one of its ends had.
 bool is_dead_flow(const Readings& readings, Cell cell) {
@@ -30,7 +29,7 @@ std::string throughput_summary(const Domain& domain, const Series& series, Patte
   for (Cell cell = 0; cell < series.cells.size(); ++cell) {
     const bool is_dead = is_dead_flow(domain.readings, cell);
     if (!is_dead && series.cells[cell].count == 0) continue;
-    const float gbps = is_dead ? 0 : series.cells[cell].value;
+    const float gbps = is_dead ? 0 : series.cells[cell].mean;
     flows.add(gbps);
     sum += gbps;
     dead += is_dead ? 1 : 0;
@@ -56,7 +55,41 @@ std::string throughput_summary(const Domain& domain, const Series& series, Patte
       dead > 0 ? fmt::format(" Dead pairs count as 0: {} of {}.", dead, values.count) : "");
 }
 
-void summarize_soak(const Domain& domain, const Series& series, Inquiry& inquiry) {
+std::string incast_summary(const Domain& domain, const Series& series) {
+  Sample totals;
+  Sample of_link;
+  Sample fairness;
+  Sample senders;
+  for (const auto& [key, incast] : series.incasts) {
+    const std::vector<float> rates = rates_of(incast);
+    const double total = std::accumulate(rates.begin(), rates.end(), 0.0);
+    totals.add(total);
+    if (const double link = domain.context.rates[domain.readings.members[key.second]].gbps; link > 0)
+      of_link.add(total / link);
+    fairness.add(fairness_of(rates));
+    senders.add(rates.size());
+  }
+  return fmt::format(
+      "Incast, {}: a target takes in {} from {}{}; fairness (Jain's index) is {:.2f}, at worst "
+      "{:.2f}.",
+      scope_words(domain, series), format_gbps(totals.median()),
+      counted(std::lround(senders.median()), "sender"),
+      of_link.count() > 0 ? fmt::format(", {:.0f}% of what its link allows", 100 * of_link.median()) : "",
+      fairness.median(), fairness.distribution().min);
+}
+
+void summarize_losses(const Domain& domain, const Series& series, Figures& figures) {
+  Delivery all;
+  for (const std::vector<Delivery>* deliveries : {&series.deliveries, &series.deliveries_at_other_sizes}) {
+    for (const Delivery& one : *deliveries) all = {all.sent + one.sent, all.lost + one.lost};
+  }
+  if (all.lost == 0) return;
+  figures.summary.pattern_summary.push_back(fmt::format(
+      "Lost messages, {}: {:.0f}, {:.3g}% of those sent.",
+      scope_words(domain, std::string(name_of(series.test))), all.lost, 100 * all.lost / all.sent));
+}
+
+void summarize_soak(const Domain& domain, const Series& series, Figures& figures) {
   std::vector<float> medians;
   std::uint64_t most = 0;
   for (const Sample& stretch : series.passes) most = std::max(most, stretch.count());
@@ -67,25 +100,25 @@ void summarize_soak(const Domain& domain, const Series& series, Inquiry& inquiry
   if (medians.size() < 2) return;
   const auto [least, greatest] = std::ranges::minmax(medians);
   const auto words = [&](double value) { return reading_words(series.test, value); };
-  inquiry.analysis.pattern_summary.push_back(fmt::format(
+  figures.summary.pattern_summary.push_back(fmt::format(
       "Soak, {}: over {} stretches of time the median went from {} to {}, and stayed between {} and {}.",
       scope_words(domain, series), medians.size(), words(medians.front()), words(medians.back()),
       words(least), words(greatest)));
   const double change = medians.back() / medians.front() - 1;
-  if (domain.context.software || (is_latency(series.test) ? change : -change) < drift_share) return;
-  inquiry.notes.push_back(fmt::format("During the soak, {} got {} worse: check temperatures and throttling.",
+  if (domain.context.software || (is_latency(series.test) ? change : -change) < threshold::soak_sag) return;
+  figures.notes.push_back(fmt::format("During the soak, {} got {} worse: check temperatures and throttling.",
                                       scope_words(domain, series), percent(std::abs(change))));
 }
 
-void summarize_background(const Domain& domain, const Series& series, Inquiry& inquiry) {
+void summarize_background(const Domain& domain, const Series& series, Figures& figures) {
   Sample quiet;
-  for (const Swept& swept : series.cells) quiet.add(swept.value);
+  for (const Swept& swept : series.cells) quiet.add(swept.mean);
   const Sample& loaded = series.beside_background;
   if (loaded.count() == 0 || quiet.count() == 0) return;
-  inquiry.analysis.loaded_against_quiet.push_back({domain.readings.rail.value_or(0), series.test,
-                                                   Load::background, loaded.count(), loaded.median(),
-                                                   quiet.median()});
-  inquiry.analysis.pattern_summary.push_back(fmt::format(
+  figures.summary.loaded_against_quiet.push_back({domain.readings.rail.value_or(0), series.test,
+                                                  Load::background, loaded.count(), loaded.median(),
+                                                  quiet.median()});
+  figures.summary.pattern_summary.push_back(fmt::format(
       "Beside {} traffic, {}: {} against {} quiet, a ratio of {:.2f}; the worst twentieth is above {}.",
       name_of(domain.context.info.settings.plan.background), scope_words(domain, series),
       reading_words(series.test, loaded.median()), reading_words(series.test, quiet.median()),
@@ -146,21 +179,22 @@ std::string curve_summary(const SizeCurve& curve) {
 
 }  // namespace
 
-void summarize_pattern(const Domain& domain, const Series& series, Inquiry& inquiry) {
-  std::vector<std::string>& summary = inquiry.analysis.pattern_summary;
+void summarize_pattern(const Domain& domain, const Series& series, Figures& figures) {
+  std::vector<std::string>& summary = figures.summary.pattern_summary;
   const Pattern pattern = domain.context.info.settings.plan.pattern;
   const bool has_flows = !is_latency(series.test) &&
                          std::ranges::any_of(series.cells, [](const Swept& one) { return one.count > 0; });
   if (!series.incasts.empty()) summary.push_back(incast_summary(domain, series));
   if (has_flows && (pattern == Pattern::ring || pattern == Pattern::bisection))
     summary.push_back(throughput_summary(domain, series, pattern));
-  summarize_soak(domain, series, inquiry);
-  summarize_background(domain, series, inquiry);
+  summarize_losses(domain, series, figures);
+  summarize_soak(domain, series, figures);
+  summarize_background(domain, series, figures);
 }
 
-void fit_curves(Inquiry& inquiry) {
+void fit_curves(Figures& figures) {
   std::map<std::pair<std::int32_t, Test>, SizeCurve> curves;
-  for (const SeriesSummary& series : inquiry.analysis.series) {
+  for (const SeriesSummary& series : figures.summary.series) {
     if (series.values.count == 0 || series.size_bytes == 0) continue;
     SizeCurve& curve =
         curves.try_emplace({series.rail, series.test}, SizeCurve{series.rail, series.test}).first->second;
@@ -174,9 +208,9 @@ void fit_curves(Inquiry& inquiry) {
     if (curve.medians.size() > 2) {
       fit_line(curve);
       read_off_plateau(curve);
-      inquiry.analysis.pattern_summary.push_back(curve_summary(curve));
+      figures.summary.pattern_summary.push_back(curve_summary(curve));
     }
-    inquiry.analysis.curves.push_back(std::move(curve));
+    figures.summary.curves.push_back(std::move(curve));
   }
 }
 

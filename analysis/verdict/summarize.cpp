@@ -4,7 +4,7 @@
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
-#include "inquiry.hpp"
+#include "study.hpp"
 #include "wording.hpp"
 
 // The figures of one rail, which judge nothing.
@@ -13,18 +13,18 @@ namespace {
 
 constexpr std::size_t worst_pairs_shown = 3;
 
-std::string class_name(std::size_t level, std::size_t levels) {
-  if (level == 0) return "same leaf";
-  if (level > levels) return "not placed";
-  if (level == levels) return levels == 1 ? "across leaves" : "across the top level";
-  return fmt::format("within level {}", level + 1);
+std::string class_name(const Layout& layout, std::size_t hops) {
+  if (hops == 0) return "same leaf";
+  if (!layout.inferred) return fmt::format("across {} switches", hops + 1);
+  if (hops == layout.levels()) return hops == 1 ? "across leaves" : "across the top level";
+  return fmt::format("within level {}", hops + 1);
 }
 
 void add_cells(const Domain& domain, const Series& series, SeriesSummary& summary) {
   std::array<Sample, max_classes> by_class;
   const double sign = is_latency(series.test) ? 1 : -1;
   for (Cell cell = 0; cell < series.cells.size(); ++cell) {
-    const float value = series.cells[cell].value;
+    const float value = series.cells[cell].mean;
     if (!known(value) ||
         (!domain.readings.rail && domain.context.endpoint(domain.readings.src(cell)).rail != summary.rail))
       continue;
@@ -38,8 +38,7 @@ void add_cells(const Domain& domain, const Series& series, SeriesSummary& summar
   }
   for (std::uint32_t level = 0; level < max_classes; ++level) {
     if (by_class[level].count() == 0) continue;
-    summary.hop_classes.push_back(
-        {level, class_name(level, domain.layout.levels()), by_class[level].distribution()});
+    summary.hop_classes.push_back({level, class_name(domain.layout, level), by_class[level].distribution()});
   }
 }
 
@@ -50,7 +49,8 @@ SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally&
   if (!is_latency(key.test)) {
     std::vector<float> nominal;
     for (const EndpointId id : domain.context.endpoints_on(key.rail))
-      nominal.push_back(domain.context.nominal_gbps[id]);
+      nominal.push_back(domain.context.rates[id].expected_gbps);
+    std::erase(nominal, 0.0F);
     if (const double gbps = median_of(nominal); gbps > 0) summary.allowed_gbps = gbps;
     if (key.size_bytes > 0) summary.messages_per_second = summary.values.median * 1e9 / 8 / key.size_bytes;
   }
@@ -60,7 +60,7 @@ SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally&
   return summary;
 }
 
-void list_groups(const Domain& domain, std::int32_t rail, Inquiry& inquiry) {
+void list_groups(const Domain& domain, std::int32_t rail, Figures& figures) {
   RailGroups groups{.rail = rail, .inferred = domain.layout.inferred};
   for (std::size_t level = 0; level < domain.layout.levels(); ++level) {
     groups.levels.emplace_back();
@@ -71,74 +71,71 @@ void list_groups(const Domain& domain, std::int32_t rail, Inquiry& inquiry) {
         if (domain.context.endpoint(id).rail == rail) ids.push_back(id);
       }
       if (ids.empty()) continue;
-      if (level == 0) inquiry.leaves.push_back(ids);
       groups.levels.back().push_back(std::move(ids));
     }
   }
-  inquiry.analysis.groups.push_back(std::move(groups));
+  figures.summary.groups.push_back(std::move(groups));
 }
 
-void count_pairs(const Domain& domain, Inquiry& inquiry) {
+void count_pairs(const Domain& domain, Figures& figures) {
   const Readings& readings = domain.readings;
-  Coverage& coverage = inquiry.analysis.coverage;
+  Coverage& coverage = figures.summary.coverage;
   for (Cell cell = 0; cell < readings.states.size(); ++cell) {
     const CellState& state = readings.states[cell];
+    coverage.pairs_old += state.ok && state.old ? 1 : 0;
     coverage.pairs_retested += state.retested ? 1 : 0;
     coverage.pairs_measured += state.ok && (state.swept || state.skipped) ? 1 : 0;
-    if (!readings.rail) {
-      inquiry.crosses_rails |= domain.context.endpoint(readings.src(cell)).rail !=
+    if (!readings.rail && state.swept) {
+      figures.crosses_rails |= domain.context.endpoint(readings.src(cell)).rail !=
                                domain.context.endpoint(readings.dst(cell)).rail;
     }
     if (state.ok || readings.failures.contains(cell) || !(state.skipped || state.unsupported)) continue;
     ++coverage.pairs_skipped;
-    inquiry.pairs_left_out += state.skipped ? 1 : 0;
+    figures.pairs_left_out += state.skipped ? 1 : 0;
   }
   for (const auto& entry : readings.failures) {
     const CellState& state = readings.states[entry.first];
     if (state.ok && (state.swept || state.skipped) && !entry.second.recovered) --coverage.pairs_measured;
-    coverage.pairs_failed += entry.second.recovered ? 0 : 1;
+    coverage.pairs_failed += entry.second.recovered || !(state.swept || state.skipped) ? 0 : 1;
   }
-  const auto was_tried = [&](Cell cell) {
-    return readings.states[cell].ok || readings.failures.contains(cell);
-  };
-  for (const Part& part : domain.layout.parts) {
-    if (part.kind != FindingKind::link) continue;
-    if (std::ranges::any_of(part.sides[0], was_tried) || std::ranges::any_of(part.sides[1], was_tried))
-      inquiry.covered_cables.insert(part.id);
-  }
+  for (const std::int64_t round : readings.last_ok_round)
+    figures.last_ok_round = std::max(figures.last_ok_round, round);
+  if (!domain.layout.routed()) return;
+  figures.covered_cables.resize(domain.context.map->fabric().cables.size());
+  for (const LinkId link : domain.layout.route_links) figures.covered_cables[cable_of(link)] = true;
 }
 
-void add_reading_notes(const Domain& domain, Inquiry& inquiry) {
+void add_reading_notes(const Domain& domain, Figures& figures) {
   const std::string where = domain.readings.rail ? fmt::format(" on rail {}", *domain.readings.rail) : "";
   for (const auto& [test, unsupported] : domain.readings.unsupported) {
     const bool ran = std::ranges::count(domain.readings.series, test, &Series::test) > 0;
     const std::vector<std::string> names =
         domain.context.names({unsupported.lacking.begin(), unsupported.lacking.end()});
-    inquiry.notes.push_back(fmt::format("{} did not run for {}{}: {}{}.", name_of(test),
+    figures.notes.push_back(fmt::format("{} did not run for {}{}: {}{}.", name_of(test),
                                         ran ? "some pairs" : "any pair", where, describe(unsupported.outcome),
                                         names.empty() ? "" : " at " + some_of(names, 3)));
   }
   if (domain.readings.unusable_rows > 0) {
-    inquiry.notes.push_back(fmt::format("Left out{}: {} marked ok without a positive value.", where,
+    figures.notes.push_back(fmt::format("Left out{}: {} marked ok without a positive value.", where,
                                         counted(domain.readings.unusable_rows, "row")));
   }
   if (domain.layout.untraced_pairs > 0) {
-    inquiry.notes.push_back(fmt::format("The routes do not give the path of {}{}.",
+    figures.notes.push_back(fmt::format("The routes do not give the path of {}{}.",
                                         counted(domain.layout.untraced_pairs, "pair"), where));
   }
 }
 
 }  // namespace
 
-void summarize_domain(const Domain& domain, Inquiry& inquiry) {
+void summarize_domain(const Domain& domain, Figures& figures) {
   for (const auto& [key, tally] : domain.readings.tallies)
-    inquiry.analysis.series.push_back(summary_of(domain, key, tally));
+    figures.summary.series.push_back(summary_of(domain, key, tally));
   for (const std::int32_t rail : domain.context.rails) {
-    if (domain.readings.rail.value_or(rail) == rail) list_groups(domain, rail, inquiry);
+    if (domain.readings.rail.value_or(rail) == rail) list_groups(domain, rail, figures);
   }
-  count_pairs(domain, inquiry);
-  add_reading_notes(domain, inquiry);
-  for (const Series& series : domain.readings.series) summarize_pattern(domain, series, inquiry);
+  count_pairs(domain, figures);
+  add_reading_notes(domain, figures);
+  for (const Series& series : domain.readings.series) summarize_pattern(domain, series, figures);
 }
 
 }  // namespace fabscope::verdict

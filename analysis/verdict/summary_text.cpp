@@ -4,14 +4,14 @@
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
+#include "fabscope/observations/statistics.hpp"
 #include "fabscope/verdict/analysis.hpp"
-#include "statistics.hpp"
 #include "wording.hpp"
 
 namespace fabscope {
 namespace {
 
-using verdict::known;
+using observed::known;
 
 std::string method_words(const Settings& settings) {
   const PlanSettings& plan = settings.plan;
@@ -70,14 +70,14 @@ std::string worst_line(const RunInfo& run, const SeriesSummary& series) {
 
 }  // namespace
 
-std::string summary_text(const RunInfo& run, const Analysis& analysis) {
-  std::string text = coverage_lines(run, analysis.coverage);
-  if (!analysis.series.empty())
+std::string summary_text(const RunInfo& run, const RunSummary& summary) {
+  std::string text = coverage_lines(run, summary.coverage);
+  if (!summary.series.empty())
     text +=
         fmt::format("\nRail  {:<10} {:>8} {:>11} {:>11} {:>11}\n", "Test", "Size", "Least", "Median", "Most");
-  for (const SeriesSummary& series : analysis.series) text += series_line(series) + worst_line(run, series);
-  if (!analysis.pattern_summary.empty()) text += '\n';
-  for (const std::string& line : analysis.pattern_summary) text += printable(line) + '\n';
+  for (const SeriesSummary& series : summary.series) text += series_line(series) + worst_line(run, series);
+  if (!summary.pattern_summary.empty()) text += '\n';
+  for (const std::string& line : summary.pattern_summary) text += printable(line) + '\n';
   return text + '\n';
 }
 

@@ -11,8 +11,8 @@ namespace {
 class AnalysisJudge final : public Judge {
  public:
   [[nodiscard]] std::unique_ptr<Planner> plan_retest(const RunSource& run, const RunInputs& inputs,
-                                                     unsigned wave, double /*spent_seconds*/) const override {
-    return wave == 0 ? make_retest_planner(run, analysis_options_of(inputs)) : nullptr;
+                                                     unsigned wave, double spent_seconds) const override {
+    return fabscope::plan_retest(run, analysis_options_of(inputs), wave, spent_seconds);
   }
 
   [[nodiscard]] RetestTargets retest_targets(const RunSource& run, const RunInputs& inputs) const override {
@@ -25,7 +25,7 @@ class AnalysisJudge final : public Judge {
   [[nodiscard]] Judgement judge(const RunSource& run, const RunInputs& inputs) const override {
     const Analysis analysis = analyze_run(run, analysis_options_of(inputs));
     return {analysis.assessment,
-            summary_text(run.info(), analysis) + '\n' + assessment_text(analysis.assessment)};
+            summary_text(run.info(), analysis.runs.front()) + '\n' + assessment_text(analysis.assessment)};
   }
 };
 

@@ -1,10 +1,14 @@
 #include "analysis_options.hpp"
 
+#include <algorithm>
+#include <thread>
+
 #include <unordered_map>
 
 #include "fabscope/fabric/cabling.hpp"
 #include "fabscope/fabric/files.hpp"
 #include "fabscope/spec/spec.hpp"
+#include "fabscope/store/run_reader.hpp"
 #include "fabscope/verdict/screening.hpp"
 
 namespace fabscope::cli {
@@ -68,6 +72,14 @@ RunInputs given_inputs(const AnalysisFlags& flags, const Fabric* stored) {
   return inputs;
 }
 
+// Rank 0 of a sweep takes one rail at a time, to spare its memory.
+AnalysisOptions for_offline_use(const RunInputs& inputs) {
+  constexpr unsigned most_rails_at_once = 4;
+  AnalysisOptions options = analysis_options_of(inputs);
+  options.rails_at_once = std::clamp(std::thread::hardware_concurrency(), 1U, most_rails_at_once);
+  return options;
+}
+
 }  // namespace
 
 void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags) {
@@ -112,7 +124,7 @@ AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vec
   for (const std::string& path : run_paths) stored.fill_from(read_run_inputs(path));
   RunInputs inputs = given_inputs(flags, stored.fabric.get());
   inputs.fill_from(stored);
-  return analysis_options_of(inputs);
+  return for_offline_use(inputs);
 }
 
 std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& flags,
@@ -129,9 +141,13 @@ std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& 
     RunInputs inputs = given;
     inputs.fill_from(own);
     inputs.fill_from(borrowed);
-    options.push_back(analysis_options_of(inputs));
+    options.push_back(for_offline_use(inputs));
   }
   return options;
+}
+
+OpenRuns::OpenRuns(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) named.push_back({path, sources.emplace_back(open_run(path)).get()});
 }
 
 }  // namespace fabscope::cli

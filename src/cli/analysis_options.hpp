@@ -1,11 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "fabscope/cli/command.hpp"
 #include "fabscope/store/run_inputs.hpp"
-#include "fabscope/verdict/options.hpp"
+#include "fabscope/verdict/analysis.hpp"
 
 namespace fabscope::cli {
 
@@ -36,5 +37,13 @@ AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vec
 // Hosts left out of one job and its doctor's findings say nothing about another, and are not borrowed.
 std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& flags,
                                                            const std::vector<std::string>& run_paths);
+
+// Result files, open for one verdict.
+struct OpenRuns {
+  explicit OpenRuns(const std::vector<std::string>& paths);
+
+  std::vector<std::unique_ptr<RunSource>> sources;
+  std::vector<NamedRun> named;
+};
 
 }  // namespace fabscope::cli

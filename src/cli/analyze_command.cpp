@@ -53,15 +53,13 @@ ExitStatus analyze_files(const AnalyzeRequest& request, const Invocation& invoca
         fmt::format("--json and --format {} ask for different outputs", name_of(request.format)));
   }
   const AnalysisOptions options = load_analysis_options(request.flags, request.paths);
-  std::vector<NamedAnalysis> runs;
+  const OpenRuns runs(request.paths);
+  const Analysis analysis = analyze_runs(runs.named, options);
   std::string summaries;
-  for (const std::string& path : request.paths) {
-    const std::unique_ptr<RunSource> run = open_run(path);
-    runs.push_back({path, analyze_run(*run, options)});
-    if (request.paths.size() > 1) summaries += printable(path) + ": ";
-    summaries += summary_text(run->info(), runs.back().analysis);
+  for (std::size_t index = 0; index < runs.named.size(); ++index) {
+    if (runs.named.size() > 1) summaries += printable(runs.named[index].name) + ": ";
+    summaries += summary_text(runs.named[index].source->info(), analysis.runs[index]);
   }
-  const Analysis analysis = combine_analyses(runs);
   if (invocation.given.contains("junit")) write_junit(request.junit_path, analysis.assessment);
   std::fputs(verdict_in(request.json ? VerdictFormat::json : request.format, summaries, analysis).c_str(),
              stdout);

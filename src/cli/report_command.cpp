@@ -54,7 +54,8 @@ void write_page(const std::string& path, const std::string& page) {
 
 std::string file_name_of(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-Baseline compare_with(const ReportRequest& request, const ReportedRun& run, const AnalysisOptions& current) {
+Baseline compare_with(const ReportRequest& request, const ReportInput& input,
+                      const AnalysisOptions& current) {
   const std::string& path = request.baseline;
   const std::unique_ptr<RunSource> old_run = open_run(path);
   // The hosts left out of this job, and its host checks, say nothing about the earlier one.
@@ -62,27 +63,25 @@ Baseline compare_with(const ReportRequest& request, const ReportedRun& run, cons
   flags.excluded = flags.doctor = "";
   AnalysisOptions options = load_analysis_options_of_each(flags, {path, request.paths.front()}).front();
   if (current.spec) options.spec = current.spec;  // a looser spec repairs nothing
-  return {file_name_of(path), diff_runs(*old_run, analyze_run(*old_run, options), *run.source, run.analysis)};
+  const RunSource& run = *input.runs.front().source;
+  return {file_name_of(path), diff_runs(*old_run, analyze_run(*old_run, options), run,
+                                        input.runs.size() == 1 ? input.analysis : analyze_run(run, current))};
 }
 
 ExitStatus write_report(const ReportRequest& request, const Invocation& invocation) {
   check_page_path(request.output);
   const AnalysisOptions options = load_analysis_options(request.flags, request.paths);
-  std::vector<std::unique_ptr<RunSource>> sources;
-  std::vector<NamedAnalysis> analyses;
-  ReportInput input{.command_line = invocation.command_line};
-  for (const std::string& path : request.paths) {
-    const RunSource& run = *sources.emplace_back(open_run(path));
-    analyses.push_back({path, analyze_run(run, options)});
-    input.runs.push_back({file_name_of(path), &run, analyses.back().analysis});
-  }
-  input.assessment = combine_analyses(analyses).assessment;
-  if (invocation.given.contains("baseline"))
-    input.baseline = compare_with(request, input.runs.front(), options);
+  const OpenRuns runs(request.paths);
+  ReportInput input{.analysis = analyze_runs(runs.named, options), .command_line = invocation.command_line};
+  for (std::size_t index = 0; index < runs.named.size(); ++index)
+    input.runs.push_back(
+        {file_name_of(runs.named[index].name), runs.named[index].source, input.analysis.runs[index]});
+  if (invocation.given.contains("baseline")) input.baseline = compare_with(request, input, options);
   write_page(request.output, report_html(input));
-  fmt::print(stderr, "Wrote {}: {}, {}\n", printable(request.output), name_of(input.assessment.verdict),
-             counted(input.assessment.findings.size(), "finding"));
-  return exit_status_of(input.assessment.verdict);
+  fmt::print(stderr, "Wrote {}: {}, {}\n", printable(request.output),
+             name_of(input.analysis.assessment.verdict),
+             counted(input.analysis.assessment.findings.size(), "finding"));
+  return exit_status_of(input.analysis.assessment.verdict);
 }
 
 }  // namespace

@@ -30,17 +30,10 @@ struct SlotProfile {
   [[nodiscard]] auto kind() const { return std::pair(link_layer, software); }
 };
 
-bool same_adapter(const Endpoint& left, const Endpoint& right) {
-  const auto card = [](const Endpoint& port) {
-    return port.pci_address.substr(0, port.pci_address.rfind('.'));
-  };
-  return left.device == right.device || (!left.pci_address.empty() && card(left) == card(right));
-}
-
 bool is_beside_link(const Endpoint& port, std::size_t host, const std::vector<Slot>& slots) {
   return std::any_of(slots.begin(), slots.end(), [&](const Slot& slot) {
     const Endpoint* other = slot[host];
-    return other && other != &port && other->state != PortState::down && same_adapter(port, *other);
+    return other && other != &port && other->state != PortState::down && port.shares_adapter_with(*other);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "fabscope/plan/first_fit.hpp"
 #include "fabscope/plan/sweep_planner.hpp"
 #include "seating.hpp"
 
@@ -24,15 +25,6 @@ using Batch = std::vector<Pair>;
 constexpr std::uint64_t unordered_key(EndpointId one, EndpointId other) {
   return one < other ? std::uint64_t{one} << 32 | other : std::uint64_t{other} << 32 | one;
 }
-
-// Gives each item the lowest group in which no earlier item uses any of its resources.
-class FirstFit {
- public:
-  std::size_t place(std::span<const std::uint32_t> resources);
-
- private:
-  std::vector<std::vector<std::uint64_t>> used_;  // by 64 groups and resource, a bit for each group
-};
 
 // Batches in which each endpoint has one partner.
 std::vector<Batch> into_matchings(const Batch& pairs);

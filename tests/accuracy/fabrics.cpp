@@ -4,6 +4,8 @@
 
 #include "draws.hpp"
 
+#include "fabscope/observations/thresholds.hpp"
+
 namespace fabscope::accuracy {
 namespace {
 
@@ -84,7 +86,12 @@ Scenario draw_fabric(Random& random, std::uint64_t seed, const FabricChoice& cho
   settings.physics = draw_physics(random);
   settings.routing =
       weighted<Routing>(random, {{Routing::fixed, 4}, {Routing::adaptive, 1}, {Routing::ecmp, 1}});
-  scenario.topology_given = one_in(random, 3);
+  // Beside a single leaf, a host behind a long hop reads exactly as a slow one. Only the topology tells.
+  const model::Physics& physics = settings.physics;
+  const double longest_hop_us =
+      2 * physics.switch_latency_us + 0.015 * physics.switch_cable_metres + physics.offset_us;
+  const bool lone_host = settings.shape.hosts == settings.shape.hosts_per_leaf + 1;
+  scenario.topology_given = one_in(random, 3) || (lone_host && longest_hop_us > threshold::path_latency_us);
   scenario.routes_given = settings.routing == Routing::fixed && one_in(random, 4);
   return scenario;
 }

@@ -104,19 +104,21 @@ MemoryRun measure(model::FabricModel& fabric, const AnalysisOptions& options, co
   run.run_info.flows_kept_apart = route && !is_load_pattern(plan.pattern);
 
   Recorder recorder(fabric, limits, run);
-  const bool swept =
-      recorder.run(*make_sweep_planner(run.info(), fabric, {.route = route}), plan.soak_seconds);
-  if (swept && limits.retest) recorder.run(*make_retest_planner(run, options));
+  bool going = recorder.run(*make_sweep_planner(run.info(), fabric, {.route = route}), plan.soak_seconds);
+  const double swept_seconds = fabric.elapsed_seconds();
+  for (unsigned wave = 0; going && limits.retest; ++wave) {
+    const std::unique_ptr<Planner> planner =
+        plan_retest(run, options, wave, fabric.elapsed_seconds() - swept_seconds);
+    going = planner && recorder.run(*planner);
+  }
   return run;
 }
 
 Judgement judge(std::span<const MemoryRun> runs, const AnalysisOptions& options) {
-  std::vector<NamedAnalysis> analyses;
-  for (const MemoryRun& run : runs)
-    analyses.push_back({"run " + std::to_string(analyses.size() + 1), analyze_run(run, options)});
-  Analysis analysis = combine_analyses(analyses);
-  return {std::move(analysis.assessment), std::move(analysis.good_hosts),
-          std::move(analysis.incomplete_because)};
+  std::vector<NamedRun> named;
+  for (const MemoryRun& run : runs) named.push_back({"run " + std::to_string(named.size() + 1), &run});
+  Analysis analysis = analyze_runs(named, options);
+  return {std::move(analysis.assessment), std::move(analysis.good_hosts)};
 }
 
 RunDiff compare(const MemoryRun& before, const MemoryRun& after, const AnalysisOptions& options) {

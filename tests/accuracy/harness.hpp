@@ -25,7 +25,6 @@ MemoryRun measure(model::FabricModel& fabric, const AnalysisOptions& options, co
 struct Judgement {
   Assessment assessment;
   std::vector<std::string> good_hosts;
-  std::vector<std::string> incomplete_because;
 };
 
 // One verdict over the runs of one cluster.

@@ -252,7 +252,8 @@ TEST(AnotherFile, ProvesOnlyWhatItMeasures) {
           ASSERT_EQ(verdict_on({few_hosts, *unproven}), "incomplete");
         }
         ASSERT_EQ(verdict_on({sample, stopped}), "incomplete");
-        ASSERT_EQ(verdict_on({sample, whole}), verdict_on({whole}));
+        ASSERT_EQ(verdict_on({sample, whole}), verdict_on({whole}))
+            << assessment_text(judge(std::vector{sample, whole}, options).assessment);
         ASSERT_EQ(verdict_on({latency, whole}), verdict_on({whole}));
       });
 }

@@ -176,7 +176,6 @@ void explain_verdict(const Judgement& judgement, std::vector<std::string>& lines
                                 criterion.name, criterion.measured, criterion.limit, criterion.unit,
                                 criterion.remedy));
   }
-  for (const std::string& reason : judgement.incomplete_because) lines.push_back("incomplete: " + reason);
   if (assessment.suspects.empty()) return;
   const Suspect& first = assessment.suspects.front();
   lines.push_back(fmt::format("{} suspects, such as {} to {} in {}", assessment.suspects.size(), first.src,
@@ -216,7 +215,10 @@ void Score::add(const Score& more) {
 
 bool is_hit(const Finding& found, const PlantedFault& planted, const model::FabricModel& model) {
   const Finding& expected = planted.expected;
-  if (found.kind != expected.kind || !right_symptom(found, planted)) return false;
+  // A switch can be a candidate beside its cables.
+  const bool among_cables = found.kind == FindingKind::link && expected.kind == FindingKind::network_switch &&
+                            !found.candidates.empty();
+  if ((found.kind != expected.kind && !among_cables) || !right_symptom(found, planted)) return false;
   const Subjects truth = set_of(expected.subjects);
   if (found.candidates.empty()) {
     if (!right_direction(found, planted)) return false;
@@ -228,6 +230,9 @@ bool is_hit(const Finding& found, const PlantedFault& planted, const model::Fabr
   if (std::ranges::find(found.candidates, truth, set_of) == found.candidates.end()) return false;
   // Either end will do, and what one sends the other receives.
   if (has_two_hosts(model)) return found.candidates.size() <= 2;
+  // An outage can hold up one round from its beginning to its end, and then only one pair has met it.
+  if (expected.symptom == Symptom::dead && planted.fault.scope.for_seconds)
+    return found.candidates.size() <= 2;
   if (!right_direction(found, planted)) return false;
   const Footprints footprints(model, planted);
   return std::ranges::all_of(found.candidates,

@@ -111,7 +111,7 @@ def test_network_faults_with_topology_and_routes(fabscope, tmp_path, fault, kind
         ("--time-limit 2s", 3),
         ("--hosts 65 --adapters 2", 0),
         ("--adapters 2 --test write_bw", 0),
-        ("--test write_bw --no-retest", 0),
+        ("--test write_bw --no-retest", 3),
     ],
 )
 def test_collisions_of_one_host_are_no_fault(fabscope, tmp_path, flags, status):

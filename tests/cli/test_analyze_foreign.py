@@ -70,13 +70,13 @@ def write_fabric(
 
 @pytest.fixture
 def findings_of(fabscope, tmp_path):
-    def analyze(**fabric):
+    def analyze(unsettled=False, **fabric):
         write_fabric(tmp_path / "in.csv", **fabric)
         (tmp_path / "run.h5").unlink(missing_ok=True)
         assert fabscope("import", tmp_path / "in.csv", "-o", tmp_path / "run.h5").returncode == 0
         done = fabscope("analyze", tmp_path / "run.h5", "--json")
         found = json.loads(done.stdout)["findings"]
-        assert done.returncode == (1 if found else 0)
+        assert done.returncode == (1 if found else 3 if unsettled else 0)
         return sorted((f["kind"], f["symptom"], f["direction"], sorted(f["subjects"])) for f in found)
 
     return analyze
@@ -102,11 +102,18 @@ GROUP_2 = [name(host) for host in sorted(LEAF_2)]
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
-def test_healthy_fabric_passes(findings_of, condition):
-    assert findings_of(**CONDITIONS[condition]) == []
+def test_healthy_fabric_passes_unless_its_collisions_were_never_retested(findings_of, condition):
+    assert findings_of(unsettled=condition in ("crowded", "crowded-bare"), **CONDITIONS[condition]) == []
 
 
-@pytest.mark.parametrize("condition", CONDITIONS)
+def test_without_leaves_a_slow_port_among_collisions_is_unproven(findings_of, fabscope, tmp_path):
+    found = findings_of(cap=three_bad_ports, **CONDITIONS["crowded-bare"])
+    assert found == [("port", "dead", None, [name(30)])]
+    good = fabscope("analyze", tmp_path / "run.h5", "--format", "good-hosts").stdout
+    assert good.strip() == "n[000-004,006-029,031-040,042-047]"
+
+
+@pytest.mark.parametrize("condition", sorted(CONDITIONS.keys() - {"crowded-bare"}))
 def test_ports_are_named_with_their_direction(findings_of, condition):
     assert findings_of(cap=three_bad_ports, **CONDITIONS[condition]) == [
         ("port", "dead", None, [name(30)]),

@@ -208,5 +208,5 @@ def test_a_flapping_port_between_two_hosts_has_candidates(cases):
     ((_, _, victim),), (finding,) = cases.planted, verdict.findings
     assert finding["symptom"] == "flapping"
     # The port's own counters may settle which end it is.
-    assert [victim] in finding["candidates"] or finding["subjects"] == [victim], verdict
+    assert [victim] in finding.get("candidates", [finding["subjects"]]), verdict
     assert not verdict.good_hosts & hosts_of([victim])

@@ -120,6 +120,12 @@ struct Endpoint {
     return link_layer == LinkLayer::tcp || (software && link_layer != LinkLayer::infiniband);
   }
 
+  // Of two ports of one host: they are one device, or two functions of one PCI card.
+  [[nodiscard]] bool shares_adapter_with(const Endpoint& other) const {
+    const auto card = [](const std::string& address) { return address.substr(0, address.rfind('.')); };
+    return device == other.device || (!pci_address.empty() && card(pci_address) == card(other.pci_address));
+  }
+
   // "cn0007/mlx5_1:1", or the host alone where there is no device.
   [[nodiscard]] std::string name() const {
     return device.empty() ? host : host + '/' + device + ':' + std::to_string(port);

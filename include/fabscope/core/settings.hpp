@@ -15,12 +15,6 @@ constexpr auto enum_names(Transport /*unused*/) { return std::array{"verbs", "cm
 enum class Connection : std::uint8_t { rc, uc, ud };
 constexpr auto enum_names(Connection /*unused*/) { return std::array{"rc", "uc", "ud"}; }
 
-constexpr bool can_carry(Connection connection, Test test) {
-  const bool sends = test == Test::send_lat || test == Test::send_bw;
-  const bool writes = test == Test::write_lat || test == Test::write_bw;
-  return connection == Connection::rc || sends || (writes && connection == Connection::uc);
-}
-
 enum class AtomicOperation : std::uint8_t { fetch_add, compare_swap };
 constexpr auto enum_names(AtomicOperation /*unused*/) { return std::array{"fetch_add", "compare_swap"}; }
 

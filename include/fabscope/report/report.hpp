@@ -13,7 +13,7 @@ namespace fabscope {
 struct ReportedRun {
   std::string file_name;
   const RunSource* source = nullptr;
-  Analysis analysis;
+  RunSummary summary;
 };
 
 struct Baseline {
@@ -23,7 +23,7 @@ struct Baseline {
 
 struct ReportInput {
   std::vector<ReportedRun> runs;  // at least one; the maps and the inventory are the first's
-  Assessment assessment;          // the one verdict over all of them
+  Analysis analysis;              // the one verdict over all of them
   std::optional<Baseline> baseline;
   std::string command_line;  // that asked for the report
 };

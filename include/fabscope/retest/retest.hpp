@@ -8,9 +8,10 @@
 
 namespace fabscope {
 
-// Measures the suspects of a finished sweep again: alone, and against known-good partners. It reads `run`
-// here and keeps no reference to it. Its rounds have Phase::retest and are bounded in number; with nothing
-// suspect there are none. It adds the rows of its own failed links in absorb().
-std::unique_ptr<Planner> make_retest_planner(const RunSource& run, const AnalysisOptions& options = {});
+// The next wave of the retest, counted from 0: what separates the leading hypotheses of `run`, and what it
+// has left unproven. Null once nothing is wanted, or the waves or their time are spent. It reads `run` here
+// and keeps no reference to it. Its rounds have Phase::retest, and absorb() adds the rows of failed links.
+std::unique_ptr<Planner> plan_retest(const RunSource& run, const AnalysisOptions& options, unsigned wave,
+                                     double spent_seconds);
 
 }  // namespace fabscope

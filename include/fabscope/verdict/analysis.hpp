@@ -6,18 +6,11 @@
 #include <vector>
 
 #include "fabscope/core/run_source.hpp"
+#include "fabscope/diagnosis/diagnosis.hpp"
 #include "fabscope/verdict/options.hpp"
 #include "fabscope/verdict/summary.hpp"
 
 namespace fabscope {
-
-struct OrderedPair {
-  EndpointId src = 0;
-  EndpointId dst = 0;
-  auto operator<=>(const OrderedPair&) const = default;
-};
-
-inline constexpr std::size_t max_listed_pairs = 20000;
 
 // The measurements that a finding explains.
 struct FindingScope {
@@ -35,42 +28,35 @@ struct FindingScope {
   bool for_a_while = false;  // it came and went
 };
 
+// Endpoints are those of the first run, then those that only later runs have.
 struct Analysis {
   Assessment assessment;
-  std::vector<FindingScope> scopes;             // one for each of assessment.findings
-  std::vector<std::string> incomplete_because;  // these are among the notes too
-  bool both_ways_at_once = false;            // so a slow direction also holds up the other's acknowledgements
-  bool below_least_coverage = false;         // the spec's
-  std::vector<std::string> good_hosts;       // measured, and neither at fault nor a candidate for it
-  std::vector<std::string> doubted_hosts;    // at fault, a candidate for it, or silent
-  std::vector<EndpointId> proven_endpoints;  // every criterion of theirs is met; sorted
-  Coverage coverage;
-  std::vector<SeriesSummary> series;  // by rail, test and size
-  std::vector<RailGroups> groups;     // by rail
-  std::vector<LoadComparison> loaded_against_quiet;
-  std::vector<SizeCurve> curves;
-  std::vector<RisenCounter> risen_counters;  // worst first
-  // What the pattern, the soak and the background load showed, a sentence each.
-  std::vector<std::string> pattern_summary;
+  std::vector<FindingScope> scopes;          // one for each of assessment.findings
+  std::vector<std::string> good_hosts;       // every port of theirs has met its criteria
+  std::vector<EndpointId> proven_endpoints;  // those ports; sorted
+  std::vector<RunSummary> runs;
   // What `sweep --retest` should measure again: every pair of these endpoints, and these pairs. They
   // failed, belong to a finding, or looked bad and were not cleared by a retest.
   std::vector<EndpointId> suspect_endpoints;
   std::vector<OrderedPair> suspect_pairs;
 };
 
-// Scans each rail and test once.
-Analysis analyze_run(const RunSource& run, const AnalysisOptions& options = {});
-
-struct NamedAnalysis {
+struct NamedRun {
   std::string name;
-  Analysis analysis;
+  const RunSource* source = nullptr;
 };
 
-// One verdict over several runs of one cluster, with each cause named once. It has the assessment, the hosts,
-// the widest coverage, and of each scope only hosts_at_fault. For one run it is that run's analysis.
-Analysis combine_analyses(const std::vector<NamedAnalysis>& runs);
+// One verdict over the runs of one cluster, with each cause named once. Throws InputError for a run that
+// shares no host with the others.
+Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& options = {});
+inline Analysis analyze_run(const RunSource& run, const AnalysisOptions& options = {}) {
+  return analyze_runs({{"", &run}}, options);
+}
+
+// What would settle the run's hypotheses and prove what it owes. Empty once the retest can do no more.
+std::vector<diagnosis::Recheck> wanted_rechecks(const RunSource& run, const AnalysisOptions& options);
 
 // What was measured on what, the figures per rail and the pattern's summary; assessment_text() follows it.
-std::string summary_text(const RunInfo& run, const Analysis& analysis);
+std::string summary_text(const RunInfo& run, const RunSummary& summary);
 
 }  // namespace fabscope

@@ -5,21 +5,10 @@
 #include <vector>
 
 #include "fabscope/core/measurement.hpp"
+#include "fabscope/observations/distribution.hpp"
 
 // The figures of an analysis. Latency is in microseconds and bandwidth in Gb/s; NaN is no value.
 namespace fabscope {
-
-// Of the sweep's readings, one for each pair.
-struct Distribution {
-  std::uint64_t count = 0;
-  double min = no_value;
-  double p05 = no_value;
-  double p25 = no_value;
-  double median = no_value;
-  double p75 = no_value;
-  double p95 = no_value;
-  double max = no_value;
-};
 
 // Pairs are ordered, and each counts once however many tests and sizes it ran.
 struct Coverage {
@@ -32,6 +21,7 @@ struct Coverage {
   std::uint64_t pairs_failed = 0;
   std::uint64_t pairs_skipped = 0;  // for a named fault, or unsupported
   std::uint64_t pairs_retested = 0;
+  std::uint64_t pairs_old = 0;     // measured only before the last --retest
   std::uint64_t switch_links = 0;  // switch-to-switch cables; 0 without routes
   std::uint64_t switch_links_covered = 0;
   std::vector<std::string> not_covered;  // "cross-rail paths", "GPU memory", ...
@@ -99,6 +89,17 @@ struct RisenCounter {
   std::uint64_t rise = 0;
   bool saturated = false;  // the true rise may be larger
   bool is_error = false;   // false: congestion, which a healthy loaded fabric shows too
+};
+
+struct RunSummary {
+  Coverage coverage;
+  std::vector<SeriesSummary> series;  // by rail, test and size
+  std::vector<RailGroups> groups;     // by rail
+  std::vector<LoadComparison> loaded_against_quiet;
+  std::vector<SizeCurve> curves;
+  std::vector<RisenCounter> risen_counters;  // worst first
+  // What the pattern, the soak and the background load showed, a sentence each.
+  std::vector<std::string> pattern_summary;
 };
 
 }  // namespace fabscope

@@ -109,6 +109,11 @@ struct Repair {
   Analysis was = passing();
   Analysis now = passing();
 
+  Repair() {
+    was.runs.resize(1);
+    now.runs.resize(1);
+  }
+
   [[nodiscard]] std::string outcome() const {
     Analysis old = was;
     old.assessment.findings = {finding};
@@ -202,10 +207,10 @@ TEST(Fixed, NeedsConditionsThatWouldShowItAgain) {
       },
       [](Repair& it) { it.after.snapshots.pop_back(); });
   expect_needs("routes", &Repair::make_it_a_cable,
-               [](Repair& it) { it.was.coverage.switch_links_covered = 8; });
+               [](Repair& it) { it.was.runs[0].coverage.switch_links_covered = 8; });
   expect_needs(
       "routes", [](Repair& it) { it.finding.kind = FindingKind::miscabled; },
-      [](Repair& it) { it.was.groups = {{.inferred = false}}; });
+      [](Repair& it) { it.was.runs[0].groups = {{.inferred = false}}; });
   expect_needs(
       "checks", [](Repair& it) { it.finding.check = "link-rate"; },
       [](Repair& it) { it.after.run_info.origin = Origin::imported; });

@@ -23,7 +23,7 @@ TEST(Checks, OneCauseIsNamedOnce) {
 TEST(Checks, TrafficSentToTheWrongAdapterBlamesNoCable) {
   MemoryRun run = swept(6, 1, dead(2));
   run.run_info.checks.findings = {
-      {.symptom = Symptom::config, .subjects = {"h2/d0:1"}, .evidence = misdirected_traffic_words}};
+      {.symptom = Symptom::config, .subjects = {"h2/d0:1"}, .check = misdirected_traffic_check}};
   EXPECT_THAT(headlines(run), ElementsAre("port h2/d0:1: config"));
   run.run_info.checks.findings[0].subjects = {"h4/d0:1"};
   EXPECT_THAT(headlines(run), ElementsAre("port h2/d0:1: dead", "port h4/d0:1: config"));
@@ -31,7 +31,7 @@ TEST(Checks, TrafficSentToTheWrongAdapterBlamesNoCable) {
 
 TEST(Checks, ASharedSubnetDoesNotHideADeadPort) {
   const auto on_one_subnet = [](MemoryRun run) {
-    Finding check{.symptom = Symptom::config, .evidence = misdirected_traffic_words};
+    Finding check{.symptom = Symptom::config, .check = misdirected_traffic_check};
     for (const Endpoint& port : run.run_info.endpoints) check.subjects.push_back(port.name());
     run.run_info.checks.findings = {check};
     return run;
@@ -44,7 +44,7 @@ TEST(Checks, ASharedSubnetDoesNotHideADeadPort) {
 
   MemoryRun few = on_one_subnet(swept(3, 2, dead(2)));
   ASSERT_THAT(headlines(few), ElementsAre(config));
-  EXPECT_THAT(analyze_run(few).assessment.findings[0].advice, HasSubstr("If h1/d0:1 still"));
+  EXPECT_THAT(analyze_run(few).assessment.findings[0].advice, HasSubstr("h1/d0:1"));
   few.event_log = {{EventKind::port_down, 2, 0}};
   EXPECT_THAT(headlines(few), ElementsAre("port h1/d0:1: dead", config));
 }

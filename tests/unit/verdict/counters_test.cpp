@@ -5,12 +5,8 @@
 namespace fabscope::scripted {
 namespace {
 
-using testing::AllOf;
-using testing::Contains;
 using testing::ElementsAre;
-using testing::HasSubstr;
 using testing::IsEmpty;
-using testing::Not;
 
 TEST(Counters, OnlyTheLossyPortIsNamed) {
   MemoryRun run = cluster(3, 1, true);
@@ -28,29 +24,32 @@ TEST(Counters, CongestionIsNoErrorAndTheSpecSetsLimits) {
   rise(run, 2, "symbol_error", 3);
   EXPECT_THAT(headlines(run), IsEmpty());
   EXPECT_THAT(headlines(run, with({.counters = {{"symbol_error", 0}}})), ElementsAre("port h2/d0:1: errors"));
-  EXPECT_THAT(analyze_run(run, with({.counters = {{"symbol_eror", 0}}})).coverage.not_covered,
-              Contains("the spec's symbol_eror"));
+  EXPECT_EQ(
+      criterion(analyze_run(run, with({.counters = {{"symbol_eror", 0}}})), "counters.symbol_eror").result,
+      CriterionResult::unproven);
 }
 
-TEST(Counters, RoundsAfterTheLastReadingAreNoted) {
+TEST(Counters, ABaselineProvesNothingAndUnreadRoundsAreNoted) {
   MemoryRun run = swept(6);
   const auto read = [&](std::uint32_t round, bool baseline) {
-    run.snapshots.push_back({1, round, 30.0 * round, baseline, {{"symbol_error", 5}}});
-    return analyze_run(run, with({.counters = {{"symbol_error", 0}}}));
+    for (EndpointId id = 0; id < 6; ++id)
+      run.snapshots.push_back({id, round, 30.0 * round, baseline, {{"symbol_error", 5}}});
+    return criterion(analyze_run(run, with({.counters = {{"symbol_error", 0}}})), "counters.symbol_error")
+        .result;
   };
-  const Analysis only_baseline = read(0, true);
-  EXPECT_THAT(only_baseline.assessment.notes, Contains(HasSubstr("(h1/d0:1) have no closing reading")));
-  EXPECT_THAT(only_baseline.coverage.not_covered,
-              AllOf(Contains("error counters"), Contains("the spec's symbol_error")));
-  EXPECT_THAT(read(3, false).assessment.notes, Contains(HasSubstr("from round 3")));
+  EXPECT_EQ(read(0, true), CriterionResult::unproven);
+  EXPECT_EQ(read(3, false), CriterionResult::met);
+  const auto unseen = testing::Contains(testing::HasSubstr("round 3"));
+  EXPECT_THAT(analyze_run(run).assessment.notes, unseen);
+  read(6, false);
+  EXPECT_THAT(analyze_run(run).assessment.notes, testing::Not(unseen));
+  EXPECT_THAT(analyze_run(run).runs[0].pattern_summary, IsEmpty()) << "readings in mid-run make no soak";
 
-  const Analysis closed = read(6, false);
-  EXPECT_THAT(closed.assessment.notes, Not(Contains(HasSubstr("closing reading"))));
-  EXPECT_THAT(closed.pattern_summary, IsEmpty()) << "readings in mid-run make no soak";
-
-  run.snapshots.pop_back();
+  // A job was killed after round 3, and the next began with a new baseline.
+  run.snapshots.resize(12);
   read(5, true);
-  EXPECT_THAT(read(6, false).assessment.notes, Contains(HasSubstr("from round 3")));
+  read(6, false);
+  EXPECT_THAT(analyze_run(run).assessment.notes, unseen);
 }
 
 }  // namespace

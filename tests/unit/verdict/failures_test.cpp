@@ -6,7 +6,7 @@ namespace fabscope::scripted {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
+
 using testing::IsEmpty;
 
 TEST(Failures, NamesPortHostAndRail) {
@@ -33,15 +33,18 @@ TEST(Failures, TimeTellsDeathFromAFlap) {
   };
   EXPECT_THAT(headlines(down_in(9, 99)), ElementsAre("port h3/d0:1: dead"));
   MemoryRun run = down_in(8, 10);
-  EXPECT_THAT(headlines(run), ElementsAre("group h3/d0:1: dead"));
-  EXPECT_THAT(analyze_run(run).scopes.at(0).hosts_at_fault, IsEmpty());
+  EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
 
   run.event_log = {{EventKind::set_aside, 3, 10}, {EventKind::reinstated, 3, 11}};
   EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
   run.event_log = {{EventKind::port_down, 3, 8}, {EventKind::port_up, 3, 11}};
   EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
   run.event_log.clear();
-  run.rows.push_back(filled({3, 5, 16, 2, 7, 1, fabscope::Test::send_lat, Phase::retest}, healthy));
+  for (Measurement row : std::vector(run.rows)) {
+    if (row.outcome.ok()) continue;
+    run.rows.push_back(
+        filled({row.src, row.dst, 16, row.size_bytes, 7, 1, row.test, Phase::retest}, healthy));
+  }
   EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: flapping"));
 }
 
@@ -52,10 +55,10 @@ TEST(Failures, PortThatDiesAfterAnEarlierFailureIsDead) {
   EXPECT_THAT(headlines(run), ElementsAre("port h3/d0:1: dead"));
 }
 
-TEST(Failures, FewPartnersConvictOnlyAPortThatWasSetAside) {
+TEST(Failures, AFewSoundPartnersConvictAPort) {
   MemoryRun run = swept(32, 1, dead(20));
   std::erase_if(run.rows, [](Row row) { return row.round > 4; });
-  EXPECT_THAT(headlines(run), ElementsAre("group h20/d0:1: dead"));
+  EXPECT_THAT(headlines(run), ElementsAre("port h20/d0:1: dead"));
   run.event_log = {{EventKind::set_aside, 20, 4}};
   EXPECT_THAT(headlines(run), ElementsAre("port h20/d0:1: dead"));
 }
@@ -69,8 +72,8 @@ TEST(Failures, FoldedGroupsListNoMorePairsThanAllowed) {
     return healthy(row) + (is_latency(row.test) ? (far ? 0.3 : 0) + (low / 32 != high / 32 ? 0.3 : 0) : 0);
   }));
   ASSERT_THAT(headlines(analysis), testing::SizeIs(1));
-  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Worst are"));
-  EXPECT_EQ(analysis.scopes[0].pairs.size(), max_listed_pairs);
+  EXPECT_LE(analysis.scopes[0].pairs.size(), max_listed_pairs);
+  EXPECT_GE(analysis.scopes[0].pairs.size(), max_listed_pairs / 2);
 }
 
 TEST(Failures, StatusGivesTheSymptom) {

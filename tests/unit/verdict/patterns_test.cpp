@@ -32,8 +32,9 @@ TEST(Patterns, IncastIsJudgedOnFairnessAndNotOnItsShares) {
       return row.src == 2 ? share_of_h2 : (8 - share_of_h2) / 7;
     }));
   };
-  EXPECT_EQ(incast(1).assessment.verdict, Verdict::pass);
-  EXPECT_THAT(incast(1).pattern_summary, ElementsAre(HasSubstr("(Jain's index) is 1.00")));
+  EXPECT_THAT(headlines(incast(1)), IsEmpty());
+  EXPECT_EQ(criterion(incast(1), "fabric.incast").result, CriterionResult::met);
+  EXPECT_THAT(incast(1).runs[0].pattern_summary, ElementsAre(HasSubstr("(Jain's index) is 1.00")));
   EXPECT_THAT(headlines(incast(0.05)), ElementsAre("port h2/d0:1: slow (tx)"));
 }
 
@@ -46,7 +47,8 @@ TEST(Patterns, IncastMustFillTheLinkAndLoseNothing) {
 
 TEST(Patterns, UnfairIncastFailsWhereTheLeavesAreKnown) {
   MemoryRun run = incast_run([](Row row) { return row.src == (row.dst + 1) % 9 ? 6.6 : 0.2; });
-  EXPECT_THAT(analyze_run(run).assessment.notes, Contains(HasSubstr("is only 0.18")));
+  EXPECT_NEAR(criterion(analyze_run(run), "fabric.incast").measured, 0.18, 0.005);
+  EXPECT_EQ(verdict_of(run), Verdict::incomplete);
   EXPECT_THAT(headlines(run), IsEmpty());
 
   run = cluster(24);
@@ -58,7 +60,7 @@ TEST(Patterns, UnfairIncastFailsWhereTheLeavesAreKnown) {
   for (Measurement& row : run.rows) row.round = row.dst;
   const Analysis analysis = analyze_run(run);
   ASSERT_THAT(headlines(analysis), ElementsAre("fabric: slow (both)"));
-  EXPECT_THAT(analysis.assessment.findings[0].evidence, HasSubstr("Jain"));
+  EXPECT_EQ(criterion(analysis, "fabric.incast").result, CriterionResult::broken);
 }
 
 TEST(Patterns, RingAndBisectionCountDeadFlows) {
@@ -68,11 +70,11 @@ TEST(Patterns, RingAndBisectionCountDeadFlows) {
     if (touches(row, 2) && touches(row, 3)) row.outcome = failure(Status::skipped, Stage::none);
   }
   run.run_info.settings.plan.pattern = Pattern::bisection;
-  EXPECT_THAT(analyze_run(run).pattern_summary,
+  EXPECT_THAT(analyze_run(run).runs[0].pattern_summary,
               ElementsAre(AllOf(HasSubstr("is 196 Gb/s a flow"), HasSubstr("count as 0: 6 of 12"))));
   run.run_info.settings.plan.pattern = Pattern::ring;
   std::erase_if(run.rows, [](Row row) { return row.dst != (row.src + 1) % 4; });
-  EXPECT_THAT(analyze_run(run).pattern_summary, ElementsAre(HasSubstr("broken at 2 of 4 hops")));
+  EXPECT_THAT(analyze_run(run).runs[0].pattern_summary, ElementsAre(HasSubstr("broken at 2 of 4 hops")));
 }
 
 TEST(Patterns, SizeCurveGivesLatencyPeakAndHalfSize) {
@@ -80,7 +82,7 @@ TEST(Patterns, SizeCurveGivesLatencyPeakAndHalfSize) {
   run.run_info.settings.plan.tests = {fabscope::Test::send_lat};
   run.run_info.settings.plan.sizes_bytes = {2, 1024, 65536, 1U << 20};
   sweep(run, [](Row row) { return 1.5 + row.size_bytes * 8e-3 / 200; });
-  const SizeCurve curve = analyze_run(run).curves.at(0);
+  const SizeCurve curve = analyze_run(run).runs[0].curves.at(0);
   EXPECT_NEAR(curve.latency_us, 1.5, 0.01);
   EXPECT_NEAR(curve.peak_gbps, 200, 1);
   EXPECT_NEAR(curve.half_bandwidth_bytes, 37500, 200);
@@ -92,7 +94,7 @@ TEST(Patterns, SizeCurveSaysNothingOfWhatLiesOutsideTheRange) {
     run.run_info.settings.plan.tests = {fabscope::Test::write_bw};
     run.run_info.settings.plan.sizes_bytes = sizes;
     sweep(run, [](Row row) { return std::min(row.size_bytes * 0.08, healthy_gbps); });
-    return analyze_run(run).curves.at(0);
+    return analyze_run(run).runs[0].curves.at(0);
   };
   const SizeCurve rising = curve_at({256, 512, 1024, 1050});
   EXPECT_NEAR(rising.latency_us, 0.1, 0.001);
@@ -104,13 +106,11 @@ TEST(Patterns, SizeCurveSaysNothingOfWhatLiesOutsideTheRange) {
   EXPECT_TRUE(std::isnan(curve_at({2, 1U << 16}).peak_gbps));
 }
 
-TEST(Patterns, IncastSaysWhatItLeavesOut) {
+TEST(Patterns, IncastProvesNothingOfPortsThatWereNoTarget) {
   MemoryRun run = swept(6);
   run.run_info.settings.plan.pattern = Pattern::incast;
   std::erase_if(run.rows, [](Row row) { return row.dst > 1; });
-  const std::vector<std::string> gaps = analyze_run(run).coverage.not_covered;
-  EXPECT_THAT(gaps, Contains(HasSubstr("the rate at which ports send")));
-  EXPECT_THAT(gaps, Contains(HasSubstr("the intake of 4 ports")));
+  EXPECT_EQ(criterion(analyze_run(run), "bandwidth.min_fraction_of_link").result, CriterionResult::unproven);
 }
 
 TEST(Patterns, SoakThatSagsIsSaidSo) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <string>
@@ -82,6 +83,11 @@ inline Script bandwidth_times(std::function<double(const Measurement&)> share) {
   return [share = std::move(share)](const Measurement& row) {
     return healthy(row) * (is_latency(row.test) && share(row) > 0 ? 1 : share(row));
   };
+}
+
+inline Criterion criterion(const Analysis& analysis, const std::string& name) {
+  const std::vector<Criterion>& all = analysis.assessment.criteria;
+  return all.at(std::ranges::find(all, name, &Criterion::name) - all.begin());
 }
 
 inline std::vector<std::string> headlines(const Analysis& analysis) {

@@ -1,11 +1,12 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "scenarios.hpp"
 
 namespace fabscope::scripted {
 namespace {
 
-using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -47,8 +48,10 @@ TEST(Speed, OnePingPongIsNotTwoWitnesses) {
     return healthy(row) * (is_latency(row.test) && touches(row, 1) && touches(row, 6) ? 3 : 1);
   };
   const Analysis analysis = analyze_run(swept(12, 1, spike));
-  EXPECT_EQ(analysis.assessment.verdict, Verdict::pass);
-  EXPECT_THAT(analysis.assessment.notes, Contains(HasSubstr("without a retest")));
+  EXPECT_THAT(headlines(analysis), IsEmpty());
+  std::set<std::string> ends;
+  for (const Suspect& suspect : analysis.assessment.suspects) ends.insert({suspect.src, suspect.dst});
+  EXPECT_THAT(ends, ElementsAre("h1/d0:1", "h6/d0:1"));
 }
 
 }  // namespace

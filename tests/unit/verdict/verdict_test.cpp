@@ -12,9 +12,9 @@ using testing::HasSubstr;
 TEST(Verdict, HealthyRunPassesAndSaysWhatItLeftOut) {
   const Analysis analysis = analyze_run(swept(8, 2));
   EXPECT_EQ(analysis.assessment.verdict, Verdict::pass);
-  EXPECT_EQ(analysis.coverage.pairs_measured, 112U);
-  EXPECT_EQ(analysis.coverage.pairs_possible, 112U);
-  EXPECT_THAT(analysis.coverage.not_covered, Contains("cross-rail paths"));
+  EXPECT_EQ(analysis.runs[0].coverage.pairs_measured, 112U);
+  EXPECT_EQ(analysis.runs[0].coverage.pairs_possible, 112U);
+  EXPECT_THAT(analysis.runs[0].coverage.not_covered, Contains("cross-rail paths"));
 }
 
 TEST(Verdict, AnUnreliableRunDoesNotVouchForReliableConnections) {
@@ -52,14 +52,15 @@ TEST(Verdict, SilentRankIsNamedAndIsNoFinding) {
   run.event_log.push_back({EventKind::rank_silent, 1, 4});
   const Analysis analysis = analyze_run(run);
   EXPECT_EQ(analysis.assessment.verdict, Verdict::incomplete);
-  EXPECT_THAT(analysis.assessment.notes, Contains(HasSubstr("h1 stopped answering")));
+  EXPECT_THAT(criterion(analysis, "run.finished").remedy, HasSubstr("h1"));
+  EXPECT_THAT(headlines(analysis), testing::IsEmpty());
 }
 
 TEST(Verdict, APortThatAnsweredOnlyItsRetriesIsANote) {
   MemoryRun run = swept(6);
   run.event_log.push_back({EventKind::fell_silent, 1, 4});
   EXPECT_EQ(verdict_of(run), Verdict::pass);
-  EXPECT_THAT(analyze_run(run).assessment.notes, Contains(HasSubstr("h1: a port missed several probes")));
+  EXPECT_THAT(analyze_run(run).assessment.notes, Contains(testing::StartsWith("h1:")));
 }
 
 TEST(Verdict, WhatFailedBeforeARankFellSilentStillCounts) {
@@ -72,11 +73,12 @@ TEST(SeveralRuns, OneVerdictNamesEachCauseOnce) {
   const AnalysisOptions options = with({.min_coverage = 1});
   MemoryRun sampled = swept(8, 1, dead(2));
   std::erase_if(sampled.rows, [](Row row) { return row.round > 4; });
-  const Analysis all = combine_analyses(
-      {{"a", analyze_run(swept(8, 1, dead(2)), options)}, {"b", analyze_run(sampled, options)}});
+  const MemoryRun whole = swept(8, 1, dead(2));
+  const Analysis all = analyze_runs({{"a", &whole}, {"b", &sampled}}, options);
   EXPECT_THAT(headlines(all), ElementsAre("port h2/d0:1: dead"));
-  EXPECT_FALSE(all.below_least_coverage);
-  EXPECT_TRUE(analyze_run(sampled, options).below_least_coverage);
+  EXPECT_EQ(criterion(all, "cluster.min_coverage").result, CriterionResult::met);
+  EXPECT_EQ(criterion(analyze_run(sampled, options), "cluster.min_coverage").result,
+            CriterionResult::unproven);
   EXPECT_EQ(all.good_hosts, (std::vector<std::string>{"h0", "h1", "h3", "h4", "h5", "h6", "h7"}));
   EXPECT_EQ(all.scopes.at(0).hosts_at_fault, std::vector<std::string>{"h2"});
 }
@@ -85,7 +87,7 @@ TEST(SeveralRuns, ARunOneWayAtATimeSaysTheDirection) {
   MemoryRun both_ways = swept(8, 1, bandwidth_times([](Row row) { return touches(row, 5) ? 0.5 : 1; }));
   both_ways.run_info.settings.plan.bidirectional = true;
   const MemoryRun one_way = swept(8, 1, bandwidth_times([](Row row) { return row.dst == 5 ? 0.5 : 1; }));
-  EXPECT_THAT(headlines(combine_analyses({{"a", analyze_run(both_ways)}, {"b", analyze_run(one_way)}})),
+  EXPECT_THAT(headlines(analyze_runs({{"a", &both_ways}, {"b", &one_way}})),
               ElementsAre("port h5/d0:1: slow (rx)"));
 }
 

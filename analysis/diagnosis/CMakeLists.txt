@@ -1,0 +1,1 @@
+fabscope_module(diagnosis PUBLIC fabscope_observations)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <set>
+
+#include "localize.hpp"
+
+// Each detector reads observations and appends to a diagnosis. None reads or changes what another concluded,
+// beyond leaving out the pairs that are explained.
+namespace fabscope::diagnosis {
+
+struct Inquiry {
+  const Domain& domain;
+  const Counters& counters;
+  bool for_retest = false;
+  Diagnosis& diagnosis;
+  std::vector<bool> link_trouble;  // by member: it is down or went down, so its pairs say nothing more
+  std::vector<bool> on_bad_path;   // by cell: a cable, a switch or a path spoils it
+};
+
+// Of one domain:
+void detect_failures(Inquiry& inquiry);
+void detect_outages(Inquiry& inquiry);
+void detect_speed(Inquiry& inquiry, const Series& series);
+void detect_latency_limits(Inquiry& inquiry, const SpeedField& speed, const Localization& found);
+void detect_collapses(Inquiry& inquiry, const SpeedField& field);
+void detect_incast(Inquiry& inquiry, const SpeedField& field);
+void detect_losses(Inquiry& inquiry);
+void observe_load(Inquiry& inquiry, const SpeedField& field, const Evidence& evidence,
+                  const Localization& found);
+void detect_attachments(Inquiry& inquiry);
+
+// Lists the bad cells that are neither explained nor contention, and asks for what would settle them.
+void add_doubts(Inquiry& inquiry, const Field& field, const Evidence& evidence, const Localization& found,
+                const std::function<double(Cell)>& limit);
+// Asks for the latencies that would show the leaves, where their uplinks matter. False if there are none to
+// ask for.
+bool survey_leaves(Inquiry& inquiry);
+void recheck_field(Inquiry& inquiry, const Field& field, const Evidence& evidence, const Localization& found);
+Recheck recheck_of(const Domain& domain, const Series& series, Member src, Member dst);
+// Working partners on other hosts, nearest first: those of its leaf, then those with the nearest names.
+std::vector<Member> partners_for(const Domain& domain, Member member, std::size_t most,
+                                 const std::function<bool(Member)>& suits);
+
+// Of the whole run:
+void detect_counters(const Context& context, const Counters& counters, Diagnosis& diagnosis);
+void detect_firmware(const Context& context, Diagnosis& diagnosis);
+void compare_rails(const Context& context, Diagnosis& diagnosis);
+// Returns the hosts whose rails are not shown to run at once.
+std::set<std::uint32_t> detect_starved_hosts(const Context& context, bool for_retest, Diagnosis& diagnosis);
+void detect_thin_uplinks(const Context& context, const std::set<std::uint32_t>& starved,
+                         Diagnosis& diagnosis);
+struct UplinkPlan {
+  bool wanted = false;     // the retest should measure the leaf, or again
+  bool thin = false;       // by the count of its uplinks
+  bool weak = false;       // as measured so far
+  std::size_t rounds = 0;  // so far
+};
+void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plans, Diagnosis& diagnosis);
+
+// The key of a host in Recheck::needs.
+inline std::uint64_t host_need(const Context& context, EndpointId id) { return context.host_of[id]; }
+
+inline Hypothesis port_hypothesis(EndpointId id, Symptom symptom, Basis basis, Figure breach) {
+  return {
+      .candidates = {{.ports = {id}}}, .symptom = symptom, .basis = basis, .breaches = {std::move(breach)}};
+}
+
+}  // namespace fabscope::diagnosis

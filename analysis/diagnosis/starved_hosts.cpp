@@ -1,0 +1,243 @@
+#include <algorithm>
+#include <map>
+
+#include "detectors.hpp"
+#include "fabscope/core/random.hpp"
+
+// A host whose ports are sound alone must also run them all at once.
+namespace fabscope::diagnosis {
+namespace {
+
+constexpr std::size_t most_lone_tries = 128;  // of a wave
+
+struct HostLoad {
+  std::vector<const PortLoad*> ports;  // the sound ones
+  std::array<bool, 2> cleared{};       // sending and receiving
+};
+
+// What a host's ports got together in one round.
+struct PoorRound {
+  std::size_t ports = 0;
+  double gbps = 0;
+  double expected_gbps = 0;
+  std::uint32_t partner_host = 0;
+};
+
+bool has_good_round(const HostLoad& host, int side) {
+  const std::vector<bool>& first = host.ports.front()->good_rounds[side];
+  for (std::size_t round = 0; round < first.size(); ++round) {
+    if (first[round] && std::ranges::all_of(host.ports, [&](const PortLoad* port) {
+          return round < port->good_rounds[side].size() && port->good_rounds[side][round];
+        }))
+      return true;
+  }
+  return false;
+}
+
+class StarvedHosts {
+ public:
+  StarvedHosts(const Context& context, Diagnosis& diagnosis)
+      : context_(context),
+        diagnosis_(diagnosis),
+        loads_(diagnosis.loads),
+        hosts_(context.ports_of_host.size()),
+        leaf_of_(context.info.endpoints.size()),
+        port_gbps_(leaf_of_.size()) {
+    for (const PortLoad& port : loads_.ports) {
+      port_gbps_[port.id] = port.sound ? port.gbps : 0;
+      if (port.sound) hosts_[context.host_of[port.id]].ports.push_back(&port);
+    }
+    for (HostLoad& host : hosts_) {
+      for (const int side : {0, 1}) host.cleared[side] = !host.ports.empty() && has_good_round(host, side);
+    }
+    for (const Leaf& leaf : diagnosis.leaves) {
+      for (const EndpointId id : leaf.ports) leaf_of_[id] = &leaf;
+    }
+  }
+
+  std::set<std::uint32_t> run(bool for_retest) {
+    Proof proof{{Clause::rails_at_once}};
+    std::set<std::uint32_t> doubted;
+    std::vector<Hypothesis> unattributed;
+    std::size_t cleared = 0;
+    for (std::uint32_t host = 0; host < hosts_.size(); ++host) {
+      if (hosts_[host].ports.empty()) continue;
+      const std::array poor{poor_rounds(host, 0), poor_rounds(host, 1)};
+      const bool is_cleared = hosts_[host].cleared[0] && hosts_[host].cleared[1];
+      cleared += is_cleared ? 1 : 0;
+      if (!poor[0].empty() || !poor[1].empty()) doubted.insert(host);
+      for (const PortLoad* port : hosts_[host].ports) {
+        if (is_cleared || doubted.contains(host)) (is_cleared ? proof.met : proof.open).push_back(port->id);
+      }
+      if (is_cleared) continue;
+
+      if (std::optional<Hypothesis> own = hypothesis_of(host, poor, true)) {
+        diagnosis_.hypotheses.push_back(std::move(*own));
+        if (tries_of(host) > 0) continue;
+      } else if (std::optional<Hypothesis> shared = hypothesis_of(host, poor, false)) {
+        unattributed.push_back(std::move(*shared));
+      }
+      if (for_retest) recheck(host, doubted.contains(host));
+    }
+    if (cleared == 0 && !unattributed.empty() && unattributed.size() == doubted.size())
+      blame_all(unattributed);
+    if (!proof.open.empty() || (context_.rails.size() > 1 && !proof.met.empty()))
+      diagnosis_.proofs.push_back(std::move(proof));
+    return doubted;
+  }
+
+ private:
+  [[nodiscard]] std::size_t tries_of(std::uint32_t host) const {
+    const auto& rounds = hosts_[host].ports.front()->tried_rounds;
+    return std::max(rounds[0].size(), rounds[1].size());
+  }
+
+  [[nodiscard]] bool is_near(EndpointId one, EndpointId other) const {
+    return leaf_of_[one] == leaf_of_[other] && (leaf_of_[one] != nullptr || diagnosis_.leaves.empty());
+  }
+
+  [[nodiscard]] bool has_near_host(std::uint32_t host) const {
+    const Leaf* leaf = leaf_of_[hosts_[host].ports.front()->id];
+    if (loads_.may_hide_leaves) return false;
+    return diagnosis_.leaves.empty() ||
+           (leaf != nullptr && std::ranges::any_of(leaf->ports, [&](EndpointId id) {
+              return context_.host_of[id] != host &&
+                     port_gbps_[id] >= threshold::fraction_of_link * hosts_[host].ports.front()->gbps;
+            }));
+  }
+
+  // Far flows may share cables, so they count only for a host that has no neighbour, and only if every one of
+  // many tries was poor on every port.
+  [[nodiscard]] std::vector<PoorRound> poor_rounds(std::uint32_t host, int side) const {
+    const HostLoad& own = hosts_[host];
+    if (own.cleared[side]) return {};
+    const bool near_only = has_near_host(host);
+    std::map<std::uint32_t, PoorRound> rounds;
+    for (const PortLoad* port : own.ports) {
+      for (const PortLoad::Poor& poor : port->poor[side]) {
+        if (near_only && !is_near(port->id, poor.partner)) continue;
+        PoorRound& round = rounds[poor.round];
+        round = {round.ports + 1, round.gbps + poor.gbps, round.expected_gbps + port->gbps,
+                 context_.host_of[poor.partner]};
+      }
+    }
+    std::vector<PoorRound> together;
+    for (const auto& [number, round] : rounds) {
+      const std::size_t least = near_only ? std::min<std::size_t>(2, own.ports.size()) : own.ports.size();
+      if (round.ports >= least && round.ports <= own.ports.size()) together.push_back(round);
+    }
+    if (!near_only && together.size() < std::max<double>(threshold::noisy_witnesses,
+                                                         own.ports.front()->tried_rounds[side].size()))
+      return {};
+    return together;
+  }
+
+  [[nodiscard]] std::optional<Hypothesis> hypothesis_of(std::uint32_t host,
+                                                        std::array<std::vector<PoorRound>, 2> poor,
+                                                        bool with_cleared_partners) const {
+    std::vector<float> gbps;
+    std::vector<float> expected_gbps;
+    for (const int side : {0, 1}) {
+      std::erase_if(poor[side], [&](const PoorRound& round) {
+        return with_cleared_partners && !hosts_[round.partner_host].cleared[1 - side];
+      });
+      for (const PoorRound& round : poor[side])
+        gbps.push_back(round.gbps / round.ports), expected_gbps.push_back(round.expected_gbps / round.ports);
+    }
+    if (std::max(poor[0].size(), poor[1].size()) < threshold::witnesses) return std::nullopt;
+    const std::vector<EndpointId>& ports = context_.ports_of_host[host];
+    const std::array cleared = hosts_[host].cleared;
+    const Figure figure{Clause::rails_at_once, median_of(gbps) / median_of(expected_gbps),
+                        threshold::fraction_of_peers};
+    Hypothesis hypothesis{{{ports.size() > 1 ? FindingKind::host : FindingKind::port, ports}},
+                          Symptom::slow,
+                          cleared[0]   ? Direction::rx
+                          : cleared[1] ? Direction::tx
+                                       : Direction::both,
+                          Extent::under_load,
+                          Basis::rails_at_once,
+                          {figure},
+                          loads_.test,
+                          loads_.size_bytes,
+                          median_of(gbps),
+                          median_of(expected_gbps)};
+    hypothesis.count = std::max(poor[0].size(), poor[1].size());
+    return hypothesis;
+  }
+
+  // With no sound host to hold them against, it is either of two, or what all of them share.
+  void blame_all(const std::vector<Hypothesis>& hosts) {
+    Hypothesis all = hosts.front();
+    all.candidates = hosts.size() == 2 ? std::vector{hosts[0].component(), hosts[1].component()}
+                                       : whole_rail(context_, std::nullopt);
+    diagnosis_.hypotheses.push_back(std::move(all));
+  }
+
+  // A neighbour as fast as the port, if there is one. Far flows can share a cable by their routes, so each
+  // goes to another host, and each try to others. Two doubted hosts cannot settle it, so every other try is
+  // with a cleared one.
+  [[nodiscard]] std::optional<EndpointId> partner_of(const PortLoad& port, std::size_t tries) const {
+    constexpr std::uint32_t reach_hosts = 64;
+    const std::uint32_t host = context_.host_of[port.id];
+    std::optional<std::tuple<bool, bool, bool, std::uint64_t, EndpointId>> best;
+    const auto consider = [&](EndpointId id) {
+      const std::uint32_t other = context_.host_of[id];
+      if (other == host || port_gbps_[id] == 0 ||
+          context_.endpoint(id).rail != context_.endpoint(port.id).rail ||
+          loads_.spoilt.contains({port.id, id}) || loads_.spoilt.contains({id, port.id}))
+        return;
+      const bool far = !is_near(port.id, id) || (loads_.may_hide_leaves && tries > 0);
+      const bool in_doubt = !hosts_[other].cleared[0] || !hosts_[other].cleared[1];
+      const std::tuple rank(
+          port_gbps_[id] < threshold::fraction_of_link * port.gbps, tries % 2 == 1 ? in_doubt : far,
+          tries % 2 == 1 ? far : in_doubt,
+          far ? mix_bits(std::uint64_t{port.id} << 40 | tries << 32 | id) : std::uint64_t{host ^ other}, id);
+      if (!best || rank < *best) best = rank;
+    };
+    if (leaf_of_[port.id] != nullptr) std::ranges::for_each(leaf_of_[port.id]->ports, consider);
+    for (std::size_t other = host - std::min(host, reach_hosts);
+         other < std::min<std::size_t>(host + reach_hosts, hosts_.size()); ++other)
+      std::ranges::for_each(context_.ports_of_host[other], consider);
+    return best ? std::optional(std::get<4>(*best)) : std::nullopt;
+  }
+
+  void recheck(std::uint32_t host, bool has_poor_rounds) {
+    const HostLoad& own = hosts_[host];
+    const Pattern pattern = context_.plan().pattern;
+    const std::size_t tries = tries_of(host);
+    if (pattern == Pattern::pairs || pattern == Pattern::serial || loads_.ports_unsettled ||
+        tries > threshold::noisy_witnesses || (own.ports.size() == 1 && !has_poor_rounds))
+      return;
+    Recheck out{Recheck::Purpose::rails_at_once, *loads_.test, loads_.size_bytes, Load::concurrent};
+    out.needs = {host};
+    // The leaves may be other than they seem, so what failed once is tried with nothing beside it.
+    out.alone = tries > 0 && lone_tries_++ < most_lone_tries;
+    for (const PortLoad* port : own.ports) {
+      const std::optional<EndpointId> partner = partner_of(*port, tries);
+      if (!partner) continue;
+      out.flows.push_back({port->id, *partner});
+      out.needs.push_back(context_.host_of[*partner]);
+      out.alone = out.alone || !is_near(port->id, *partner);
+    }
+    if (!own.cleared[0]) diagnosis_.rechecks.push_back(out);
+    for (LabelledFlow& flow : out.flows) std::swap(flow.src, flow.dst);
+    if (!own.cleared[1] && (own.cleared[0] || !context_.plan().bidirectional))
+      diagnosis_.rechecks.push_back(out);
+  }
+
+  const Context& context_;
+  Diagnosis& diagnosis_;
+  const Loads& loads_;
+  std::vector<HostLoad> hosts_;
+  std::vector<const Leaf*> leaf_of_;
+  std::vector<float> port_gbps_;
+  std::size_t lone_tries_ = 0;
+};
+
+}  // namespace
+
+std::set<std::uint32_t> detect_starved_hosts(const Context& context, bool for_retest, Diagnosis& diagnosis) {
+  return StarvedHosts(context, diagnosis).run(for_retest);
+}
+
+}  // namespace fabscope::diagnosis

@@ -1,0 +1,1 @@
+fabscope_module(observations PUBLIC fabscope_core fabscope_fabric fabscope_spec PRIVATE fabscope_topology)

@@ -1,0 +1,97 @@
+#include "fabscope/observations/context.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "fabscope/core/capabilities.hpp"
+#include "fabscope/core/text.hpp"
+
+namespace fabscope::observed {
+namespace {
+
+HostTerms terms_of(const Spec& spec, const HostGroup* group) {
+  HostTerms terms{spec.ports_per_host, spec.ports, spec.bandwidth.min_gbps, spec.bandwidth.min_loaded_gbps,
+                  spec.latency.max_us};
+  if (group == nullptr) return terms;
+  if (group->ports_per_host) terms.ports_per_host = group->ports_per_host;
+  if (group->ports.link_gbps) terms.ports.link_gbps = group->ports.link_gbps;
+  if (!group->ports.firmware.empty()) terms.ports.firmware = group->ports.firmware;
+  if (group->min_gbps) terms.min_gbps = group->min_gbps;
+  if (group->min_loaded_gbps) terms.min_loaded_gbps = group->min_loaded_gbps;
+  if (group->max_us) terms.max_us = group->max_us;
+  return terms;
+}
+
+}  // namespace
+
+History::History(const RunSource& run) : first_round_(run.info().endpoints.size()) {
+  for (const Event& event : run.events()) {
+    if (event.kind == EventKind::soak_pass) soak_rounds_.push_back(event.round);
+    if (event.kind == EventKind::resumed) {
+      if (event.detail == "retest") retest_rounds_.push_back(event.round);
+      silent_.clear();
+    }
+    if (event.endpoint >= first_round_.size()) continue;
+    if (event.kind == EventKind::replaced) first_round_[event.endpoint] = event.round;
+    if (event.kind == EventKind::rank_silent) silent_.insert(event.endpoint);
+  }
+  std::ranges::sort(retest_rounds_);
+  std::ranges::sort(soak_rounds_);
+}
+
+std::uint16_t History::epoch(std::uint32_t round) const {
+  if (retest_rounds_.empty()) return 0;
+  return std::ranges::upper_bound(retest_rounds_, round) - retest_rounds_.begin();
+}
+
+std::string short_host_name(const std::string& host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  return lower_case(is_address ? host : host.substr(0, host.find('.')));
+}
+
+Context::Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric)
+    : run(source),
+      info(source.info()),
+      has_spec(given_spec != nullptr),
+      spec(has_spec ? *given_spec : Spec{}),
+      history(source),
+      software(!capabilities_of(info.settings.measure).rdma) {
+  if (fabric != nullptr) map.emplace(*fabric, info.endpoints);
+  std::map<std::string, const HostGroup*> group_of;
+  for (const HostGroup& group : spec.groups) {
+    for (const std::string& host : group.hosts) group_of[short_host_name(host)] = &group;
+  }
+  std::map<std::string_view, std::uint32_t> host_numbers;
+  std::set<std::int32_t> seen_rails;
+  std::vector<double> declared_gbps;
+  for (EndpointId id = 0; id < info.endpoints.size(); ++id) {
+    const Endpoint& port = endpoint(id);
+    const auto [host, is_new] = host_numbers.try_emplace(port.host, host_numbers.size());
+    host_of.push_back(host->second);
+    if (is_new) host_terms.push_back(terms_of(spec, group_of[short_host_name(port.host)]));
+    declared_gbps.push_back(terms(id).ports.link_gbps.value_or(0));
+    ports_of_host.resize(host_numbers.size());
+    if (port.rail == no_rail) continue;
+    ports_of_host[host_of.back()].push_back(id);
+    seen_rails.insert(port.rail);
+    software = software || port.software;
+  }
+  rails.assign(seen_rails.begin(), seen_rails.end());
+  rates = port_rates(info, declared_gbps);
+}
+
+std::vector<std::string> Context::names(const std::vector<EndpointId>& ids) const {
+  std::vector<std::string> result;
+  for (const EndpointId id : ids) result.push_back(endpoint(id).name());
+  return result;
+}
+
+std::vector<EndpointId> Context::endpoints_on(std::int32_t rail) const {
+  std::vector<EndpointId> ids;
+  for (EndpointId id = 0; id < info.endpoints.size(); ++id) {
+    if (endpoint(id).rail == rail) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace fabscope::observed

@@ -1,0 +1,278 @@
+#include "criteria.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fabscope/core/text.hpp"
+#include "wording.hpp"
+
+namespace fabscope::verdict {
+namespace {
+
+enum class Bound : std::uint8_t { least, most };
+
+struct ClauseText {
+  const char* name;
+  const char* unit = "";
+  Bound bound = Bound::least;
+  const char* remedy = "";
+};
+
+ClauseText text_of(Clause clause) {
+  constexpr const char* measure =
+      "Finish the run with its retest, or measure the suspects with sweep --pairs.";
+  constexpr const char* fill = "It takes a bandwidth test of 32 KiB or more, with its retest.";
+  constexpr const char* ping = "It takes send_lat or write_lat of at most 1 KiB, with its retest.";
+  constexpr const char* load =
+      "It takes a sweep with a latency and a bandwidth test and its retest, not --pattern serial, and all "
+      "pairs or --topology.";
+  switch (clause) {
+    case Clause::finished:
+      return {"run.finished"};
+    case Clause::screened:
+      return {"run.screened_afresh", "", Bound::least, "Finish the --retest, or run it again."};
+    case Clause::hosts:
+      return {"cluster.hosts", "hosts"};
+    case Clause::ports_per_host:
+      return {"cluster.ports_per_host", "ports"};
+    case Clause::dark_adapters:
+      return {"cluster.dark_adapters", "ports", Bound::most};
+    case Clause::coverage:
+      return {"cluster.min_coverage", "ratio"};
+    case Clause::host_checks:
+      return {"hosts.checks"};
+    case Clause::cabling:
+      return {"cabling.as_planned"};
+    case Clause::link_rate:
+      return {"ports.link_gbps", "Gb/s", Bound::least, "It takes a sweep over hardware adapters."};
+    case Clause::attachment:
+      return {"ports.link_and_slot", "ratio"};
+    case Clause::firmware:
+      return {"ports.firmware", "", Bound::least,
+              "It takes a sweep over adapters that report their firmware."};
+    case Clause::connectivity:
+      return {"pairs.connected", "", Bound::least, measure};
+    case Clause::stability:
+      return {"pairs.steady"};
+    case Clause::payload:
+      return {"pairs.payload_intact"};
+    case Clause::link_errors:
+      return {"errors.link"};
+    case Clause::counter:
+      return {"counters.", "count", Bound::most,
+              "The counter is absent, unread or at its maximum: clear it (perfquery -R), or take it out of "
+              "the spec."};
+    case Clause::packet_loss:
+      return {"errors.packet_loss", "ratio", Bound::most};
+    case Clause::fraction_of_link:
+      return {"bandwidth.min_fraction_of_link", "ratio", Bound::least,
+              "It takes a bandwidth test of 32 KiB or more over hardware adapters, with its retest and with "
+              "settings that fill a link."};
+    case Clause::fraction_of_peers:
+      return {"bandwidth.min_fraction_of_peers", "ratio", Bound::least, measure};
+    case Clause::min_gbps:
+      return {"bandwidth.min_gbps", "Gb/s", Bound::least, fill};
+    case Clause::min_loaded_gbps:
+      return {"bandwidth.min_loaded_gbps", "Gb/s", Bound::least,
+              "It takes a finished sweep with --pattern bisection --bidirectional."};
+    case Clause::rails_at_once:
+      return {"bandwidth.rails_at_once", "ratio", Bound::least, "It takes a sweep with its retest."};
+    case Clause::latency_ratio:
+      return {"latency.max_ratio_to_peers", "ratio", Bound::most, measure};
+    case Clause::max_us:
+      return {"latency.max_us", "us", Bound::most, ping};
+    case Clause::max_p99_us:
+      return {"tail.max_p99_us", "us", Bound::most, ping};
+    case Clause::tail_ratio:
+      return {"tail.max_ratio_to_median", "ratio", Bound::most, ping};
+    case Clause::uplinks:
+      return {"fabric.uplinks", "ratio", Bound::least, load};
+    case Clause::oversubscription:
+      return {"fabric.oversubscription", "ratio", Bound::most, load};
+    case Clause::bisection:
+      return {"fabric.min_bisection_gbps", "Gb/s", Bound::least,
+              "It takes a finished sweep with --pattern bisection."};
+    case Clause::routing:
+      return {"fabric.routing", "ratio", Bound::least, load};
+    case Clause::incast:
+      return {"fabric.incast", "ratio", Bound::least,
+              "Give --topology, to tell whether near senders merely get more than far ones."};
+    case Clause::service_level:
+      return {"fabric.service_level"};
+    case Clause::traffic_class:
+      return {"fabric.traffic_class"};
+    case Clause::suspects:
+      break;
+  }
+  return {"readings.suspects", "ratio", Bound::most};
+}
+
+// Nearer to its limit, or further beyond it.
+bool is_worse(const Figure& one, const Figure& other) {
+  if (!known(one.measured) || !known(other.measured))
+    return known(one.measured) || (!known(other.measured) && !known(other.limit));
+  const auto scaled = [](const Figure& figure) {
+    return figure.limit > 0 ? figure.measured / figure.limit : figure.measured;
+  };
+  return text_of(one.clause).bound == Bound::least ? scaled(one) < scaled(other)
+                                                   : scaled(one) > scaled(other);
+}
+
+}  // namespace
+
+Ledger::Ledger(const Dossier& dossier) : dossier_(dossier) { owe_the_spec(); }
+
+Ledger::Account& Ledger::account(const Figure& figure) {
+  return accounts_.try_emplace({figure.clause, figure.counter}, Account{figure}).first->second;
+}
+
+void Ledger::owe(const Figure& figure, const std::vector<Direction>& directions,
+                 const std::function<bool(EndpointId)>& owes) {
+  Proof proof{figure};
+  for (const auto& [rail, ports] : dossier_.cluster.ports_of_rail)
+    std::ranges::copy_if(ports, std::back_inserter(proof.open), owes);
+  for (const Direction direction : proof.open.empty() ? std::vector<Direction>{} : directions) {
+    proof.direction = direction;
+    add(proof);
+  }
+}
+
+// Every port owes every clause of the spec, whether or not any run could check it.
+void Ledger::owe_the_spec() {
+  const Spec& spec = dossier_.spec();
+  const std::vector each_way{Direction::tx, Direction::rx};
+  const std::vector once{Direction::none};
+  const auto of_all = [&](Clause clause, std::optional<double> limit,
+                          const std::vector<Direction>& directions) {
+    owe({clause, no_figure, limit.value_or(no_figure)}, directions,
+        [&](EndpointId) { return limit.has_value(); });
+  };
+  const auto of_hosts = [&](Clause clause, std::optional<double> limit,
+                            const std::vector<Direction>& directions, auto has) {
+    owe({clause, no_figure, limit.value_or(no_figure)}, directions,
+        [&](EndpointId id) { return has(dossier_.terms(id)); });
+  };
+  of_hosts(Clause::link_rate, spec.ports.link_gbps, once,
+           [](const HostTerms& terms) { return terms.ports.link_gbps.has_value(); });
+  of_hosts(Clause::firmware, {}, once, [](const HostTerms& terms) { return !terms.ports.firmware.empty(); });
+  of_hosts(Clause::min_gbps, spec.bandwidth.min_gbps, each_way,
+           [](const HostTerms& terms) { return terms.min_gbps.has_value(); });
+  of_hosts(Clause::min_loaded_gbps, spec.bandwidth.min_loaded_gbps, once,
+           [](const HostTerms& terms) { return terms.min_loaded_gbps.has_value(); });
+  of_hosts(Clause::max_us, spec.latency.max_us, once,
+           [](const HostTerms& terms) { return terms.max_us.has_value(); });
+  of_all(Clause::fraction_of_link, spec.bandwidth.min_fraction_of_link, each_way);
+  of_all(Clause::fraction_of_peers, spec.bandwidth.min_fraction_of_peers, each_way);
+  of_all(Clause::latency_ratio, spec.latency.max_ratio_to_peers, each_way);
+  of_all(Clause::max_p99_us, spec.tail.max_p99_us, once);
+  of_all(Clause::tail_ratio, spec.tail.max_ratio_to_median, once);
+  of_all(Clause::oversubscription, spec.oversubscription, once);
+  of_all(Clause::bisection, spec.min_bisection_gbps, once);
+  if (spec.routing == Routing::adaptive) of_all(Clause::routing, threshold::adaptive_share, once);
+  for (const auto& [name, most] : spec.counters)
+    owe({Clause::counter, no_figure, static_cast<double>(most), name}, once, [](EndpointId) { return true; });
+}
+
+void Ledger::add(const Proof& proof) {
+  Account& own = account(proof.figure);
+  if (is_worse(proof.figure, own.worst)) own.worst = proof.figure;
+  const auto enter = [&](const Aspect& aspect, const std::vector<EndpointId>& ports, Standing standing) {
+    std::vector<Standing>& standings = own.aspects[aspect];
+    standings.resize(dossier_.cluster.ports.size());
+    for (const EndpointId id : ports) standings[id] = std::max(standings[id], standing);
+  };
+  enter({proof.test, proof.direction}, proof.open, Standing::open);
+  enter({proof.test, proof.direction}, proof.met, Standing::met);
+  // The spec asks for any test.
+  enter({std::nullopt, proof.direction}, proof.met, Standing::met);
+}
+
+void Ledger::add_breach(const Figure& figure) {
+  std::optional<Figure>& breach = account(figure).breach;
+  if (!breach || is_worse(figure, *breach)) breach = figure;
+}
+
+void Ledger::add_gap(const Figure& figure, std::string remedy) {
+  Account& own = account(figure);
+  if (is_worse(figure, own.worst)) own.worst = figure;
+  own.gaps.push_back(std::move(remedy));
+}
+
+std::vector<EndpointId> Ledger::open_ports(const Account& account) const {
+  std::vector<EndpointId> ports;
+  for (EndpointId id = 0; id < dossier_.cluster.ports.size(); ++id) {
+    if (std::ranges::any_of(account.aspects,
+                            [&](const auto& aspect) { return aspect.second[id] == Standing::open; }))
+      ports.push_back(id);
+  }
+  return ports;
+}
+
+std::vector<Criterion> Ledger::criteria() const {
+  std::vector<Criterion> criteria;
+  for (const auto& [key, own] : accounts_) {
+    const ClauseText text = text_of(key.first);
+    const Figure& figure = own.breach ? *own.breach : own.worst;
+    Criterion criterion{text.name + key.second, figure.limit, figure.measured};
+    if (known(figure.limit) || known(figure.measured)) criterion.unit = text.unit;
+    std::vector<std::string> remedies = own.gaps;
+    if (const std::vector<EndpointId> ports = open_ports(own); !ports.empty()) {
+      std::vector<std::string> names;
+      for (const EndpointId id : ports) names.push_back(dossier_.cluster.ports[id].name());
+      const bool undeclared = key.first == Clause::oversubscription && !dossier_.spec().oversubscription;
+      remedies.push_back(
+          undeclared
+              ? "The fabric is slower under load than alone, and nothing says that it was built so. Put "
+                "fabric.oversubscription in the spec, or give --topology."
+              : fmt::format("Not shown for {} ({}). {}", counted(ports.size(), "port"), some_of(names, 2),
+                            text.remedy));
+    }
+    criterion.result = own.breach         ? CriterionResult::broken
+                       : remedies.empty() ? CriterionResult::met
+                                          : CriterionResult::unproven;
+    if (!own.breach) criterion.remedy = join(remedies, " ");
+    criteria.push_back(std::move(criterion));
+  }
+  return criteria;
+}
+
+std::vector<bool> Ledger::proven_ports() const {
+  std::vector<bool> proven(dossier_.cluster.ports.size());
+  if (const auto connected = accounts_.find({Clause::connectivity, ""}); connected != accounts_.end()) {
+    for (const auto& [aspect, standings] : connected->second.aspects) {
+      for (EndpointId id = 0; id < proven.size(); ++id) proven[id] = standings[id] == Standing::met;
+    }
+  }
+  // What a leaf's uplinks carry is no port's doing.
+  constexpr std::array of_the_fabric{Clause::uplinks, Clause::oversubscription, Clause::bisection,
+                                     Clause::routing, Clause::incast,           Clause::min_loaded_gbps};
+  for (const auto& [key, own] : accounts_) {
+    if (std::ranges::count(of_the_fabric, key.first) > 0) continue;
+    for (const EndpointId id : open_ports(own)) proven[id] = false;
+  }
+  return proven;
+}
+
+std::vector<Suspect> Ledger::pairs_that_would_prove() const {
+  std::vector<Suspect> pairs;
+  const Cluster& cluster = dossier_.cluster;
+  for (const auto& [key, own] : accounts_) {
+    for (const auto& [aspect, standings] : own.aspects) {
+      if (!aspect.first || own.breach) continue;
+      for (const auto& [rail, ports] : cluster.ports_of_rail) {
+        for (std::size_t index = 0; index < ports.size() && ports.size() > 1; ++index) {
+          if (standings[ports[index]] != Standing::open) continue;
+          const EndpointId partner = ports[(index ^ 1) < ports.size() ? index ^ 1 : index - 1];
+          const auto [src, dst] = aspect.second == Direction::rx ? std::pair(partner, ports[index])
+                                                                 : std::pair(ports[index], partner);
+          pairs.push_back(
+              {cluster.ports[src].name(), cluster.ports[dst].name(), std::string(name_of(*aspect.first))});
+        }
+      }
+    }
+  }
+  return pairs;
+}
+
+}  // namespace fabscope::verdict

@@ -1,0 +1,212 @@
+#include "study.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+#include "fabscope/core/error.hpp"
+
+namespace fabscope::verdict {
+namespace {
+
+struct DomainStudy {
+  Diagnosis diagnosis;
+  Figures figures;
+};
+
+// Empty if a pair leaves the rail.
+std::optional<DomainStudy> study_domain(const Study& study, std::optional<std::int32_t> rail,
+                                        bool for_retest) {
+  const std::optional<Readings> readings = read_rows(study.context, rail);
+  if (!readings) return std::nullopt;
+  const Layout layout = find_layout(study.context, *readings);
+  const Domain domain{study.context, *readings, layout};
+  DomainStudy own{diagnose_domain(domain, study.counters, for_retest)};
+  if (!for_retest) summarize_domain(domain, own.figures);
+  return own;
+}
+
+std::vector<std::optional<DomainStudy>> study_rails(const Study& study, unsigned at_once, bool for_retest) {
+  const std::vector<std::int32_t>& rails = study.context.rails;
+  std::vector<std::optional<DomainStudy>> studies(rails.size());
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t index = next++; index < rails.size(); index = next++)
+      studies[index] = study_domain(study, rails[index], for_retest);
+  };
+  std::vector<std::future<void>> helpers;
+  // Where no thread can be had, the caller does it all.
+  while (helpers.size() + 1 < std::min<std::size_t>(at_once, rails.size()))
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return studies;
+}
+
+void add_figures(Figures& all, Figures part) {
+  const auto append = [](auto& items, auto& more) { std::ranges::move(more, std::back_inserter(items)); };
+  append(all.summary.series, part.summary.series);
+  append(all.summary.groups, part.summary.groups);
+  append(all.summary.loaded_against_quiet, part.summary.loaded_against_quiet);
+  append(all.summary.pattern_summary, part.summary.pattern_summary);
+  append(all.notes, part.notes);
+  for (const auto count : {&Coverage::pairs_measured, &Coverage::pairs_failed, &Coverage::pairs_skipped,
+                           &Coverage::pairs_retested, &Coverage::pairs_old})
+    all.summary.coverage.*count += part.summary.coverage.*count;
+  all.covered_cables.resize(std::max(all.covered_cables.size(), part.covered_cables.size()));
+  for (std::size_t cable = 0; cable < part.covered_cables.size(); ++cable) {
+    if (part.covered_cables[cable]) all.covered_cables[cable] = true;
+  }
+  all.last_ok_round = std::max(all.last_ok_round, part.last_ok_round);
+  all.pairs_left_out += part.pairs_left_out;
+  all.crosses_rails = all.crosses_rails || part.crosses_rails;
+}
+
+// Each run must share a host with one that, in turn, is tied to the first.
+void refuse_other_clusters(const std::vector<NamedRun>& runs) {
+  std::set<std::string> hosts;
+  std::vector<const NamedRun*> left;
+  for (const NamedRun& run : runs) left.push_back(&run);
+  const auto joins = [&](const NamedRun* run) {
+    const std::vector<Endpoint>& ports = run->source->info().endpoints;
+    if (run != &runs.front() && std::ranges::none_of(ports, [&](const Endpoint& port) {
+          return hosts.contains(short_host_name(port.host));
+        }))
+      return false;
+    for (const Endpoint& port : ports) hosts.insert(short_host_name(port.host));
+    return true;
+  };
+  while (std::erase_if(left, joins) > 0) {
+  }
+  if (left.empty()) return;
+  throw InputError(fmt::format("'{}' shares no host with '{}'; one verdict is for one cluster",
+                               left.front()->name, runs.front().name));
+}
+
+// A rail's number is its run's own, so a later run's rail is the one that holds the same ports.
+std::map<std::int32_t, std::int32_t> rails_in_cluster(const Study& study, const Cluster& cluster) {
+  std::map<std::int32_t, std::int32_t> rails{{no_rail, no_rail}};
+  for (EndpointId id = 0; id < study.port_of.size(); ++id) {
+    const EndpointId port = study.port_of[id];
+    if (port < cluster.host_of.size() && cluster.ports[port].rail != no_rail)
+      rails.try_emplace(study.context.endpoint(id).rail, cluster.ports[port].rail);
+  }
+  std::int32_t next = cluster.ports_of_rail.empty() ? 0 : cluster.ports_of_rail.rbegin()->first + 1;
+  for (const std::int32_t rail : study.context.rails) {
+    if (!rails.contains(rail)) rails[rail] = cluster.host_of.empty() ? rail : next++;
+  }
+  return rails;
+}
+
+class ClusterBuilder {
+ public:
+  explicit ClusterBuilder(Dossier& dossier) : dossier_(dossier), cluster_(dossier.cluster) {}
+
+  void add(Study& study) {
+    const std::vector<Endpoint>& endpoints = study.context.info.endpoints;
+    const bool is_first = cluster_.ports.empty();
+    for (EndpointId id = 0; id < endpoints.size(); ++id) {
+      const Endpoint& port = endpoints[id];
+      const auto [entry, is_new] =
+          ids_.try_emplace({short_host_name(port.host), port.device, port.port}, cluster_.ports.size());
+      study.port_of.push_back(is_first ? id : entry->second);
+      if (!is_new && !is_first) continue;
+      cluster_.ports.push_back(port);
+      cluster_.ports.back().rail = no_rail;
+      dossier_.context_of.push_back(&study.context);
+      dossier_.id_in_run.push_back(id);
+    }
+    const std::map<std::int32_t, std::int32_t> rails = rails_in_cluster(study, cluster_);
+    for (EndpointId port = cluster_.host_of.size(); port < cluster_.ports.size(); ++port) {
+      const std::string& host = cluster_.ports[port].host;
+      cluster_.host_of.push_back(
+          hosts_.try_emplace(is_first ? host : spelling(host), hosts_.size()).first->second);
+      spellings_.try_emplace(short_host_name(host), host);
+    }
+    cluster_.ports_of_host.resize(hosts_.size());
+    for (EndpointId id = 0; id < endpoints.size(); ++id) {
+      const EndpointId port = study.port_of[id];
+      if (endpoints[id].rail == no_rail || cluster_.ports[port].rail != no_rail) continue;
+      cluster_.ports[port].rail = rails.at(endpoints[id].rail);
+      cluster_.ports_of_rail[cluster_.ports[port].rail].push_back(port);
+      cluster_.ports_of_host[cluster_.host_of[port]].push_back(port);
+    }
+    translate(study, cluster_.both_ways_at_once.size());
+    cluster_.both_ways_at_once.push_back(study.context.plan().bidirectional);
+    if (cluster_.leaves.empty()) cluster_.leaves = study.diagnosis.leaves;
+  }
+
+ private:
+  [[nodiscard]] std::string spelling(const std::string& host) const {
+    const auto known_as = spellings_.find(short_host_name(host));
+    return known_as == spellings_.end() ? host : known_as->second;
+  }
+
+  static void translate(Study& study, std::size_t run) {
+    const auto ports = [&](std::vector<EndpointId>& ids) {
+      for (EndpointId& id : ids) id = study.port_of[id];
+    };
+    const auto pair = [&](OrderedPair& own) { own = {study.port_of[own.src], study.port_of[own.dst]}; };
+    Diagnosis& diagnosis = study.diagnosis;
+    for (Hypothesis& hypothesis : diagnosis.hypotheses) {
+      hypothesis.run = run;
+      for (Component& component : hypothesis.candidates) ports(component.ports);
+      std::ranges::for_each(hypothesis.pairs, pair);
+    }
+    for (Proof& proof : diagnosis.proofs) ports(proof.met), ports(proof.open);
+    for (Leaf& leaf : diagnosis.leaves) ports(leaf.ports);
+    for (Doubts& doubts : diagnosis.doubts) std::ranges::for_each(doubts.listed, pair, &Doubt::pair);
+    std::ranges::for_each(diagnosis.recovered, pair);
+  }
+
+  Dossier& dossier_;
+  Cluster& cluster_;
+  std::map<std::tuple<std::string, std::string, std::uint32_t>, EndpointId> ids_;
+  std::map<std::string, std::uint32_t> hosts_;
+  std::map<std::string, std::string> spellings_;
+};
+
+}  // namespace
+
+Study::Study(const NamedRun& run, const AnalysisOptions& options, bool for_retest)
+    : name(run.name),
+      context(*run.source, options.spec.get(), options.fabric.get()),
+      counters(read_counters(context)) {
+  context.retesting = for_retest;
+  std::vector<std::optional<DomainStudy>> domains;
+  if (context.plan().rails == RailMode::same) domains = study_rails(*this, options.rails_at_once, for_retest);
+  if (context.plan().rails != RailMode::same ||
+      std::ranges::any_of(domains, [](const auto& one) { return !one; })) {
+    domains.clear();
+    domains.push_back(study_domain(*this, std::nullopt, for_retest));
+  }
+  for (std::optional<DomainStudy>& domain : domains) {
+    if (!domain) continue;
+    diagnosis.append(std::move(domain->diagnosis));
+    add_figures(figures, std::move(domain->figures));
+  }
+  diagnose_run(context, counters, for_retest, diagnosis);
+  if (!for_retest) summarize_run(*this);
+}
+
+Dossier gather(const std::vector<NamedRun>& runs, const AnalysisOptions& options) {
+  refuse_other_clusters(runs);
+  Dossier dossier{options};
+  dossier.cluster.fabric = options.fabric.get();
+  ClusterBuilder builder(dossier);
+  for (const NamedRun& run : runs)
+    builder.add(*dossier.studies.emplace_back(std::make_unique<Study>(run, options, false)));
+  return dossier;
+}
+
+}  // namespace fabscope::verdict
+
+namespace fabscope {
+
+std::vector<diagnosis::Recheck> wanted_rechecks(const RunSource& run, const AnalysisOptions& options) {
+  return std::move(verdict::Study({"", &run}, options, true).diagnosis.rechecks);
+}
+
+}  // namespace fabscope

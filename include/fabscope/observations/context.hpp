@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "fabscope/core/run_source.hpp"
+#include "fabscope/fabric/fabric_map.hpp"
+#include "fabscope/observations/rates.hpp"
+#include "fabscope/spec/spec.hpp"
+
+namespace fabscope::observed {
+
+// Which rows and events of a resumed or retested run still count.
+class History {
+ public:
+  explicit History(const RunSource& run);
+
+  // How many --retest jobs had begun by this round. A pair's rows of a later epoch replace earlier ones.
+  [[nodiscard]] std::uint16_t epoch(std::uint32_t round) const;
+  [[nodiscard]] std::uint16_t last_epoch() const { return retest_rounds_.size(); }
+  // The endpoint had another adapter then.
+  [[nodiscard]] bool replaced_since(EndpointId endpoint, std::uint32_t round) const {
+    return round < first_round_[endpoint];
+  }
+  // A later job has screened the endpoint anew.
+  [[nodiscard]] bool is_past(EndpointId endpoint, std::uint32_t round) const {
+    return replaced_since(endpoint, round) || epoch(round) < last_epoch();
+  }
+  // Their ranks stopped answering in the last job. Their rows still count: every rank answered a stored
+  // round.
+  [[nodiscard]] const std::set<EndpointId>& silent() const { return silent_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& soak_rounds() const { return soak_rounds_; }
+
+ private:
+  std::vector<std::uint32_t> retest_rounds_;
+  std::vector<std::uint32_t> soak_rounds_;
+  std::vector<std::uint32_t> first_round_;
+  std::set<EndpointId> silent_;
+};
+
+// The spec's figures for one host: its group's, else the cluster's.
+struct HostTerms {
+  std::optional<std::uint32_t> ports_per_host;
+  PortLimits ports;
+  std::optional<double> min_gbps;
+  std::optional<double> min_loaded_gbps;
+  std::optional<double> max_us;
+};
+
+// Sites write a host with or without its domain, and in either case.
+std::string short_host_name(const std::string& host);
+
+// Everything about a run that does not depend on the rail. What it is given must outlive it.
+struct Context {
+  Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric);
+
+  const RunSource& run;
+  const RunInfo& info;
+  bool has_spec = false;
+  Spec spec;
+  std::optional<FabricMap> map;
+  History history;
+
+  std::vector<std::int32_t> rails;
+  std::vector<std::uint32_t> host_of;                  // by endpoint
+  std::vector<std::vector<EndpointId>> ports_of_host;  // without excluded ports
+  std::vector<HostTerms> host_terms;
+  std::vector<PortRate> rates;  // by endpoint
+  bool software = false;        // CPUs move the data: software devices or TCP
+  bool retesting = false;       // the sweep is over, though the run has no end yet
+
+  [[nodiscard]] const Endpoint& endpoint(EndpointId id) const { return info.endpoints[id]; }
+  [[nodiscard]] const HostTerms& terms(EndpointId id) const { return host_terms[host_of[id]]; }
+  [[nodiscard]] const PlanSettings& plan() const { return info.settings.plan; }
+  [[nodiscard]] bool imported() const { return info.origin == Origin::imported; }
+  [[nodiscard]] bool finished() const { return retesting || run.end().state == RunState::complete; }
+  [[nodiscard]] std::vector<std::string> names(const std::vector<EndpointId>& ids) const;
+  [[nodiscard]] std::vector<EndpointId> endpoints_on(std::int32_t rail) const;
+  // Under adaptive routing the tables do not say where a flow goes.
+  [[nodiscard]] bool has_routes() const {
+    return map && map->fabric().has_routes() && spec.routing != Routing::adaptive;
+  }
+  [[nodiscard]] bool has_cables() const { return map && map->fabric().format == FabricFormat::ibnetdiscover; }
+};
+
+}  // namespace fabscope::observed
