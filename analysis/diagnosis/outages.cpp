@@ -57,9 +57,10 @@ Marks marks_of(const Inquiry& inquiry) {
   // One for each pair and round, the longest.
   std::ranges::sort(marks, {},
                     [](const Mark& mark) { return std::tuple(mark.round, mark.ends, -mark.seconds); });
-  const auto repeated =
-      std::ranges::unique(marks, {}, [](const Mark& mark) { return std::pair(mark.round, mark.ends); });
-  marks.erase(repeated.begin(), repeated.end());
+  const auto same = [](const Mark& one, const Mark& other) {
+    return one.round == other.round && one.ends == other.ends;
+  };
+  marks.erase(std::unique(marks.begin(), marks.end(), same), marks.end());
   return marks;
 }
 
@@ -147,10 +148,10 @@ class OutageDetector {
       for (const auto& entry : counts) struck.insert(entry.first);
       const Member member =
           std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
-      const auto rest =
-          std::ranges::stable_partition(marks, [&](const Mark& mark) { return !mark.touches(member); });
-      Marks own(rest.begin(), rest.end());
-      marks.erase(rest.begin(), rest.end());
+      const auto touches = [&](const Mark& mark) { return mark.touches(member); };
+      Marks own;
+      std::ranges::copy_if(marks, std::back_inserter(own), touches);
+      std::erase_if(marks, touches);
       std::vector<Component> candidates{{.ports = {domain_.readings.members[member]}}};
       const auto ends = own.front().ends;
       if (std::ranges::all_of(own, [&](const Mark& mark) { return mark.ends == ends; }))

@@ -154,7 +154,9 @@ class Reducer {
       if (own) by_symptom[causes_[index].lead.symptom].push_back(index);
       lost += lost_[id] ? 1 : 0;
     }
-    for (const auto& [symptom, indices] : by_symptom) {
+    for (const auto& entry : by_symptom) {
+      const Symptom symptom = entry.first;
+      const std::vector<std::size_t>& indices = entry.second;
       const Hypothesis& first = causes_[indices.front()].lead;
       const std::size_t hidden = lost - (symptom == Symptom::dead ? std::min(lost, indices.size()) : 0);
       const bool of_host = parent.kind == FindingKind::host;
