@@ -3,7 +3,7 @@
 
 #include "detectors.hpp"
 
-// A soak over time. A port collapsed if its poor readings came in a row more than chance would have it.
+// A soak over time. A part collapsed if its poor readings came in a row more than chance would have it.
 namespace fabscope::diagnosis {
 namespace {
 
@@ -18,9 +18,11 @@ struct Streak {
   double value_sum = 0;
   Member partner = 0;
   bool one_partner = true;
+
+  [[nodiscard]] bool covers(std::uint32_t round) const { return round >= rounds[0] && round <= rounds[1]; }
 };
 
-// One direction of one port.
+// One direction of one port, or a part between ports.
 struct Course {
   struct Rung {
     Streak current;
@@ -29,13 +31,14 @@ struct Course {
   };
 
   std::uint32_t readings = 0;
+  std::uint32_t first_round = 0;
   std::int64_t last_round = -1;
   double value_sum = 0;
   std::array<Rung, rungs.size()> beyond;
 
   void add(std::uint32_t round, Member partner, float level, float value) {
     if (std::exchange(last_round, round) == round) return;
-    ++readings;
+    if (readings++ == 0) first_round = round;
     value_sum += value;
     for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
       Rung& own = beyond[rung];
@@ -66,29 +69,34 @@ struct Episode {
   Member member = 0;
   int side = 0;
   Streak streak;
-  double usual = 0;
 };
 
 class CollapseDetector {
  public:
   CollapseDetector(Inquiry& inquiry, const SpeedField& field)
-      : inquiry_(inquiry), domain_(inquiry.domain), field_(field), series_(*field.series) {
+      : inquiry_(inquiry), domain_(inquiry.domain), field_(field), series_(*field.series), parts_(domain_) {
     for (std::vector<Course>& side : courses_) side.resize(domain_.readings.members.size());
-    // A pattern that repeats its pairs repeats their collisions, so each is held to its own best.
-    const Pattern pattern = domain_.context.plan().pattern;
-    const bool drawn =
-        pattern == Pattern::bisection || pattern == Pattern::sample || pattern == Pattern::ring;
-    const bool latency = is_latency(series_.test);
     const PairTable& pairs = domain_.readings.pairs;
-    scan_series(domain_.context, domain_.readings, series_, [&](Cell cell, const Measurement& row) {
-      if (!known(field.level[cell])) return;
-      const auto value = static_cast<float>(row.value());
-      const double standard =
-          drawn || (latency && !field.noisy) ? field.expected(cell) : series_.cells[cell].best;
-      const auto level = static_cast<float>(std::log(latency ? value / standard : standard / value));
+    // A path's best reading of each round counts, as one good reading clears it for that round.
+    std::map<PartId, std::pair<float, float>> best;  // level and value
+    std::uint32_t last_round = 0;
+    const auto close_round = [&] {
+      for (const auto& [part, reading] : best)
+        path_courses_[part].add(last_round, 0, reading.first, reading.second);
+      best.clear();
+    };
+    scan([&](Cell cell, std::uint32_t round, float level, float value) {
       for (const int side : {0, 1})
-        courses_[side][pairs.end(cell, side)].add(row.round, pairs.end(cell, 1 - side), level, value);
+        courses_[side][pairs.end(cell, side)].add(round, pairs.end(cell, 1 - side), level, value);
+      if (round != last_round) close_round();
+      last_round = round;
+      parts_.for_network_parts(cell, [&](PartId part, int) {
+        if (parts_.kind(part) > Parts::Kind::group) return;
+        auto& own = best.try_emplace(part, level, value).first->second;
+        own = std::min(own, std::pair(level, value));
+      });
     });
+    close_round();
   }
 
   void run() {
@@ -102,29 +110,125 @@ class CollapseDetector {
       const double usual_share = quantile_of(shares, 0.5);
       for (Member member = 0; member < courses_[side].size(); ++member) {
         const Course& course = courses_[side][member];
-        const Streak* streak = longest_streak(course);
+        const Streak* streak = longest_streak(course, 2 * courses_[side].size());
         if (streak == nullptr) streak = recurring_collapses(course, usual_share);
         if (streak == nullptr) continue;
-        episodes.push_back({member, side, *streak,
-                            (course.value_sum - streak->value_sum) / (course.readings - streak->length)});
+        episodes.push_back({member, side, *streak});
       }
     }
+    report_paths(episodes);
     report(episodes);
   }
 
  private:
+  void scan(const std::function<void(Cell, std::uint32_t round, float level, float value)>& visit) const {
+    const Pattern pattern = domain_.context.plan().pattern;
+    const bool drawn =
+        pattern == Pattern::bisection || pattern == Pattern::sample || pattern == Pattern::ring;
+    const bool latency = is_latency(series_.test);
+    scan_series(domain_.context, domain_.readings, series_, [&](Cell cell, const Measurement& row) {
+      if (!known(field_.level[cell])) return;
+      const auto value = static_cast<float>(row.value());
+      const double standard =
+          drawn || (latency && !field_.noisy) ? field_.expected(cell) : series_.cells[cell].peak;
+      visit(cell, row.round, static_cast<float>(std::log(latency ? value / standard : standard / value)),
+            value);
+    });
+  }
+
+  // Names the cables, switches and groups that collapsed, and drops the episodes of ports that only suffered.
+  void report_paths(std::vector<Episode>& of_ports) {
+    std::map<PartId, Streak> streaks;
+    for (const auto& [part, course] : path_courses_) {
+      const Streak* streak = longest_streak(course, path_courses_.size());
+      // What a shared path gives each flow also changes with its load.
+      if (streak == nullptr || streak->rounds[0] == course.first_round) continue;
+      const Hypothesis figures = hypothesis_of(*streak, course);
+      if (std::min(figures.measured, figures.expected) <=
+          threshold::path_collapse_share * std::max(figures.measured, figures.expected))
+        streaks[part] = *streak;
+    }
+    if (streaks.empty()) return;
+    const PairTable& pairs = domain_.readings.pairs;
+    std::map<PartId, std::set<Cell>> struck;
+    std::vector<std::array<std::set<std::uint32_t>, 2>> good_rounds(courses_[0].size());
+    for (const Episode& episode : of_ports) good_rounds[episode.member][episode.side].insert(0);
+    scan([&](Cell cell, std::uint32_t round, float level, float) {
+      parts_.for_network_parts(cell, [&](PartId part, int) {
+        const auto found = streaks.find(part);
+        if (found != streaks.end() && found->second.covers(round)) struck[part].insert(cell);
+      });
+      for (const int side : {0, 1}) {
+        std::set<std::uint32_t>& rounds = good_rounds[pairs.end(cell, side)][side];
+        if (!rounds.empty() && level <= rungs[1]) rounds.insert(round);
+      }
+    });
+    // A port is at fault itself unless it had a good reading while its path had none.
+    const auto only_suffered = [&](const Episode& episode, PartId part) {
+      const std::set<std::uint32_t>& good = good_rounds[episode.member][episode.side];
+      const auto round = good.upper_bound(streaks.at(part).rounds[0]);
+      return round != good.end() && *round < streaks.at(part).rounds[1] &&
+             streaks.at(part).covers((episode.streak.rounds[0] + episode.streak.rounds[1]) / 2) &&
+             std::ranges::any_of(struck[part],
+                                 [&](Cell cell) { return pairs.end(cell, episode.side) == episode.member; });
+    };
+    std::vector<PartId> order;
+    for (const auto& entry : streaks) order.push_back(entry.first);
+    std::ranges::stable_sort(order, std::greater{}, [&](PartId part) { return struck[part].size(); });
+    std::set<Cell> explained;
+    for (const PartId part : order) {
+      const auto open = std::ranges::count_if(struck[part], [&](Cell cell) {
+        return !explained.contains(cell) && std::ranges::none_of(of_ports, [&](const Episode& episode) {
+          return pairs.end(cell, episode.side) == episode.member && !only_suffered(episode, part);
+        });
+      });
+      if (2 * open <= std::ssize(struck[part]) || open < threshold::witnesses) continue;
+      Hypothesis hypothesis = hypothesis_of(streaks[part], path_courses_[part]);
+      for (const PartId other : order) {
+        if (struck[other] == struck[part] && parts_.are_peers(other, part))
+          hypothesis.candidates.push_back(parts_.component(other, Direction::both));
+      }
+      for (const Cell cell : struck[part]) {
+        if (hypothesis.pairs.size() < max_listed_pairs)
+          hypothesis.pairs.push_back({domain_.readings.src(cell), domain_.readings.dst(cell)});
+      }
+      inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
+      explained.insert(struck[part].begin(), struck[part].end());
+      std::erase_if(of_ports, [&](const Episode& episode) { return only_suffered(episode, part); });
+    }
+  }
+
+  [[nodiscard]] Hypothesis hypothesis_of(const Streak& streak, const Course& course) const {
+    const bool latency = is_latency(series_.test);
+    Hypothesis hypothesis{{},
+                          latency ? Symptom::latency : Symptom::slow,
+                          latency ? Direction::none : Direction::both,
+                          Extent::for_a_while,
+                          Basis::collapse,
+                          {{Clause::stability}},
+                          series_.test,
+                          series_.size_bytes};
+    hypothesis.measured = streak.value_sum / streak.length;
+    hypothesis.expected = (course.value_sum - streak.value_sum) / (course.readings - streak.length);
+    hypothesis.count = streak.length;
+    hypothesis.out_of = course.readings;
+    hypothesis.rounds = streak.rounds;
+    const RoundClock& clock = inquiry_.counters.clock;
+    hypothesis.seconds = {clock.seconds_at(streak.rounds[0]), clock.seconds_at(streak.rounds[1] + 1)};
+    return hypothesis;
+  }
+
   static std::size_t collapse_rung() {
     return std::ranges::lower_bound(rungs, -std::log(threshold::collapse_share) - 0.01) - rungs.begin();
   }
 
-  [[nodiscard]] const Streak* longest_streak(const Course& course) const {
+  [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
                               : is_latency(series_.test)
                                   ? std::log1p(field_.port_cut / field_.reference_us) / 2
                                   : 0;
     const RoundClock& clock = inquiry_.counters.clock;
-    double best_nats =
-        std::log(2.0 * courses_[0].size() * rungs.size() * course.readings) + threshold::surprise_nats;
+    double best_nats = std::log(1.0 * courses * rungs.size() * course.readings) + threshold::surprise_nats;
     const Streak* best = nullptr;
     for (std::size_t rung = 1, lower = 0; rung < rungs.size(); ++rung) {
       while (lower + 1 < rung && rungs[rung] - rungs[lower + 1] >= least_step) ++lower;
@@ -170,25 +274,12 @@ class CollapseDetector {
       const Member partner = episode.streak.partner;
       const bool shared = breadth(member) == 1 && breadth(partner) > 0;
       if (shared && (breadth(partner) > 1 || partner < member)) continue;
-      const bool latency = is_latency(series_.test);
-      Hypothesis hypothesis =
-          port_hypothesis(domain_.readings.members[member], latency ? Symptom::latency : Symptom::slow,
-                          Basis::collapse, {Clause::stability});
+      Hypothesis hypothesis = hypothesis_of(episode.streak, courses_[episode.side][member]);
+      hypothesis.candidates = {{.ports = {domain_.readings.members[member]}}};
       if (shared) hypothesis.candidates.push_back({.ports = {domain_.readings.members[partner]}});
-      hypothesis.direction = sides[0] == nullptr   ? Direction::rx
-                             : sides[1] == nullptr ? Direction::tx
-                                                   : Direction::both;
-      if (latency || shared) hypothesis.direction = Direction::none;
-      hypothesis.extent = Extent::for_a_while;
-      hypothesis.test = series_.test;
-      hypothesis.size_bytes = series_.size_bytes;
-      hypothesis.measured = episode.streak.value_sum / episode.streak.length;
-      hypothesis.expected = episode.usual;
-      hypothesis.count = episode.streak.length;
-      hypothesis.out_of = courses_[episode.side][member].readings;
-      hypothesis.rounds = episode.streak.rounds;
-      hypothesis.seconds = {inquiry_.counters.clock.seconds_at(hypothesis.rounds[0]),
-                            inquiry_.counters.clock.seconds_at(hypothesis.rounds[1] + 1)};
+      if (sides[0] == nullptr || sides[1] == nullptr)
+        hypothesis.direction = sides[0] == nullptr ? Direction::rx : Direction::tx;
+      if (is_latency(series_.test) || shared) hypothesis.direction = Direction::none;
       inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
     }
   }
@@ -197,7 +288,9 @@ class CollapseDetector {
   const Domain& domain_;
   const SpeedField& field_;
   const Series& series_;
-  std::array<std::vector<Course>, 2> courses_;
+  Parts parts_;
+  std::array<std::vector<Course>, 2> courses_;  // by side and member
+  std::map<PartId, Course> path_courses_;
 };
 
 }  // namespace

@@ -113,7 +113,8 @@ std::size_t Evidence::witnesses(const Cells& cells) const {
     if (swept.count > 0 && !swept.stale && is_idle(cell)) {
       seen.emplace(by_reading ? pair : 0, by_reading ? 0 : swept.round);
       // A soak repeats its few collisions in every pass.
-      const std::size_t readings = classes_[layout_.class_of[cell]].calm ? swept.count : 1;
+      const std::size_t readings =
+          classes_[layout_.class_of[cell]].calm ? (swept.below_peak > 0 ? swept.below_peak : swept.count) : 1;
       for (std::uint32_t again = 1; again < std::min(readings, needed_); ++again) seen.emplace(pair, again);
     }
     if (const auto found = field_.series->repeats.find(cell); found != field_.series->repeats.end()) {

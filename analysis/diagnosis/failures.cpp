@@ -313,6 +313,10 @@ class FailureDetector {
     }
     std::vector<Proof>& proofs = inquiry_.diagnosis.proofs;
     if (context.history.last_epoch() > 0) proofs.push_back(std::move(afresh));
+    if (context.plan().soak_seconds > 0) {
+      proofs.push_back({{Clause::soaked}});
+      (context.history.last_epoch() > 0 ? proofs.back().open : proofs.back().met) = works.met;
+    }
     if (!context.imported()) proofs.push_back({.figure = {Clause::stability}, .met = works.met});
     if (context.info.settings.measure.verify)
       proofs.push_back({.figure = {Clause::payload}, .met = works.met});

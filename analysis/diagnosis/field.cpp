@@ -1,6 +1,7 @@
 #include "field.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "fabscope/core/capabilities.hpp"
 
@@ -16,29 +17,35 @@ struct Top {
   double noise = 0;
 };
 
-// The best level that independent pairs reproduce. Where the hardware vouches for it, one pair will do.
+// The best level that other pairs reproduce: one with other ends, or any two. Where the hardware vouches for
+// it, one pair will do.
 template <class Counts>
 Top top_of(const PairTable& pairs, const std::vector<float>& levels, bool one_will_do, Counts counts) {
+  constexpr std::size_t cells_of_three_pairs = 5;
   Histogram histogram;
-  Cells best(pairs.from_member.size(), no_cell);
+  Cells best;
   for (Cell cell = 0; cell < levels.size(); ++cell) {
     if (!known(levels[cell]) || !counts(cell)) continue;
     histogram.add(levels[cell]);
-    Cell& own = best[pairs.src[cell]];
-    if (own == no_cell || levels[cell] < levels[own]) own = cell;
+    if (best.size() == cells_of_three_pairs && levels[cell] >= levels[best.back()]) continue;
+    best.insert(std::ranges::upper_bound(best, levels[cell], {}, [&](Cell one) { return levels[one]; }),
+                cell);
+    best.resize(std::min(best.size(), cells_of_three_pairs));
   }
-  std::erase(best, no_cell);
   if (best.empty()) return {};
-  std::ranges::sort(best, {}, [&](Cell cell) { return levels[cell]; });
-  const auto touches_best = [&](Member end) {
-    return end == pairs.src[best[0]] || end == pairs.dst[best[0]];
-  };
-  const auto second = std::find_if(best.begin() + 1, best.end(), [&](Cell cell) {
-    return best.size() < ports_for_independent_pairs ||
-           !(touches_best(pairs.src[cell]) || touches_best(pairs.dst[cell]));
-  });
-  const bool alone = one_will_do || second == best.end() || best.size() == 2;
-  const double mode = histogram.mode_near(levels[alone ? best[0] : *second]);
+  const bool few = pairs.from_member.size() < ports_for_independent_pairs;
+  float level = levels[best.front()];
+  std::set<std::pair<Member, Member>> seen;
+  for (const Cell cell : one_will_do || pairs.from_member.size() == 2 ? Cells{} : best) {
+    seen.insert(std::minmax(pairs.src[cell], pairs.dst[cell]));
+    level = levels[cell];
+    if (few ? cell != best.front() : seen.size() == threshold::witnesses) break;
+  }
+  const auto is_other = [&](Member end) { return end != pairs.src[best[0]] && end != pairs.dst[best[0]]; };
+  for (const Cell cell : best) {
+    if (is_other(pairs.src[cell]) && is_other(pairs.dst[cell])) level = std::min(level, levels[cell]);
+  }
+  const double mode = histogram.mode_near(level);
   return {mode, histogram.spread_below(mode)};
 }
 

@@ -195,6 +195,27 @@ void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField
   }
 }
 
+// The fit follows the majority. If many pairs are several times faster than it says, they are the standard.
+bool hold_to_fastest_pairs(const Domain& domain, const std::vector<float>& latency_us, SpeedField& field) {
+  Sample fastest;
+  for (Cell cell = 0; cell < latency_us.size(); ++cell) {
+    if (threshold::noisy_latency_ratio * latency_us[cell] < latency_us[cell] - field.level[cell])
+      fastest.add(latency_us[cell]);
+  }
+  if (fastest.count() <
+      std::max(2 * threshold::witnesses, threshold::disturbed_share * field.series->measured))
+    return false;
+  field.best = field.usual = field.reference_us = fastest.median();
+  field.cut = field.port_cut = field.tolerance = (threshold::noisy_latency_ratio - 1) * field.best;
+  field.expected = [us = field.best](Cell) { return us; };
+  for (Cell cell = 0; cell < latency_us.size(); ++cell) {
+    field.level[cell] = latency_us[cell] - field.best;
+    field.poor_in_sweep[cell] = field.is_bad(cell);
+  }
+  level_ports(domain, field.level, 0, field);
+  return true;
+}
+
 }  // namespace
 
 SpeedField latency_field(const Domain& domain, const Series& series) {
@@ -208,7 +229,8 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   std::vector<float> residuals;
   Sample readings;
   for (const Cell cell : fit.cells()) residuals.push_back(fit.residual(cell)), readings.add(latency_us[cell]);
-  const double scatter_us = threshold::noise_deviations * spread_of(residuals, 0);
+  const double scatter_us = std::min(threshold::noise_deviations * spread_of(residuals, 0),
+                                     (threshold::noisy_latency_ratio - 1) * readings.quantile(0.25));
   const double least_us = threshold::latency_excess * std::fmax(0, readings.distribution().min);
   const auto offsets = std::make_shared<Offsets>(
       offsets_of(domain.layout, fit, 0.75 * std::max(threshold::port_latency_us, least_us),
@@ -264,6 +286,8 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
     field.level[cell] = latency_us[cell] - expected(cell);
     field.poor_in_sweep[cell] = field.is_bad(cell);
   }
+
+  if (hold_to_fastest_pairs(domain, latency_us, field)) return field;
 
   // A port is only as slow as its better readings show.
   std::vector<float> port_level = offsets->port_us;

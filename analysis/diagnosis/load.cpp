@@ -41,10 +41,11 @@ void hold_to_loaded_gbps(Inquiry& inquiry, const Series& series, const Localizat
         mean.add(series.cells[cell]);
     }
     const std::optional<double> limit = context.terms(id).min_loaded_gbps;
-    if (!limit || mean.count == 0) continue;
+    // One round's partners may all be near.
+    if (!limit || mean.count < std::min<double>(threshold::witnesses, readings.members.size() - 1)) continue;
     const Figure figure{Clause::min_loaded_gbps, mean.value(), *limit};
     if (figure.measured < *limit) {
-      if (mean.count >= threshold::witnesses) below.emplace_back(id, figure);
+      below.emplace_back(id, figure);
       continue;
     }
     proof.met.push_back(id);

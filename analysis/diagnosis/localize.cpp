@@ -26,6 +26,8 @@ class Localizer {
   }
 
   Localization run() && {
+    if (!field_.round_trip && field_.series != nullptr && domain_.layout.levels() > 0)
+      blame_ports_of_slow_leaves();
     // With no neighbour to tell them apart, a port and a cable on its routes compete by what they explain.
     blame_ports_of_sound_partners(
         [&](Member member) { return !domain_.layout.routed() || has_leaf_mates(member); });
@@ -112,10 +114,40 @@ class Localizer {
     return found_.is_explained(cell) && field_.is_cleared(pairs_.end(cell, side), side);
   }
 
+  // A leaf's own pairs cross no uplink, so they witness for all its ports if none of those has a good
+  // reading.
+  void blame_ports_of_slow_leaves() {
+    for (const std::vector<Member>& leaf : domain_.layout.groups(0)) {
+      const auto is_slow = [&](Member member) {
+        return field_.is_doubted(member, 0) && field_.is_doubted(member, 1);
+      };
+      if (leaf.size() < threshold::witnesses || !std::ranges::all_of(leaf, is_slow)) continue;
+      Cells near;
+      for (const Member member : leaf) {
+        std::ranges::copy_if(evidence_.side(member, 0).bad, std::back_inserter(near),
+                             [&](Cell cell) { return domain_.layout.class_of[cell] == 0; });
+      }
+      if (!is_confirmed(near, Kind::group)) continue;
+      for (const Member member : leaf) {
+        Claim claim{member,
+                    {true, true},
+                    evidence_.side(member, 0).bad,
+                    std::max(field_.port_level[0][member], field_.port_level[1][member])};
+        std::ranges::copy(evidence_.side(member, 1).bad, std::back_inserter(claim.cells));
+        if (claim.cells.empty()) continue;
+        explain(claim.cells, claim.level);
+        add_blame({claim}, Extent::always, claim.cells.size());
+        blamed_ports_.insert(member);
+      }
+    }
+  }
+
   // Nothing but the port itself explains these.
   void blame_ports_of_sound_partners(const std::function<bool(Member)>& is_due) {
     for (Member member = 0; member < pairs_.from_member.size(); ++member) {
-      if ((!field_.is_doubted(member, 0) && !field_.is_doubted(member, 1)) || !is_due(member)) continue;
+      if ((!field_.is_doubted(member, 0) && !field_.is_doubted(member, 1)) ||
+          blamed_ports_.contains(member) || !is_due(member))
+        continue;
       Claim claim{.part = member};
       Cells telling;
       for (const int side : {0, 1}) {
@@ -172,12 +204,6 @@ class Localizer {
     return (only_pair || distinct_pairs(claim.cells, 2) >= 2) && is_confirmed(claim.cells, Kind::rail);
   }
 
-  // Of parts that explain the same, the most specific kind is named; but a switch is as likely as its cables.
-  [[nodiscard]] bool are_peers(PartId part, PartId most_specific) const {
-    return parts_.kind(part) == parts_.kind(most_specific) ||
-           (parts_.kind(most_specific) == Kind::cable && parts_.kind(part) == Kind::network_switch);
-  }
-
   // Set cover: the part that explains the most goes first. Parts that explain the same are candidates.
   void blame_whole_parts() {
     std::priority_queue<std::pair<std::size_t, std::int64_t>> queue;  // gain, and minus the part
@@ -203,7 +229,7 @@ class Localizer {
       for (const Claim& claim : level_pegging) {
         if (claim.cells != best.cells)
           queue.emplace(gain, -std::int64_t{claim.part});
-        else if (are_peers(claim.part, best.part))
+        else if (parts_.are_peers(claim.part, best.part))
           tied.push_back(claim);
       }
       explain(best.cells, best.level);
@@ -349,6 +375,7 @@ class Localizer {
   const Evidence& evidence_;
   const Parts& parts_;
   Localization found_;
+  std::set<Member> blamed_ports_;  // with their whole leaf
 };
 
 }  // namespace

@@ -17,12 +17,15 @@ struct Mark {
   [[nodiscard]] bool touches(Member member) const { return ends.first == member || ends.second == member; }
 };
 using Marks = std::vector<Mark>;
+using Owners = std::vector<std::pair<std::vector<Component>, Marks>>;
 
 bool stood_still(const Readings& readings, const Silence& silence) {
   // A port that is slow throughout takes long over a fixed number of messages, too.
   return std::ranges::all_of(readings.series, [&](const Series& series) {
     return is_latency(series.test) ||
-           !(silence.value > threshold::stalled_share * best_reading(series, silence.cell).any_label);
+           !(silence.value >
+             threshold::stalled_share *
+                 std::fmax(series.cells[silence.cell].peak, best_reading(series, silence.cell).any_label));
   });
 }
 
@@ -97,7 +100,10 @@ class OutageDetector {
                   const Mark own{row.round, std::minmax(pairs.src[cell], pairs.dst[cell])};
                   const auto next = std::ranges::lower_bound(marks, own);
                   if (next == marks.end() || next->round > row.round + threshold::witnesses) return;
-                  if (next->round != own.round || next->ends != own.ends) working_rounds_.insert(row.round);
+                  if (next->round == own.round && next->ends == own.ends) return;
+                  working_rounds_.insert(row.round);
+                  for (const Member end : {pairs.src[cell], pairs.dst[cell]})
+                    working_ports_.emplace(end, row.round);
                 });
   }
 
@@ -134,14 +140,73 @@ class OutageDetector {
     inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
   }
 
+  [[nodiscard]] bool worked_meanwhile(Member member, const Marks& own) const {
+    const auto worked = working_ports_.upper_bound({member, own.front().round});
+    return worked != working_ports_.end() && *worked < std::pair(member, own.back().round);
+  }
+
+  // Routes go by destination, so a dead path strikes the far pairs of a few ports. It shows by their working
+  // with others meanwhile, or by striking several at once.
+  void lay_to_paths(Owners& owners) const {
+    Marks far;
+    std::size_t ports = 0;
+    bool acquitted = false;
+    const auto has_only_far_pairs = [&](const Owners::value_type& owner) {
+      return owner.first.size() == 1 && std::ranges::all_of(owner.second, [&](const Mark& mark) {
+               return domain_.layout.shared_level(mark.ends.first, mark.ends.second) > 0;
+             });
+    };
+    for (const auto& owner : owners) {
+      if (!has_only_far_pairs(owner)) continue;
+      const std::vector<EndpointId>& members = domain_.readings.members;
+      ++ports;
+      acquitted =
+          acquitted || worked_meanwhile(std::ranges::find(members, owner.first[0].ports[0]) - members.begin(),
+                                        owner.second);
+      far.insert(far.end(), owner.second.begin(), owner.second.end());
+    }
+    if (ports < 2 && !acquitted) return;
+    std::ranges::sort(far);
+    std::vector<Component> candidates = common_parts(far);
+    if (candidates.empty() && !acquitted) return;
+    std::erase_if(owners, has_only_far_pairs);
+    owners.emplace_back(candidates.empty() ? whole_rail(domain_.context, domain_.readings.rail) : candidates,
+                        far);
+  }
+
+  // The most specific parts that all these pairs cross, one way or the other.
+  [[nodiscard]] std::vector<Component> common_parts(const Marks& marks) const {
+    const Parts parts(domain_);
+    std::map<PartId, std::size_t> crossings;
+    for (const Mark& mark : marks) {
+      std::set<PartId> crossed;
+      const auto [one, other] = mark.ends;
+      for (const Cell cell :
+           {domain_.readings.pairs.find(one, other), domain_.readings.pairs.find(other, one)}) {
+        if (cell != no_cell) parts.for_network_parts(cell, [&](PartId part, int) { crossed.insert(part); });
+      }
+      for (const PartId part : crossed) ++crossings[part];
+    }
+    std::erase_if(crossings, [&](const auto& entry) {
+      return entry.second < marks.size() || parts.kind(entry.first) > Parts::Kind::group;
+    });
+    std::vector<Component> candidates;
+    for (const auto& entry : crossings) {
+      if (parts.are_peers(entry.first, crossings.begin()->first))
+        candidates.push_back(parts.component(entry.first, Direction::both));
+    }
+    return candidates;
+  }
+
   // Returns the marks that amount to nothing.
   Marks find_owners(Marks marks, bool at_once) {
     if (marks.empty()) return marks;
     const Marks all = marks;
     const bool others_worked = !at_once || working_rounds_.lower_bound(all.front().round) !=
                                                working_rounds_.upper_bound(all.back().round);
-    std::vector<std::pair<std::vector<Component>, Marks>> owners;
+    Owners owners;
     std::set<Member> struck;
+
     while (!marks.empty()) {
       std::map<Member, std::size_t> counts;
       for (const Mark& mark : marks) ++counts[mark.ends.first], ++counts[mark.ends.second];
@@ -167,6 +232,7 @@ class OutageDetector {
       add(whole_rail(domain_.context, domain_.readings.rail), all);
       return {};
     }
+    if (at_once) lay_to_paths(owners);
     Marks passing;
     for (auto& [candidates, own] : owners) {
       if (is_outage(own, at_once))
@@ -182,6 +248,7 @@ class OutageDetector {
   const Domain& domain_;
   bool soak_;
   std::set<std::uint32_t> working_rounds_;  // near marks, those in which some other pair worked
+  std::set<std::pair<Member, std::uint32_t>> working_ports_;  // and its ends
 };
 
 }  // namespace

@@ -22,6 +22,11 @@ class Parts {
   [[nodiscard]] std::size_t size() const { return rail() + 1 + islands_; }
   [[nodiscard]] Kind kind(PartId part) const;
   [[nodiscard]] PartId rail() const { return first_tier_ + layout_.levels() + 1; }
+  // Of parts that explain the same, the most specific kind is named; but a switch is as likely as its cables.
+  [[nodiscard]] bool are_peers(PartId part, PartId most_specific) const {
+    return kind(part) == kind(most_specific) ||
+           (kind(most_specific) == Kind::cable && kind(part) == Kind::network_switch);
+  }
   // The part whose pairs are the like of this one's: all that cross the same tier of switches.
   [[nodiscard]] PartId whole_of(PartId part) const;
   [[nodiscard]] std::vector<Member> members_of(PartId part) const;

@@ -177,8 +177,8 @@ void add_proofs(Inquiry& inquiry, const SpeedField& field) {
     for (Member member = 0; member < pairs.from_member.size(); ++member) {
       const EndpointId id = domain.readings.members[member];
       const bool hop = !field.may_be_a_hop.empty() && field.may_be_a_hop[member];
-      // Unseen hops may have widened the cut beyond the spec's.
-      const bool beyond_spec = latency && domain.layout.sketchy &&
+      // Scatter or unseen hops may have widened the cut beyond the spec's.
+      const bool beyond_spec = latency && !field.noisy && domain.context.spec.latency.max_ratio_to_peers &&
                                1 + field.port_level[side][member] / field.reference_us > peers.figure.limit;
       const bool met = (field.is_cleared(member, side) && !beyond_spec) || hop;
       if (!met && !is_owed(domain, member, side)) continue;

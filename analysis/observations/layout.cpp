@@ -51,7 +51,7 @@ void declare_levels(const Context& context, const Readings& readings, Layout& la
 
 // Lone ports against the rest, or one leaf against many, look just like their slow or long cables. As a level
 // they would set their own standard.
-bool may_be_a_fault(const Layout& layout, const Level& level) {
+bool may_be_a_fault(const Layout& layout, const Level& level, bool beyond_any_hop) {
   const std::vector<std::vector<Member>> groups = level.groups();
   if (std::ranges::count_if(groups, [](const std::vector<Member>& group) { return group.size() > 1; }) < 2)
     return true;
@@ -61,7 +61,7 @@ bool may_be_a_fault(const Layout& layout, const Level& level) {
     return std::ranges::find(leaves, group) == leaves.end();
   };
   return std::ranges::count_if(groups, joins_leaves) < 2 &&
-         (leaves.size() - groups.size() + 1) * 2 > leaves.size() && leaves.size() > 4;
+         (leaves.size() - groups.size() + 1) * 2 > leaves.size() && (leaves.size() > 4 || beyond_any_hop);
 }
 
 // A port whose far pairs all failed shows no step in latency, so the inference leaves it out. It belongs to
@@ -112,8 +112,12 @@ void infer_levels(const Context& context, const Readings& readings, const std::v
     if (same_host || !known(latency_us[cell])) continue;
     samples.push_back({readings.pairs.src[cell], readings.pairs.dst[cell], latency_us[cell]});
   }
-  for (const Level& level : infer_hierarchy(readings.members.size(), std::move(samples)).levels) {
-    if (!may_be_a_fault(layout, level)) add_level(layout, level.group_of);
+  const Hierarchy found = infer_hierarchy(readings.members.size(), std::move(samples));
+  for (std::size_t level = 0; level < found.levels.size(); ++level) {
+    const bool beyond_any_hop = found.classes[level + 1].latency_us >
+                                threshold::noisy_latency_ratio * found.classes[level].latency_us;
+    if (!may_be_a_fault(layout, found.levels[level], beyond_any_hop))
+      add_level(layout, found.levels[level].group_of);
   }
   place_cut_off_ports(readings, latency_us, layout);
 }
@@ -139,6 +143,28 @@ void classify(const Context& context, const Readings& readings, Layout& layout) 
 bool leaves_are_well_met(const Readings& readings, const Layout& layout) {
   const auto near_pairs = std::ranges::count(layout.class_of, 0);
   return layout.levels() > 0 && near_pairs >= threshold::leaf_mates_met * readings.members.size();
+}
+
+// Two groups that never met may be one leaf.
+bool leaves_have_all_met(const Readings& readings, const Layout& layout) {
+  if (layout.levels() == 0) return true;
+  const std::vector<std::vector<Member>> leaves = layout.groups(0);
+  std::vector<std::size_t> number(leaves.size(), SIZE_MAX);
+  std::size_t count = 0;
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    if (leaves[leaf].size() > 1) number[leaf] = count++;
+  }
+  std::vector<bool> met(count * count);
+  for (Cell cell = 0; cell < readings.pairs.size(); ++cell) {
+    const std::uint32_t from = layout.leaf_of(readings.pairs.src[cell]);
+    const std::uint32_t to = layout.leaf_of(readings.pairs.dst[cell]);
+    if (from == ungrouped || to == ungrouped || from == to || std::max(number[from], number[to]) == SIZE_MAX)
+      continue;
+    const CellState& state = readings.states[cell];
+    if (state.swept || state.skipped || latency_series(readings)->repeats.contains(cell))
+      met[std::min(number[from], number[to]) * count + std::max(number[from], number[to])] = true;
+  }
+  return static_cast<std::size_t>(std::count(met.begin(), met.end(), true)) == count * (count - 1) / 2;
 }
 
 // Routes go by destination, so all ports of a leaf share their way to it.
@@ -208,7 +234,8 @@ Layout find_layout(const Context& context, const Readings& readings) {
   layout.may_hide_leaves = layout.inferred && layout.levels() == 0 && !dense;
   classify(context, readings, layout);
   layout.sketchy = layout.inferred && latency_tells &&
-                   !(context.finished() && (dense || leaves_are_well_met(readings, layout)));
+                   !(context.finished() && (dense || leaves_are_well_met(readings, layout)) &&
+                     leaves_have_all_met(readings, layout));
   if (matched > 0 && context.has_routes()) trace_routes(context, readings, layout);
   return layout;
 }

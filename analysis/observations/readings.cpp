@@ -220,7 +220,14 @@ class TestScan {
     series_.most_readings = std::max<std::uint32_t>(series_.most_readings, swept.count);
     swept.mean = swept.count == 1 ? value : swept.mean + (value - swept.mean) / swept.count;
     if (!(row.latency.p99_us > swept.p99_us) && known(row.latency.p99_us)) swept.p99_us = row.latency.p99_us;
-    if (swept.count == 1 || (value < swept.best) == is_latency(row.test)) {
+    const auto beats = [&](float other) { return !known(other) || (value < other) == is_latency(row.test); };
+    // What went bad in a soak is not cleared by its good start. Software varies too much to tell.
+    const bool was_below = swept.below_peak > 0;
+    if (beats(swept.peak)) swept.peak = value;
+    const bool below = !context_.software && !context_.history.soak_rounds().empty() &&
+                       std::min(value, swept.peak) < threshold::relapse_share * std::max(value, swept.peak);
+    swept.below_peak = below ? std::min(swept.below_peak + 1, UINT8_MAX) : 0;
+    if (below != was_below || beats(swept.best)) {
       swept.best = value;
       swept.round = row.round;
       swept.flow_label = row.flow_label;

@@ -32,6 +32,9 @@ ClauseText text_of(Clause clause) {
       return {"run.finished"};
     case Clause::screened:
       return {"run.screened_afresh", "", Bound::least, "Finish the --retest, or run it again."};
+    case Clause::soaked:
+      return {"run.soaked", "", Bound::least,
+              "A --retest does not soak. Run a new --soak, and judge that file."};
     case Clause::hosts:
       return {"cluster.hosts", "hosts"};
     case Clause::ports_per_host:

@@ -20,8 +20,10 @@ PortCounters PortCounters::aged(Random& random) {
 
 std::vector<Counter> PortCounters::read() const {
   constexpr double ticks_per_second = 1e7;
-  return {counter_of("link_downed", times_down, 8),
+  return {counter_of("excessive_buffer_overrun_errors", 0, 4),
+          counter_of("link_downed", times_down, 8),
           counter_of("link_error_recovery", 0, 8),
+          counter_of("local_link_integrity_errors", 0, 4),
           counter_of("out_of_sequence", lost_arriving, 32),
           counter_of("packet_seq_err", lost_sending, 32),
           counter_of("port_rcv_data", received_bytes / 4, 63),

@@ -28,6 +28,7 @@ namespace fabscope::diagnosis {
 enum class Clause : std::uint8_t {
   finished,
   screened,
+  soaked,
   hosts,
   ports_per_host,
   dark_adapters,

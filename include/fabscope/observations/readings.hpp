@@ -16,13 +16,15 @@ namespace fabscope::observed {
 
 // A pair's readings in the sweep, in microseconds or Gb/s.
 struct Swept {
-  float best = no_value;
+  float best = no_value;  // if its last readings were all well below its peak, of those alone
+  float peak = no_value;
   float mean = no_value;
   float p99_us = no_value;       // the best
   std::uint32_t round = 0;       // of the best
   std::uint32_t flow_label = 0;  // likewise
   std::uint16_t count = 0;
-  bool stale = false;  // of an earlier job, and both ends have been screened since
+  std::uint8_t below_peak = 0;  // so many last readings were
+  bool stale = false;           // of an earlier job, and both ends have been screened since
 };
 
 // A reading of the retest.
