@@ -166,10 +166,21 @@ class OutageDetector {
       far.insert(far.end(), owner.second.begin(), owner.second.end());
     }
     if (ports < 2 && !acquitted) return;
-    std::ranges::sort(far);
     std::vector<Component> candidates = common_parts(far);
     if (candidates.empty() && !acquitted) return;
     std::erase_if(owners, has_only_far_pairs);
+    // Single pairs that cross the same part.
+    std::erase_if(owners, [&](const Owners::value_type& owner) {
+      if (owner.first.size() == 1 || candidates.empty()) return false;
+      Marks more = far;
+      more.insert(more.end(), owner.second.begin(), owner.second.end());
+      std::vector<Component> narrowed = common_parts(more);
+      if (narrowed.empty() || narrowed.front().kind != candidates.front().kind) return false;
+      far = std::move(more);
+      candidates = std::move(narrowed);
+      return true;
+    });
+    std::ranges::sort(far);
     owners.emplace_back(candidates.empty() ? whole_rail(domain_.context, domain_.readings.rail) : candidates,
                         far);
   }
