@@ -19,13 +19,13 @@ struct Mark {
 using Marks = std::vector<Mark>;
 using Owners = std::vector<std::pair<std::vector<Component>, Marks>>;
 
-bool stood_still(const Readings& readings, const Silence& silence) {
-  // A port that is slow throughout takes long over a fixed number of messages, too.
-  return std::ranges::all_of(readings.series, [&](const Series& series) {
-    return is_latency(series.test) ||
-           !(silence.value >
-             threshold::stalled_share *
-                 std::fmax(series.cells[silence.cell].peak, best_reading(series, silence.cell).any_label));
+// A port that is slow throughout takes long over its messages, too.
+bool stood_still(const Domain& domain, const Silence& silence) {
+  return std::ranges::all_of(domain.readings.series, [&](const Series& series) {
+    double best = series.cells[silence.cell].peak;
+    // Software is several times as fast alone.
+    if (!domain.context.software) best = std::fmax(best, best_reading(series, silence.cell).any_label);
+    return is_latency(series.test) || !(silence.value > threshold::stalled_share * best);
   });
 }
 
@@ -40,7 +40,7 @@ Marks marks_of(const Inquiry& inquiry) {
     const auto failure = readings.failures.find(silence.cell);
     const bool failed = !known(silence.value);
     if (failed ? failure == readings.failures.end() || !failure->second.recovered
-               : !stood_still(readings, silence))
+               : !stood_still(inquiry.domain, silence))
       continue;
     add(silence.round, readings.pairs.src[silence.cell], readings.pairs.dst[silence.cell],
         failed ? std::max(context.info.settings.measure.timeout_seconds, threshold::stall_seconds)

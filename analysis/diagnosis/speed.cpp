@@ -251,7 +251,8 @@ void note_rail_level(Inquiry& inquiry, const SpeedField& field) {
           is_latency(series.test) ? std::fmin(level.best, best) : std::fmax(level.best, best);
   }
   level.allowance = field.noisy ? field.port_cut : 0;
-  level.confirmed = domain.context.imported() || series.most_readings >= threshold::noisy_witnesses ||
+  level.confirmed = domain.context.imported() ||
+                    (!field.noisy && series.most_readings >= threshold::noisy_witnesses) ||
                     rounds.size() >= (field.noisy ? threshold::noisy_witnesses : threshold::witnesses);
   if (inquiry.for_retest) level.rechecks = some_near_pairs(domain, series);
   inquiry.diagnosis.rail_levels.push_back(std::move(level));

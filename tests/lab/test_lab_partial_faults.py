@@ -7,7 +7,8 @@ FEW = ("--iters", 16)
 READ_RESPONSE_MIDDLE = "@th,64,8 0x0e"
 ATOMIC_ACKNOWLEDGE = "@th,64,8 0x12"
 # In a ring every port has two partners at every moment, so even a brief outage has one owner.
-SOAK = ("--pattern", "ring", "--test", "write_bw", "--duration", "200ms", "--soak", "12s")
+# Emulated nodes take over a second to drain a queue of large messages, which would hide it.
+SOAK = ("--pattern", "ring", "--test", "write_bw", "--size", "4K", "--duration", "200ms", "--soak", "12s")
 
 
 def between(rail, one, other):
