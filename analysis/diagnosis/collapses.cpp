@@ -71,10 +71,35 @@ struct Episode {
   Streak streak;
 };
 
+// A part that is always bad would read as a collapse of each port whose turn it is to meet it.
+std::vector<bool> cells_bad_throughout(const Localization& found) {
+  std::vector<bool> bad(found.explained.size());
+  for (const Blame& blame : found.blames) {
+    for (const Cell cell : blame.cells) bad[cell] = bad[cell] || blame.extent == Extent::always;
+  }
+  return bad;
+}
+
+// The least share of its expected rate that collisions left a sound pair in all its turns.
+double crowded_share(const SpeedField& field, const std::vector<bool>& bad_throughout) {
+  double least = no_value;
+  for (Cell cell = 0; cell < field.level.size() && !field.noisy && !is_latency(field.series->test); ++cell) {
+    const Swept& swept = field.series->cells[cell];
+    if (swept.count > 1 && !bad_throughout[cell]) least = std::fmin(least, swept.peak / field.expected(cell));
+  }
+  return least;
+}
+
 class CollapseDetector {
  public:
-  CollapseDetector(Inquiry& inquiry, const SpeedField& field)
-      : inquiry_(inquiry), domain_(inquiry.domain), field_(field), series_(*field.series), parts_(domain_) {
+  CollapseDetector(Inquiry& inquiry, const SpeedField& field, const Localization& found)
+      : inquiry_(inquiry),
+        domain_(inquiry.domain),
+        field_(field),
+        series_(*field.series),
+        parts_(domain_),
+        bad_throughout_(cells_bad_throughout(found)),
+        crowded_share_(crowded_share(field, bad_throughout_)) {
     for (std::vector<Course>& side : courses_) side.resize(domain_.readings.members.size());
     const PairTable& pairs = domain_.readings.pairs;
     // A path's best reading of each round counts, as one good reading clears it for that round.
@@ -112,7 +137,7 @@ class CollapseDetector {
         const Course& course = courses_[side][member];
         const Streak* streak = longest_streak(course, 2 * courses_[side].size());
         if (streak == nullptr) streak = recurring_collapses(course, usual_share);
-        if (streak == nullptr) continue;
+        if (streak == nullptr || is_commonplace(*streak, course)) continue;
         episodes.push_back({member, side, *streak});
       }
     }
@@ -127,10 +152,13 @@ class CollapseDetector {
         pattern == Pattern::bisection || pattern == Pattern::sample || pattern == Pattern::ring;
     const bool latency = is_latency(series_.test);
     scan_series(domain_.context, domain_.readings, series_, [&](Cell cell, const Measurement& row) {
-      if (!known(field_.level[cell])) return;
+      if (!known(field_.level[cell]) || bad_throughout_[cell]) return;
       const auto value = static_cast<float>(row.value());
+      // A pair that had its only turn during a collapse has no peak of its own to fall from.
       const double standard =
-          drawn || (latency && !field_.noisy) ? field_.expected(cell) : series_.cells[cell].peak;
+          drawn || (latency && !field_.noisy)
+              ? field_.expected(cell)
+              : std::fmax(series_.cells[cell].peak, crowded_share_ * field_.expected(cell));
       visit(cell, row.round, static_cast<float>(std::log(latency ? value / standard : standard / value)),
             value);
     });
@@ -243,6 +271,24 @@ class CollapseDetector {
     return best;
   }
 
+  // A schedule can make a port's flows collide many rounds in a row, but then it does so to others in turn.
+  [[nodiscard]] bool is_commonplace(const Streak& own, const Course& course) const {
+    const Hypothesis figures = hypothesis_of(own, course);
+    if (is_latency(series_.test) || figures.measured < threshold::collision_share * figures.expected)
+      return false;
+    const auto rung =
+        std::ranges::find(course.beyond, &own, [](const Course::Rung& one) { return &one.longest; }) -
+        course.beyond.begin();
+    if (rung == std::ssize(course.beyond)) return false;
+    const auto is_like = [&](const Course& other) {
+      const Streak& streak = other.beyond[rung].longest;
+      return 2 * streak.length >= own.length &&
+             (streak.rounds[0] > own.rounds[1] || streak.rounds[1] < own.rounds[0]);
+    };
+    return std::ranges::count_if(courses_[0], is_like) + std::ranges::count_if(courses_[1], is_like) >=
+           threshold::witnesses;
+  }
+
   [[nodiscard]] static const Streak* recurring_collapses(const Course& course, double usual_share) {
     const Streak& all = course.beyond[collapse_rung()].all;
     const double share = 1.0 * all.length / std::max(course.readings, 1U);
@@ -289,17 +335,19 @@ class CollapseDetector {
   const SpeedField& field_;
   const Series& series_;
   Parts parts_;
+  std::vector<bool> bad_throughout_;  // by cell
+  double crowded_share_;
   std::array<std::vector<Course>, 2> courses_;  // by side and member
   std::map<PartId, Course> path_courses_;
 };
 
 }  // namespace
 
-void detect_collapses(Inquiry& inquiry, const SpeedField& field) {
+void detect_collapses(Inquiry& inquiry, const SpeedField& field, const Localization& found) {
   const Context& context = inquiry.domain.context;
   const bool over_time =
       context.plan().soak_seconds > 0 || field.series->most_readings >= threshold::noisy_witnesses;
-  if (over_time && field.series->incasts.empty()) CollapseDetector(inquiry, field).run();
+  if (over_time && field.series->incasts.empty()) CollapseDetector(inquiry, field, found).run();
 }
 
 }  // namespace fabscope::diagnosis

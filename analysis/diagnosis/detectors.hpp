@@ -22,7 +22,7 @@ void detect_failures(Inquiry& inquiry);
 void detect_outages(Inquiry& inquiry);
 void detect_speed(Inquiry& inquiry, const Series& series);
 void detect_latency_limits(Inquiry& inquiry, const SpeedField& speed, const Localization& found);
-void detect_collapses(Inquiry& inquiry, const SpeedField& field);
+void detect_collapses(Inquiry& inquiry, const SpeedField& field, const Localization& found);
 void detect_incast(Inquiry& inquiry, const SpeedField& field);
 void detect_losses(Inquiry& inquiry);
 void observe_load(Inquiry& inquiry, const SpeedField& field, const Evidence& evidence,

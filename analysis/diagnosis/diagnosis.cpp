@@ -59,6 +59,7 @@ void Diagnosis::append(Diagnosis other) {
   move_to_end(contention, other.contention);
   move_to_end(remedies, other.remedies);
   move_to_end(recovered, other.recovered);
+  move_to_end(late_ports, other.late_ports);
   move_to_end(rail_levels, other.rail_levels);
   move_to_end(leaves, other.leaves);
   if (!other.loads.test || other.loads.test != loads.test.value_or(*other.loads.test)) return;

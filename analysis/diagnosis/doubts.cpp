@@ -292,18 +292,28 @@ bool survey_leaves(Inquiry& inquiry) {
   const std::size_t members = readings.members.size();
   const bool of_uplinks = context.plan().pattern == Pattern::bisection || context.spec.oversubscription ||
                           context.spec.routing == Routing::adaptive;
-  if (!inquiry.for_retest || !layout.sketchy || !of_uplinks || !context.finished() ||
-      context.plan().pattern == Pattern::pairs ||
+  const bool latency_shows_leaves = latency_series(readings) != nullptr && !context.software;
+  if (!inquiry.for_retest || !layout.inferred || !latency_shows_leaves || !of_uplinks ||
+      !context.finished() || context.plan().pattern == Pattern::pairs ||
       members * (members - 1) / 2 * context.rails.size() > most_sampled_pairs)
     return false;
   const Series& latency = *latency_series(readings);
+  const std::vector<float> best_us = best_readings(inquiry.domain, latency);
+  Sample all_us;
+  for (const float us : best_us) all_us.add(us);
+  const double outlying_us = all_us.median() + threshold::path_latency_us;
+  // A host that stalled in its one round would be placed on another leaf.
+  const auto is_settled = [&](Cell cell) {
+    const auto repeats = latency.repeats.find(cell);
+    const std::size_t count =
+        latency.cells[cell].count + (repeats == latency.repeats.end() ? 0 : repeats->second.size());
+    return count > (best_us[cell] > outlying_us ? 1 : 0);
+  };
   const std::size_t before = inquiry.diagnosis.rechecks.size();
   for (Member src = 0; src < members; ++src) {
     for (Member dst = src + 1; dst < members; ++dst) {
       const Cell cell = readings.pairs.find(src, dst);
-      const bool tried =
-          cell != no_cell && (latency.cells[cell].count > 0 || latency.repeats.contains(cell) ||
-                              readings.failures.contains(cell));
+      const bool tried = cell != no_cell && (is_settled(cell) || readings.failures.contains(cell));
       if (tried || std::min(readings.last_ok_round[src], readings.last_ok_round[dst]) < 0 ||
           context.host_of[readings.members[src]] == context.host_of[readings.members[dst]])
         continue;

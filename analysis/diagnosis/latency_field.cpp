@@ -132,8 +132,12 @@ Offsets offsets_of(const Layout& layout, const OffsetFit& fit, double port_width
     layout.leaf_of(member) == ungrouped ? leaves.push_back({member})
                                         : leaves[layout.leaf_of(member)].push_back(member);
   }
+  // A leaf whose own pairs seem slower than those that leave it has met a stall, and sets no standard.
+  const bool has_far_pairs =
+      std::ranges::any_of(fit.cells(), [&](Cell cell) { return layout.class_of[cell] > 0; });
+  const double most_near_us = has_far_pairs ? std::ranges::max(fit.class_us) + path_width_us : INFINITY;
   const auto near_us = [&](std::size_t leaf) {
-    return leaf < fit.near_us.size() ? fit.near_us[leaf] : no_value;
+    return leaf < fit.near_us.size() && fit.near_us[leaf] <= most_near_us ? fit.near_us[leaf] : no_value;
   };
   std::vector<float> own;
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {

@@ -47,15 +47,22 @@ Marks marks_of(const Inquiry& inquiry) {
                : silence.seconds);
   }
   std::map<std::string, Member> by_name;
+  std::map<EndpointId, Member> last_partner;
   for (const Event& event : context.run.events()) {
-    if (event.kind != EventKind::missed_probe || context.history.is_past(event.endpoint, event.round))
+    // The silence lasted until a retry was answered.
+    const bool ends_silence = event.kind == EventKind::fell_silent && last_partner.contains(event.endpoint);
+    if ((event.kind != EventKind::missed_probe && !ends_silence) ||
+        context.history.is_past(event.endpoint, event.round))
       continue;
     for (Member member = by_name.size(); member < readings.members.size(); ++member)
       by_name[context.endpoint(readings.members[member]).name()] = member;
     const auto own = std::ranges::lower_bound(readings.members, event.endpoint);
     const auto partner = by_name.find(event.detail);
-    if (own != readings.members.end() && *own == event.endpoint && partner != by_name.end())
-      add(event.round, own - readings.members.begin(), partner->second, 0);
+    if (own == readings.members.end() || *own != event.endpoint ||
+        (partner == by_name.end() && !ends_silence))
+      continue;
+    if (!ends_silence) last_partner[event.endpoint] = partner->second;
+    add(event.round, own - readings.members.begin(), last_partner[event.endpoint], 0);
   }
   // One for each pair and round, the longest.
   std::ranges::sort(marks, {},

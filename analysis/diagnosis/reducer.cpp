@@ -67,9 +67,10 @@ class Reducer {
   }
 
  private:
-  // A host that is alone on its leaf is so on every rail.
+  // A host that is alone on its leaf is so on every rail, though the hop may reach the limit on only some.
   void set_hops_aside(std::vector<Hypothesis>& hypotheses) {
     std::vector<bool> delayed(cluster_.ports.size());
+    for (const EndpointId id : cluster_.late_ports) delayed[id] = true;
     for (const Hypothesis& one : hypotheses) {
       for (const Component& component : one.candidates) {
         for (const EndpointId id : component.ports)
@@ -171,7 +172,7 @@ class Reducer {
         continue;
       const bool alike = std::ranges::all_of(indices, [&](std::size_t index) {
         const Hypothesis& other = causes_[index].lead;
-        return symptom != Symptom::slow || most_will_do ||
+        return symptom != Symptom::slow || first.extent == Extent::for_a_while ||
                (other.direction == first.direction && (of_host || are_alike(first, other)));
       });
       if (!alike) continue;

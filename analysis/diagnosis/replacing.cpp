@@ -62,8 +62,13 @@ struct Reach {
 bool contains(const Reach& parent, const Reach& child) {
   const Hypothesis& whole = *parent.lead;
   const Hypothesis& part = *child.lead;
-  if (child.ports.empty() || child.kind() == FindingKind::miscabled || whole.candidates.size() > 1)
-    return false;
+  if (child.kind() == FindingKind::miscabled || whole.candidates.size() > 1) return false;
+  // Where every link loses packets, a pair is the slower the longer its round trip.
+  const bool slowed_by_loss = whole.symptom == Symptom::errors && parent.is_slow &&
+                              part.symptom == Symptom::slow && !part.self_evident;
+  if (child.ports.empty())
+    return slowed_by_loss && (parent.kind() == FindingKind::rail || parent.kind() == FindingKind::fabric) &&
+           !child.pairs.empty() && parent.holds(child.pairs.front().src);
   const auto inside = static_cast<std::size_t>(
       std::ranges::count_if(child.ports, [&](EndpointId id) { return parent.holds(id); }));
   // A host's ports explain either end of a pair as well as one port does.
@@ -75,9 +80,7 @@ bool contains(const Reach& parent, const Reach& child) {
     return child.kind() == FindingKind::port && whole.symptom == part.symptom &&
            part.basis != Basis::attachment;
   if (part.extent == Extent::under_load && part.basis == Basis::limit) return whole.symptom == Symptom::slow;
-  // Where every link loses packets, a pair is the slower the longer its round trip.
-  if (whole.symptom == Symptom::errors && parent.is_slow)
-    return part.symptom == Symptom::slow && !part.self_evident;
+  if (whole.symptom == Symptom::errors && parent.is_slow) return slowed_by_loss;
   if (whole.symptom != part.symptom) return false;
   // One run's leaf may lack a port that another's has.
   if (parent.kind() == FindingKind::group && child.kind() == FindingKind::group)

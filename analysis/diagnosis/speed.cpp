@@ -258,6 +258,13 @@ void note_rail_level(Inquiry& inquiry, const SpeedField& field) {
   inquiry.diagnosis.rail_levels.push_back(std::move(level));
 }
 
+void note_late_ports(Inquiry& inquiry, const SpeedField& field) {
+  for (Member member = 0; member < field.may_be_a_hop.size(); ++member) {
+    if (field.port_level[0][member] > field.port_cut / 2)
+      inquiry.diagnosis.late_ports.push_back(inquiry.domain.readings.members[member]);
+  }
+}
+
 SpeedField speed_field(Inquiry& inquiry, const Series& series, bool& settled) {
   const Domain& domain = inquiry.domain;
   if (is_latency(series.test))
@@ -293,7 +300,8 @@ void detect_speed(Inquiry& inquiry, const Series& series) {
   if (inquiry.for_retest) recheck_field(inquiry, field, evidence, found);
   note_contention(inquiry, field, evidence, found);
   note_rail_level(inquiry, field);
-  if (!inquiry.for_retest) detect_collapses(inquiry, field);
+  note_late_ports(inquiry, field);
+  if (!inquiry.for_retest) detect_collapses(inquiry, field, found);
   if (is_latency(series.test)) return detect_latency_limits(inquiry, field, found);
   if (!series.incasts.empty()) detect_incast(inquiry, field);
   if (has_least_gbps(series)) observe_load(inquiry, field, evidence, found);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "detectors.hpp"
 #include "fabscope/core/random.hpp"
@@ -34,6 +35,15 @@ bool has_good_round(const HostLoad& host, int side) {
   return false;
 }
 
+// Far flows that collide spoil another port each time, and a starved host the same ones.
+bool has_unproven_port(const HostLoad& host) {
+  return std::ranges::any_of(host.ports, [](const PortLoad* port) {
+    return std::ranges::any_of(port->good_rounds, [](const std::vector<bool>& rounds) {
+      return std::ranges::count(rounds, true) == 0;
+    });
+  });
+}
+
 class StarvedHosts {
  public:
   StarvedHosts(const Context& context, Diagnosis& diagnosis)
@@ -66,8 +76,9 @@ class StarvedHosts {
       const bool is_cleared = hosts_[host].cleared[0] && hosts_[host].cleared[1];
       cleared += is_cleared ? 1 : 0;
       if (!poor[0].empty() || !poor[1].empty()) doubted.insert(host);
+      const bool is_open = doubted.contains(host) || (tries_of(host) > 0 && has_unproven_port(hosts_[host]));
       for (const PortLoad* port : hosts_[host].ports) {
-        if (is_cleared || doubted.contains(host)) (is_cleared ? proof.met : proof.open).push_back(port->id);
+        if (is_cleared || is_open) (is_cleared ? proof.met : proof.open).push_back(port->id);
       }
       if (is_cleared) continue;
 
@@ -96,13 +107,13 @@ class StarvedHosts {
     return leaf_of_[one] == leaf_of_[other] && (leaf_of_[one] != nullptr || diagnosis_.leaves.empty());
   }
 
-  [[nodiscard]] bool has_near_host(std::uint32_t host) const {
-    const Leaf* leaf = leaf_of_[hosts_[host].ports.front()->id];
+  [[nodiscard]] bool has_near_host(const PortLoad& port) const {
+    const Leaf* leaf = leaf_of_[port.id];
     if (loads_.may_hide_leaves) return false;
     return diagnosis_.leaves.empty() ||
            (leaf != nullptr && std::ranges::any_of(leaf->ports, [&](EndpointId id) {
-              return context_.host_of[id] != host &&
-                     port_gbps_[id] >= threshold::fraction_of_link * hosts_[host].ports.front()->gbps;
+              return context_.host_of[id] != context_.host_of[port.id] &&
+                     port_gbps_[id] >= threshold::fraction_of_link * port.gbps;
             }));
   }
 
@@ -111,7 +122,10 @@ class StarvedHosts {
   [[nodiscard]] std::vector<PoorRound> poor_rounds(std::uint32_t host, int side) const {
     const HostLoad& own = hosts_[host];
     if (own.cleared[side]) return {};
-    const bool near_only = has_near_host(host);
+    const std::size_t several = std::min<std::size_t>(2, own.ports.size());
+    const bool near_only = std::cmp_greater_equal(
+        std::ranges::count_if(own.ports, [&](const PortLoad* port) { return has_near_host(*port); }),
+        several);
     std::map<std::uint32_t, PoorRound> rounds;
     for (const PortLoad* port : own.ports) {
       for (const PortLoad::Poor& poor : port->poor[side]) {
@@ -123,7 +137,7 @@ class StarvedHosts {
     }
     std::vector<PoorRound> together;
     for (const auto& [number, round] : rounds) {
-      const std::size_t least = near_only ? std::min<std::size_t>(2, own.ports.size()) : own.ports.size();
+      const std::size_t least = near_only ? several : own.ports.size();
       if (round.ports >= least && round.ports <= own.ports.size()) together.push_back(round);
     }
     if (!near_only && together.size() < std::max<double>(threshold::noisy_witnesses,

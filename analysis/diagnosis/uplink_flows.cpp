@@ -42,11 +42,17 @@ std::vector<OrderedPair> to_many_leaves(const Ports& senders, std::vector<Ports>
 
 // Static routes spread one leaf's ports over the uplinks, and a port with a single flow blocks none of its
 // own.
-std::vector<OrderedPair> to_one_leaf(const Ports& senders, std::vector<Ports> others, std::size_t tries) {
-  const std::size_t largest = std::ranges::max(others, {}, &Ports::size).size();
-  std::erase_if(others, [&](const Ports& leaf) {
-    return leaf.size() < threshold::like_size * std::min(largest, senders.size());
-  });
+std::vector<OrderedPair> to_one_leaf(const Ports& senders, std::vector<Ports> others, std::size_t tries,
+                                     const std::vector<double>& port_gbps) {
+  const auto room_gbps = [&](const Ports& leaf) {
+    double sum = 0;
+    for (std::size_t flow = 0; flow < std::min(senders.size(), leaf.size()); ++flow)
+      sum += std::min(port_gbps[senders[flow]], port_gbps[leaf[flow]]);
+    return sum;
+  };
+  const double most_gbps = room_gbps(std::ranges::max(others, {}, room_gbps));
+  std::erase_if(others,
+                [&](const Ports& leaf) { return room_gbps(leaf) < threshold::like_size * most_gbps; });
   const Ports& receivers = others[tries % others.size()];
   std::vector<OrderedPair> pairs;
   for (std::size_t flow = 0; flow < std::min(senders.size(), receivers.size()); ++flow)
@@ -86,13 +92,13 @@ void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plan
   if (!loads.test || loads.ports_unsettled || pattern == Pattern::serial || pattern == Pattern::pairs ||
       context.imported() || std::ranges::none_of(plans, &UplinkPlan::wanted))
     return;
-  std::vector<bool> sound(context.info.endpoints.size());
-  for (const PortLoad& port : loads.ports) sound[port.id] = port.sound;
+  std::vector<double> sound_gbps(context.info.endpoints.size());
+  for (const PortLoad& port : loads.ports) sound_gbps[port.id] = port.sound ? port.gbps : 0;
   std::vector<Ports> usable(leaves.size());
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     if (!leaves[leaf].blamed)
       std::ranges::copy_if(leaves[leaf].ports, std::back_inserter(usable[leaf]),
-                           [&](EndpointId id) { return sound[id]; });
+                           [&](EndpointId id) { return sound_gbps[id] > 0; });
   }
   for (const std::vector<std::size_t>& bundle : bundles_of(context, leaves)) {
     if (std::ranges::none_of(bundle, [&](std::size_t leaf) { return plans[leaf].wanted; })) continue;
@@ -111,7 +117,7 @@ void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plan
         }
       }
       if (others.empty()) continue;
-      const std::array designs{to_one_leaf(usable[leaf], others, plans[leaf].rounds / 2),
+      const std::array designs{to_one_leaf(usable[leaf], others, plans[leaf].rounds / 2, sound_gbps),
                                to_many_leaves(usable[leaf], others)};
       for (const int design : {0, 1}) {
         for (const OrderedPair& pair : designs[design]) {

@@ -1,60 +1,22 @@
 #include <algorithm>
 #include <map>
 
+#include "cabled_leaves.hpp"
 #include "detectors.hpp"
 
 // What a leaf's uplinks carry when all its ports send through them: counted in the topology, and measured.
 namespace fabscope::diagnosis {
 namespace {
 
-// What the topology says of one leaf switch, in Gb/s on the wire.
-struct Cabled {
-  double host_gbps = 0;  // of the run's ports, on all rails
-  double uplink_gbps = 0;
-  std::size_t uplinks = 0;
-  bool under_spines = false;  // in a mesh, shortest paths leave most of a switch's cables unused
-
-  [[nodiscard]] double share() const { return std::min(1.0, uplink_gbps / host_gbps); }
-};
-
 // What the retest measured of one leaf, in Gb/s of payload.
 struct Carried {
   double gbps = 0;          // in the best round
   double offered_gbps = 0;  // the most that the senders and receivers of any round could have moved
   double room_gbps = 0;     // the most that a round's receivers could have taken
+  std::size_t senders = 0;
   std::size_t receivers = 0;
   std::size_t rounds = 0;
 };
-
-std::map<NodeId, Cabled> count_cables(const Context& context, const std::vector<Leaf>& leaves) {
-  std::map<NodeId, Cabled> cabled;
-  if (!context.has_cables()) return cabled;
-  const Fabric& fabric = context.map->fabric();
-  const auto gbps_of = [&](LinkId link) {
-    const double gbps = fabric.cables[cable_of(link)].rate_gbps();
-    return gbps > 0 ? gbps : no_figure;
-  };
-  for (const Leaf& leaf : leaves) {
-    for (const EndpointId id : leaf.ports) {
-      const PortRef at = context.map->switch_port(id);
-      if (at.known()) cabled[at.node].host_gbps += gbps_of(fabric.port(at).out);
-    }
-  }
-  for (auto& [node, own] : cabled) {
-    std::size_t to_spines = 0;
-    for (const FabricPort& port : fabric.nodes[node].ports) {
-      if (port.out == no_link || !fabric.joins_switches(cable_of(port.out))) continue;
-      ++own.uplinks;
-      own.uplink_gbps += gbps_of(port.out);
-      to_spines += cabled.contains(fabric.target(port.out).node) ? 0 : 1;
-    }
-    own.under_spines = to_spines * 2 > own.uplinks;
-  }
-  std::erase_if(cabled, [](const auto& entry) {
-    return !(entry.second.host_gbps > 0 && entry.second.uplink_gbps > 0);
-  });
-  return cabled;
-}
 
 class UplinkDetector {
  public:
@@ -101,6 +63,8 @@ class UplinkDetector {
   }
 
  private:
+  using LeafAndRound = std::pair<std::size_t, std::uint32_t>;
+
   void add_up_flows(const std::set<std::uint32_t>& starved) {
     leaf_of_.assign(context_.info.endpoints.size(), SIZE_MAX);
     for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
@@ -108,16 +72,19 @@ class UplinkDetector {
     }
     port_gbps_.resize(leaf_of_.size());
     for (const PortLoad& port : diagnosis_.loads.ports) port_gbps_[port.id] = port.sound ? port.gbps : 0;
-    std::map<std::pair<std::size_t, std::uint32_t>, std::vector<const Measurement*>> rounds;
+    std::map<LeafAndRound, std::vector<const Measurement*>> rounds;
     for (const Measurement& row : diagnosis_.loads.uplink_flows) {
       if (leaf_of_[row.src] != SIZE_MAX && leaf_of_[row.dst] != SIZE_MAX &&
           leaf_of_[row.src] != leaf_of_[row.dst])
         rounds[{leaf_of_[row.src], row.round}].push_back(&row);
     }
+    std::map<LeafAndRound, Carried> tries;
     for (const auto& [key, rows] : rounds) {
       std::map<EndpointId, double> flows;
+      std::set<EndpointId> senders;
       std::set<EndpointId> receivers;
-      for (const Measurement* row : rows) ++flows[row->src], ++flows[row->dst], receivers.insert(row->dst);
+      for (const Measurement* row : rows)
+        ++flows[row->src], ++flows[row->dst], senders.insert(row->src), receivers.insert(row->dst);
       Carried now;
       for (const Measurement* row : rows) {
         // A port that cannot do more for reasons of its own offers only what it did.
@@ -129,10 +96,31 @@ class UplinkDetector {
         now.offered_gbps += std::min(could(row->src), could(row->dst));
         now.room_gbps += could(row->dst);
       }
+      now.senders = senders.size();
+      now.receivers = receivers.size();
+      tries[key] = now;
+    }
+    even_out_rails(tries);
+    for (const auto& [key, now] : tries) {
       Carried& best = carried_[key.first];
-      best = {std::max(best.gbps, now.gbps), std::max(best.offered_gbps, now.offered_gbps),
-              std::max(best.room_gbps, now.room_gbps), std::max(best.receivers, receivers.size()),
-              best.rounds + 1};
+      best = {std::max(best.gbps, now.gbps),           std::max(best.offered_gbps, now.offered_gbps),
+              std::max(best.room_gbps, now.room_gbps), std::max(best.senders, now.senders),
+              std::max(best.receivers, now.receivers), best.rounds + 1};
+    }
+  }
+
+  // The rails on one switch share its uplinks, so only their sum says anything of those.
+  void even_out_rails(std::map<LeafAndRound, Carried>& tries) const {
+    std::map<std::pair<NodeId, std::uint32_t>, Carried> sums;
+    for (const auto& [key, now] : tries) {
+      Carried& sum = sums[{leaves_[key.first].node, key.second}];
+      sum.gbps += now.gbps;
+      sum.offered_gbps += now.offered_gbps;
+    }
+    for (auto& [key, now] : tries) {
+      const NodeId node = leaves_[key.first].node;
+      const Carried& sum = sums[{node, key.second}];
+      if (node != no_node) now.gbps = sum.gbps * now.offered_gbps / sum.offered_gbps;
     }
   }
 
@@ -143,8 +131,11 @@ class UplinkDetector {
     double others = 0;
     for (const std::size_t other : rail_) others += other == leaf ? 0 : leaves_[other].ports.size();
     const double enough = std::min(others, threshold::witnesses * leaves_[leaf].ports.size());
+    // Where the leaf carries other rails too, they take the share of a port that could not send.
+    const bool may_be_shared = context_.rails.size() > 1;
+    const double share = may_be_shared ? 1.0 * own.senders / leaves_[leaf].ports.size() : 1;
     return std::min(
-        capacity_gbps * std::min({1.0, own.room_gbps / all_ports_gbps(leaf), own.receivers / enough}),
+        capacity_gbps * std::min({share, own.room_gbps / all_ports_gbps(leaf), own.receivers / enough}),
         own.offered_gbps);
   }
 
@@ -168,7 +159,8 @@ class UplinkDetector {
   [[nodiscard]] double of_like_leaves(std::size_t leaf, Size size, Capacity capacity) const {
     std::vector<float> figures;
     for (const std::size_t other : rail_) {
-      if (other != leaf && size(other) >= threshold::like_size * size(leaf) && known(capacity(other)))
+      if (other != leaf && size(other) >= threshold::like_size * size(leaf) && known(capacity(other)) &&
+          !is_spine(leaf) && !is_spine(other))
         figures.push_back(capacity(other) * std::min(1.0, size(leaf) / size(other)));
     }
     return upper_median_of(std::move(figures));
@@ -177,6 +169,10 @@ class UplinkDetector {
   [[nodiscard]] const Cabled* cabled(std::size_t leaf) const {
     const auto found = cabled_.find(leaves_[leaf].node);
     return found == cabled_.end() ? nullptr : &found->second;
+  }
+
+  [[nodiscard]] bool is_spine(std::size_t leaf) const {
+    return cabled(leaf) != nullptr && cabled(leaf)->is_spine;
   }
 
   void fall_short(std::size_t leaf, Basis basis, const Figure& figure, double gbps, double expected_gbps,

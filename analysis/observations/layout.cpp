@@ -10,13 +10,13 @@
 namespace fabscope::observed {
 namespace {
 
-// The retest may have measured pairs that the sweep did not.
+// The retest may have measured pairs that the sweep did not, or met while their host stalled.
 std::vector<float> latencies_of(const Series& latency) {
   std::vector<float> values_us;
   values_us.reserve(latency.cells.size());
   for (const Swept& swept : latency.cells) values_us.push_back(swept.best);
   for (const auto& [cell, repeats] : latency.repeats) {
-    if (!known(values_us[cell])) values_us[cell] = repeats.front().value;
+    for (const Repeat& repeat : repeats) values_us[cell] = std::fmin(values_us[cell], repeat.value);
   }
   return values_us;
 }

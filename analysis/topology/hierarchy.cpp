@@ -82,6 +82,7 @@ std::vector<ClassSample> sample_classes(const std::vector<LatencyGraph>& graphs,
 void measure_classes(const std::vector<LatencyGraph>& graphs, Hierarchy& hierarchy) {
   std::vector<std::vector<float>> paths_us;  // by class: latencies less the two offsets
   std::vector<float> usual_us;
+  hierarchy.classes.clear();
   for (const ClassSample& sample : sample_classes(graphs, hierarchy)) {
     std::vector<float> values;
     std::vector<float>& path_us = paths_us.emplace_back();
@@ -109,6 +110,19 @@ void measure_classes(const std::vector<LatencyGraph>& graphs, Hierarchy& hierarc
     hierarchy.levels[inside].step_us = usual_us[inside + 1] - usual_us[inside];
     hierarchy.levels[inside].agreement = agreeing / std::max(pairs, 1.0);
   }
+}
+
+// One early reading can pass for a leaf of two, with its true leaf for the spine above. Then the step is all
+// in the offsets, and the pairs on its two sides measure the same.
+bool drop_unseen_level(Hierarchy& hierarchy) {
+  for (std::size_t inside = 0; inside + 1 < hierarchy.levels.size(); ++inside) {
+    const HopClass& near = hierarchy.classes[inside];
+    const HopClass& far = hierarchy.classes[inside + 1];
+    if (far.pairs == 0 || std::abs(far.latency_us - near.latency_us) >= near.noise_us) continue;
+    hierarchy.levels.erase(hierarchy.levels.begin() + static_cast<std::ptrdiff_t>(inside));
+    return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -144,7 +158,9 @@ Hierarchy infer_hierarchy(std::size_t endpoint_count, std::vector<LatencySample>
   for (std::size_t level = 0; level < levels; ++level) {
     hierarchy.levels.push_back(level_of(level, endpoint_count, graphs, islands));
   }
-  measure_classes(graphs, hierarchy);
+  do {
+    measure_classes(graphs, hierarchy);
+  } while (drop_unseen_level(hierarchy));
   return hierarchy;
 }
 

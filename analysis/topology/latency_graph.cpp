@@ -59,7 +59,8 @@ void merge_repeats(std::size_t endpoints, std::vector<LatencySample>& samples, s
       if (std::exchange(pair.count, 0) > 2) {
         std::vector<float>& all = further_us[edge.to];
         all.insert(all.end(), {pair.first_us, pair.second_us});
-        us = median_of(all);
+        // The lower median: a pair that is measured again was suspect, and a stall only ever adds.
+        us = quantile_of(all, 0.5 - 0.25 / static_cast<double>(all.size()));
         all.clear();
       }
       samples[pairs++] = {lower, edge.to, us};

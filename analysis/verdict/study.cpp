@@ -135,6 +135,7 @@ class ClusterBuilder {
     }
     translate(study, cluster_.both_ways_at_once.size());
     cluster_.both_ways_at_once.push_back(study.context.plan().bidirectional);
+    std::ranges::copy(study.diagnosis.late_ports, std::back_inserter(cluster_.late_ports));
     if (cluster_.leaves.empty()) cluster_.leaves = study.diagnosis.leaves;
   }
 
@@ -159,6 +160,7 @@ class ClusterBuilder {
     for (Leaf& leaf : diagnosis.leaves) ports(leaf.ports);
     for (Doubts& doubts : diagnosis.doubts) std::ranges::for_each(doubts.listed, pair, &Doubt::pair);
     std::ranges::for_each(diagnosis.recovered, pair);
+    ports(diagnosis.late_ports);
   }
 
   Dossier& dossier_;

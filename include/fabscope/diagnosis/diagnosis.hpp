@@ -134,6 +134,7 @@ struct Diagnosis {
   std::vector<Contention> contention;
   std::vector<Remedy> remedies;
   std::vector<OrderedPair> recovered;  // failed once, with no cause, and passed later
+  std::vector<EndpointId> late_ports;  // their latency is at least halfway to its limit
   std::vector<RailLevel> rail_levels;
   std::vector<Leaf> leaves;
   Loads loads;

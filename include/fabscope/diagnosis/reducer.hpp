@@ -14,6 +14,7 @@ struct Cluster {
   std::vector<std::vector<EndpointId>> ports_of_host;  // without excluded ports
   std::map<std::int32_t, std::vector<EndpointId>> ports_of_rail;
   std::vector<Leaf> leaves;
+  std::vector<EndpointId> late_ports;
   std::vector<bool> both_ways_at_once;  // by run: a slow direction also held up the other's acknowledgements
   const Fabric* fabric = nullptr;
 };

@@ -136,7 +136,10 @@ TEST_F(CampaignTest, FlowLabelsAreStoredOnlyOnRoce) {
   EXPECT_EQ(run_job(run).status, ExitStatus::passed);
   int seen = 0;
   stored()->scan({}, [&seen](std::span<const Measurement> rows) {
-    for (const Measurement& row : rows) seen += (row.flow_label != 0) == (row.src % 2 == 1) ? 1 : 0;
+    for (const Measurement& row : rows) {
+      EXPECT_EQ(row.flow_label != 0, row.src % 2 == 1);
+      seen += row.phase == Phase::sweep ? 1 : 0;
+    }
   });
   EXPECT_EQ(seen, 4);
 }

@@ -130,7 +130,11 @@ TEST(Model, AMiscabledPortMeasuresOnAnotherLeafThanDescribed) {
 
 TEST(Model, AFlappingPortLeavesEventsAndCounters) {
   FabricModel model(small_tree({"port-flapping@cn0001/mlx5_0:1"}), {});
-  const Counter before = model.read_counters()[0].counters[0];
+  const auto times_down = [&model] {
+    const std::vector<Counter> counters = model.read_counters()[0].counters;
+    return counters.at(std::ranges::find(counters, "link_downed", &Counter::name) - counters.begin()).value;
+  };
+  const std::uint64_t before = times_down();
   std::uint64_t downs = 0;
   for (int round = 0; round < 15; ++round) {
     const RoundResult result = run_at_once(model, {{0, 1}});
@@ -139,8 +143,7 @@ TEST(Model, AFlappingPortLeavesEventsAndCounters) {
     ++downs;
   }
   EXPECT_EQ(downs, 3U);
-  EXPECT_EQ(before.name, "link_downed");
-  EXPECT_EQ(model.read_counters()[0].counters[0].value, before.value + downs);
+  EXPECT_EQ(times_down(), before + downs);
 }
 
 TEST(Model, EvenTheOneRoundOfTwoHostsSeesAFlap) {

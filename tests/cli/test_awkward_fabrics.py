@@ -1,0 +1,85 @@
+"""Modelled fabrics that mislead: too rare for the accuracy gate's seeds to hold one of each."""
+
+import pytest
+
+SOUND = {
+    "hosts on spines": (
+        "--seed 1145 --hosts 14 --adapters 4 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --rails-per-leaf 4 "
+        "--spine-hosts 3 --routing static --link-gbps 400 --switch-ns 150 --cable-metres 13 --offset-ns 20 "
+        "--noise-ns 10 --bandwidth-noise 0.002 --disclose routes"
+    ),
+    "older leaves as receivers": (
+        "--seed 12011 --hosts 25 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --older-hosts 12 "
+        "--routing static --link-gbps 200 --switch-ns 210 --cable-metres 3 --offset-ns 10 --noise-ns 20 "
+        "--bandwidth-noise 0.002 --rough"
+    ),
+    "one early latency": (
+        "--seed 12741 --hosts 58 --adapters 2 --hosts-per-leaf 16 --levels 2 --oversubscription 2 --rails-per-leaf "
+        "2 --routing ecmp --link-gbps 100 --switch-ns 130 --cable-metres 10 --offset-ns 10 --noise-ns 10 "
+        "--bandwidth-noise 0.008 --rough"
+    ),
+    "two rails on a leaf": (
+        "--seed 14952 --hosts 32 --adapters 2 --hosts-per-leaf 8 --levels 2 --oversubscription 1 --spines 4 "
+        "--rails-per-leaf 2 --spine-hosts 1 --routing static --link-gbps 400 --switch-ns 240 --cable-metres 17 "
+        "--offset-ns 20 --noise-ns 10 --bandwidth-noise 0.002 --rough --disclose topology"
+    ),
+    "a stall in a bisection": (
+        "--seed 12176 --hosts 32 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --spines 2 "
+        "--spine-hosts 3 --routing ecmp --link-gbps 200 --switch-ns 180 --cable-metres 25 --offset-ns 50 --noise-ns "
+        "30 --bandwidth-noise 0.002 --rough --pattern bisection -b"
+    ),
+    "a small bisection": (
+        "--seed 12107 --hosts 13 --adapters 4 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --rails-per-leaf 2 "
+        "--spine-hosts 4 --routing static --link-gbps 400 --switch-ns 120 --cable-metres 19 --offset-ns 40 "
+        "--noise-ns 10 --bandwidth-noise 0.005 --rough --pattern bisection -b"
+    ),
+}
+
+FAULTY = {
+    "a starved host with a false leaf": (
+        "--seed 10112 --hosts 8 --adapters 2 --hosts-per-leaf 16 --levels 2 --oversubscription 1 --spines 8 "
+        "--routing adaptive --link-gbps 400 --switch-ns 250 --cable-metres 10 --offset-ns 20 --noise-ns 30 "
+        "--bandwidth-noise 0.01 --fault host-starved@cn0004=0.25"
+    ),
+    "loss everywhere and a host on a spine": (
+        "--seed 10166 --hosts 53 --adapters 1 --hosts-per-leaf 16 --levels 2 --oversubscription 1 --spine-hosts 3 "
+        "--routing static --link-gbps 200 --switch-ns 170 --cable-metres 23 --offset-ns 40 --noise-ns 10 "
+        "--bandwidth-noise 0.003 --fault fabric-loss=0.041 --disclose routes"
+    ),
+    "a rail dead for two seconds": (
+        "--seed 10005 --hosts 20 --adapters 1 --hosts-per-leaf 32 --levels 2 --oversubscription 2 --spines 8 "
+        "--older-hosts 7 --routing adaptive --link-gbps 200 --switch-ns 180 --cable-metres 13 --offset-ns 20 "
+        "--noise-ns 20 --bandwidth-noise 0.01 --fault rail-dead@0=0.97,from=13s,for=2s --pattern bisection -b "
+        "--test write_bw --soak 20s --duration 0.2s"
+    ),
+    "a collapse that its pairs met once": (
+        "--seed 10151 --hosts 128 --adapters 2 --hosts-per-leaf 32 --levels 2 --oversubscription 1 --older-hosts 31 "
+        "--routing static --link-gbps 100 --switch-ns 140 --cable-metres 12 --offset-ns 30 --noise-ns 20 "
+        "--bandwidth-noise 0.009 --fault port-slow@cn0096/mlx5_1:1=0.8,from=7s,for=2s --test write_bw --soak 20s "
+        "--duration 0.05s --disclose topology"
+    ),
+    "a lossy partner in a soak": (
+        "--seed 10156 --hosts 32 --adapters 4 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --routing static "
+        "--link-gbps 400 --switch-ns 120 --cable-metres 6 --offset-ns 20 --noise-ns 20 --bandwidth-noise 0.005 "
+        "--fault port-slow-rx@cn0016/mlx5_0:1=0.46 --fault port-loss@cn0011/mlx5_2:1=0.042 --pattern bisection -b "
+        "--test write_bw --soak 20s --duration 0.2s --disclose topology"
+    ),
+}
+
+
+def parts_of(faults):
+    """Without their symptoms: an outage that ends may be `dead` or `flapping`."""
+    return [(kind, *subjects) for kind, _, *subjects in faults]
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_fabric_passes(cases, name):
+    verdict = cases.judge(SOUND[name])
+    assert verdict.result == "pass", verdict
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_exactly_the_faulty_parts_are_named(cases, name):
+    verdict = cases.judge(FAULTY[name])
+    assert verdict.result == "fail", verdict
+    assert parts_of(verdict.faults) == parts_of(cases.planted), verdict
