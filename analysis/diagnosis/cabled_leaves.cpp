@@ -3,18 +3,20 @@
 namespace fabscope::diagnosis {
 namespace {
 
-// Its neighbours have more hosts, and unlike the switches of a mesh, are not cabled to each other.
+// Its neighbours have more hosts, or as many and fewer cables, and unlike the switches of a mesh, are not
+// cabled to each other.
 bool lies_above_leaves(const Cabled& own, const std::map<NodeId, Cabled>& cabled) {
-  std::vector<float> host_gbps;
+  const auto leafiness = [](const Cabled& one) { return std::pair(one.host_gbps, -one.uplink_gbps); };
+  int votes = 0;
   for (const NodeId node : own.neighbours) {
     const auto neighbour = cabled.find(node);
     if (neighbour == cabled.end()) continue;
     if (std::ranges::any_of(neighbour->second.neighbours,
                             [&](NodeId id) { return own.neighbours.contains(id); }))
       return false;
-    host_gbps.push_back(neighbour->second.host_gbps);
+    votes += leafiness(neighbour->second) > leafiness(own) ? 1 : -1;
   }
-  return own.host_gbps < upper_median_of(std::move(host_gbps));
+  return votes > 0;
 }
 
 }  // namespace

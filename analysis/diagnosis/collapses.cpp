@@ -80,14 +80,16 @@ std::vector<bool> cells_bad_throughout(const Localization& found) {
   return bad;
 }
 
-// The least share of its expected rate that collisions left a sound pair in all its turns.
-double crowded_share(const SpeedField& field, const std::vector<bool>& bad_throughout) {
-  double least = no_value;
-  for (Cell cell = 0; cell < field.level.size() && !field.noisy && !is_latency(field.series->test); ++cell) {
-    const Swept& swept = field.series->cells[cell];
-    if (swept.count > 1 && !bad_throughout[cell]) least = std::fmin(least, swept.peak / field.expected(cell));
-  }
-  return least;
+bool is_drawn(Pattern pattern) {
+  return pattern == Pattern::bisection || pattern == Pattern::sample || pattern == Pattern::ring;
+}
+
+// What collisions leave to a quarter of the pairs, where those meet in a fixed company.
+double crowded_gbps(const SpeedField& field, Pattern pattern) {
+  if (is_drawn(pattern) || field.noisy || is_latency(field.series->test)) return no_value;
+  Sample means;
+  for (const Swept& swept : field.series->cells) means.add(swept.mean);
+  return means.quantile(0.25);
 }
 
 class CollapseDetector {
@@ -99,7 +101,7 @@ class CollapseDetector {
         series_(*field.series),
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
-        crowded_share_(crowded_share(field, bad_throughout_)) {
+        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
     for (std::vector<Course>& side : courses_) side.resize(domain_.readings.members.size());
     const PairTable& pairs = domain_.readings.pairs;
     // A path's best reading of each round counts, as one good reading clears it for that round.
@@ -137,7 +139,9 @@ class CollapseDetector {
         const Course& course = courses_[side][member];
         const Streak* streak = longest_streak(course, 2 * courses_[side].size());
         if (streak == nullptr) streak = recurring_collapses(course, usual_share);
-        if (streak == nullptr || is_commonplace(*streak, course)) continue;
+        if (streak == nullptr ||
+            streak->value_sum / streak->length >= threshold::fraction_of_peers * crowded_gbps_)
+          continue;
         episodes.push_back({member, side, *streak});
       }
     }
@@ -147,9 +151,7 @@ class CollapseDetector {
 
  private:
   void scan(const std::function<void(Cell, std::uint32_t round, float level, float value)>& visit) const {
-    const Pattern pattern = domain_.context.plan().pattern;
-    const bool drawn =
-        pattern == Pattern::bisection || pattern == Pattern::sample || pattern == Pattern::ring;
+    const bool drawn = is_drawn(domain_.context.plan().pattern);
     const bool latency = is_latency(series_.test);
     scan_series(domain_.context, domain_.readings, series_, [&](Cell cell, const Measurement& row) {
       if (!known(field_.level[cell]) || bad_throughout_[cell]) return;
@@ -158,7 +160,8 @@ class CollapseDetector {
       const double standard =
           drawn || (latency && !field_.noisy)
               ? field_.expected(cell)
-              : std::fmax(series_.cells[cell].peak, crowded_share_ * field_.expected(cell));
+              : std::fmax(series_.cells[cell].peak,
+                          known(crowded_gbps_) ? std::min(crowded_gbps_, field_.expected(cell)) : 0);
       visit(cell, row.round, static_cast<float>(std::log(latency ? value / standard : standard / value)),
             value);
     });
@@ -271,24 +274,6 @@ class CollapseDetector {
     return best;
   }
 
-  // A schedule can make a port's flows collide many rounds in a row, but then it does so to others in turn.
-  [[nodiscard]] bool is_commonplace(const Streak& own, const Course& course) const {
-    const Hypothesis figures = hypothesis_of(own, course);
-    if (is_latency(series_.test) || figures.measured < threshold::collision_share * figures.expected)
-      return false;
-    const auto rung =
-        std::ranges::find(course.beyond, &own, [](const Course::Rung& one) { return &one.longest; }) -
-        course.beyond.begin();
-    if (rung == std::ssize(course.beyond)) return false;
-    const auto is_like = [&](const Course& other) {
-      const Streak& streak = other.beyond[rung].longest;
-      return 2 * streak.length >= own.length &&
-             (streak.rounds[0] > own.rounds[1] || streak.rounds[1] < own.rounds[0]);
-    };
-    return std::ranges::count_if(courses_[0], is_like) + std::ranges::count_if(courses_[1], is_like) >=
-           threshold::witnesses;
-  }
-
   [[nodiscard]] static const Streak* recurring_collapses(const Course& course, double usual_share) {
     const Streak& all = course.beyond[collapse_rung()].all;
     const double share = 1.0 * all.length / std::max(course.readings, 1U);
@@ -336,7 +321,7 @@ class CollapseDetector {
   const Series& series_;
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
-  double crowded_share_;
+  double crowded_gbps_;
   std::array<std::vector<Course>, 2> courses_;  // by side and member
   std::map<PartId, Course> path_courses_;
 };

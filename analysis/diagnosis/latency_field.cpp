@@ -132,12 +132,8 @@ Offsets offsets_of(const Layout& layout, const OffsetFit& fit, double port_width
     layout.leaf_of(member) == ungrouped ? leaves.push_back({member})
                                         : leaves[layout.leaf_of(member)].push_back(member);
   }
-  // A leaf whose own pairs seem slower than those that leave it has met a stall, and sets no standard.
-  const bool has_far_pairs =
-      std::ranges::any_of(fit.cells(), [&](Cell cell) { return layout.class_of[cell] > 0; });
-  const double most_near_us = has_far_pairs ? std::ranges::max(fit.class_us) + path_width_us : INFINITY;
   const auto near_us = [&](std::size_t leaf) {
-    return leaf < fit.near_us.size() && fit.near_us[leaf] <= most_near_us ? fit.near_us[leaf] : no_value;
+    return leaf < fit.near_us.size() ? fit.near_us[leaf] : no_value;
   };
   std::vector<float> own;
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
@@ -153,7 +149,10 @@ Offsets offsets_of(const Layout& layout, const OffsetFit& fit, double port_width
     for (const Member member : leaves[leaf]) ports.push_back(fit.port_us[member]);
     uplinks[leaf] =
         known(near_us(leaf)) ? -near_us(leaf) / 2 : best_cluster(ports, port_width_us) - best_port_us;
-    if (ports.size() > 1) of_real_leaves.push_back(uplinks[leaf]);
+    // A leaf whose own pairs seem slower than those that leave it has met a stall, and sets no standard.
+    // Of two leaves, the fit knows only the sum.
+    const bool stalled = leaves.size() > 2 && near_us(leaf) > std::ranges::max(fit.class_us) + path_width_us;
+    if (ports.size() > 1 && !stalled) of_real_leaves.push_back(uplinks[leaf]);
   }
   const double best_uplink_us =
       best_cluster(of_real_leaves.empty() ? uplinks : of_real_leaves, path_width_us);

@@ -19,10 +19,21 @@ struct Mark {
 using Marks = std::vector<Mark>;
 using Owners = std::vector<std::pair<std::vector<Component>, Marks>>;
 
+// For a pair that has no other reading to be held to.
+double usual_of_slower_end(const PairTable& pairs, const Series& series, Cell cell) {
+  std::array<Sample, 2> ends;
+  for (const int side : {0, 1}) {
+    for (const Cell other : pairs.of(pairs.end(cell, side), side)) ends[side].add(series.cells[other].peak);
+  }
+  return std::min(ends[0].median(), ends[1].median());
+}
+
 // A port that is slow throughout takes long over its messages, too.
 bool stood_still(const Domain& domain, const Silence& silence) {
   return std::ranges::all_of(domain.readings.series, [&](const Series& series) {
     double best = series.cells[silence.cell].peak;
+    if (series.cells[silence.cell].count == 1 && domain.context.plan().soak_seconds > 0)
+      best = usual_of_slower_end(domain.readings.pairs, series, silence.cell);
     // Software is several times as fast alone.
     if (!domain.context.software) best = std::fmax(best, best_reading(series, silence.cell).any_label);
     return is_latency(series.test) || !(silence.value > threshold::stalled_share * best);

@@ -10,9 +10,11 @@ namespace {
 
 // What the retest measured of one leaf, in Gb/s of payload.
 struct Carried {
-  double gbps = 0;          // in the best round
+  double gbps = 0;                     // in the best round
+  double comparable_gbps = no_figure;  // in the best of those that can be set against other leaves'
   double offered_gbps = 0;  // the most that the senders and receivers of any round could have moved
   double room_gbps = 0;     // the most that a round's receivers could have taken
+  std::size_t flows = 0;
   std::size_t senders = 0;
   std::size_t receivers = 0;
   std::size_t rounds = 0;
@@ -38,7 +40,8 @@ class UplinkDetector {
     for (const auto& entry : by_rail) {
       rail_ = entry.second;
       for (const std::size_t leaf : rail_) {
-        const double difference = std::log(carried_[leaf].gbps / expected_gbps(leaf, like_gbps(leaf)));
+        const double difference =
+            std::log(carried_[leaf].comparable_gbps / expected_gbps(leaf, like_gbps(leaf)));
         if (std::isfinite(difference)) differences.push_back(difference);
       }
     }
@@ -96,6 +99,7 @@ class UplinkDetector {
         now.offered_gbps += std::min(could(row->src), could(row->dst));
         now.room_gbps += could(row->dst);
       }
+      now.flows = rows.size();
       now.senders = senders.size();
       now.receivers = receivers.size();
       tries[key] = now;
@@ -103,9 +107,15 @@ class UplinkDetector {
     even_out_rails(tries);
     for (const auto& [key, now] : tries) {
       Carried& best = carried_[key.first];
-      best = {std::max(best.gbps, now.gbps),           std::max(best.offered_gbps, now.offered_gbps),
-              std::max(best.room_gbps, now.room_gbps), std::max(best.senders, now.senders),
-              std::max(best.receivers, now.receivers), best.rounds + 1};
+      // One flow from each port is a lottery under hashed routes, and a lucky leaf would be the standard.
+      const bool comparable = !is_hashed(key.first) || now.flows > now.senders;
+      best = {.gbps = std::max(best.gbps, now.gbps),
+              .comparable_gbps = std::fmax(best.comparable_gbps, comparable ? now.gbps : no_figure),
+              .offered_gbps = std::max(best.offered_gbps, now.offered_gbps),
+              .room_gbps = std::max(best.room_gbps, now.room_gbps),
+              .senders = std::max(best.senders, now.senders),
+              .receivers = std::max(best.receivers, now.receivers),
+              .rounds = best.rounds + 1};
     }
   }
 
@@ -142,7 +152,7 @@ class UplinkDetector {
   [[nodiscard]] double like_gbps(std::size_t leaf) const {
     return of_like_leaves(
         leaf, [&](std::size_t one) { return all_ports_gbps(one); },
-        [&](std::size_t one) { return carried_[one].rounds > 0 ? carried_[one].gbps : no_figure; });
+        [&](std::size_t one) { return carried_[one].comparable_gbps; });
   }
 
   [[nodiscard]] double all_ports_gbps(std::size_t leaf) const {
@@ -169,6 +179,14 @@ class UplinkDetector {
   [[nodiscard]] const Cabled* cabled(std::size_t leaf) const {
     const auto found = cabled_.find(leaves_[leaf].node);
     return found == cabled_.end() ? nullptr : &found->second;
+  }
+
+  [[nodiscard]] bool is_hashed(std::size_t leaf) const {
+    return context_.endpoint(leaves_[leaf].ports.front()).link_layer != LinkLayer::infiniband;
+  }
+
+  [[nodiscard]] bool is_lone(std::size_t leaf) const {
+    return leaf == SIZE_MAX || leaves_[leaf].ports.size() == 1;
   }
 
   [[nodiscard]] bool is_spine(std::size_t leaf) const {
@@ -235,27 +253,28 @@ class UplinkDetector {
     const Carried& own = carried_[leaf];
     UplinkPlan& plan = plans_[leaf];
     plan.rounds = own.rounds;
-    if (leaves_[leaf].blamed || lacks_sound_receivers(leaf)) return;
+    if (leaves_[leaf].blamed || is_lone(leaf) || lacks_sound_receivers(leaf)) return;
     plan.wanted = own.rounds == 0;
     if (own.rounds == 0) return judge_loaded_mean(leaf);
     // The best of many tries counts, since hashed routes are a lottery.
     const bool confirmed = own.rounds >= threshold::uplink_rounds;
-    const bool hashed = context_.endpoint(leaves_[leaf].ports.front()).link_layer != LinkLayer::infiniband;
+    const bool hashed = is_hashed(leaf);
     const double promise_share = hashed ? threshold::hashed_promise_share : threshold::uplink_promise_share;
     const double usual_peer_share = hashed ? threshold::hashed_peer_share : threshold::uplink_peer_share;
     const double peer_share = std::clamp(std::exp(-scatter_), promise_share, usual_peer_share);
     // One try shows little of the scatter, so only the last has the benefit of it.
-    plan.weak = own.gbps < usual_peer_share * expected_gbps(leaf, like_gbps(leaf));
+    plan.weak = own.comparable_gbps < usual_peer_share * expected_gbps(leaf, like_gbps(leaf));
     plan.wanted = plan.weak && !confirmed;
     const double all_gbps = all_ports_gbps(leaf);
     const double ratio = std::max(1.0, own.offered_gbps / own.gbps);
     const auto hold = [&](Clause clause, double capacity_gbps, bool promised) {
-      if (!known(capacity_gbps)) return;
+      const double gbps = promised ? own.gbps : own.comparable_gbps;
+      if (!known(capacity_gbps) || !known(gbps)) return;
       const double expected = expected_gbps(leaf, capacity_gbps);
-      Figure figure{clause, own.gbps / expected, promised ? promise_share : peer_share};
+      Figure figure{clause, gbps / expected, promised ? promise_share : peer_share};
       const bool met = figure.measured >= figure.limit;
       if (clause == Clause::oversubscription) figure = {clause, ratio, 1 / declared_share_ / promise_share};
-      if (!met && confirmed) fall_short(leaf, Basis::uplinks_measured, figure, own.gbps, expected, promised);
+      if (!met && confirmed) fall_short(leaf, Basis::uplinks_measured, figure, gbps, expected, promised);
       plan.wanted = plan.wanted || (!met && !confirmed);
       if (met || !confirmed) add_proof(leaf, figure, met);
     };
@@ -320,7 +339,7 @@ class UplinkDetector {
     if (!context_.has_spec || diagnosis_.loads.uplink_flows.empty()) return;
     Proof proof{.figure = {Clause::oversubscription, no_figure, 1 / declared_share_},
                 .met = context_.endpoints_on(rail)};
-    std::erase_if(proof.met, [&](EndpointId id) { return leaf_of_[id] != SIZE_MAX; });
+    std::erase_if(proof.met, [&](EndpointId id) { return !is_lone(leaf_of_[id]); });
     if (!proof.met.empty()) diagnosis_.proofs.push_back(std::move(proof));
   }
 

@@ -50,11 +50,12 @@ Schedule::Schedule(const RunInfo& run, const Seating& seating)
 
 void Schedule::begin_pass(std::uint64_t pass) {
   seed_ = settings_.seed + mix_bits(pass);
-  if (settings_.pattern != Pattern::sample) return;
-  order_ = shuffled_seats(0);
   turns_.resize(circle_rounds());
   std::iota(turns_.begin(), turns_.end(), 0);
-  Random(~seed_).shuffle(turns_);
+  // In their own order, the turns make a port's flows collide many rounds in a row, as a collapse would.
+  if (settings_.pattern == Pattern::sample || settings_.soak_seconds > 0) Random(~seed_).shuffle(turns_);
+  if (settings_.pattern != Pattern::sample) return;
+  order_ = shuffled_seats(0);
   stored_ = into_matchings(pairs_for_unsampled());
 }
 
@@ -94,7 +95,7 @@ Batch Schedule::batch(std::uint64_t index) const {
     case Pattern::incast:
       return incast(index);
     default:
-      return circle(index % circle_rounds(), index / circle_rounds());
+      return circle(turns_[index % circle_rounds()], index / circle_rounds());
   }
 }
 
