@@ -12,7 +12,7 @@ auto type_of_rail(const Context& context, std::int32_t rail) {
   const auto port = std::ranges::find_if(context.info.endpoints, [&](const Endpoint& one) {
     return one.rail == rail && one.state != PortState::missing;
   });
-  return std::tuple(port->link_layer, port->software, port->board_id, port->speed_name,
+  return std::tuple(port->fabric, port->link_layer, port->software, port->board_id, port->speed_name,
                     port->device.substr(0, port->device.find_first_of("_0123456789")));
 }
 

@@ -336,11 +336,14 @@ std::vector<float> rates_of(const Incast& incast) {
   return rates;
 }
 
-std::optional<Readings> read_rows(const Context& context, std::optional<std::int32_t> rail) {
+std::optional<Readings> read_rows(const Context& context, std::optional<std::int32_t> rail,
+                                  std::optional<std::uint16_t> fabric) {
   std::vector<EndpointId> members;
   for (EndpointId id = 0; id < context.info.endpoints.size(); ++id) {
-    const std::int32_t own_rail = context.endpoint(id).rail;
-    if (own_rail != no_rail && own_rail == rail.value_or(own_rail)) members.push_back(id);
+    const Endpoint& port = context.endpoint(id);
+    if (port.rail != no_rail && port.rail == rail.value_or(port.rail) &&
+        port.fabric == fabric.value_or(port.fabric))
+      members.push_back(id);
   }
   const std::vector<Member> member_of = members_by_endpoint(context, members);
   Readings readings{.rail = rail, .members = members, .pairs = PairTable(members.size())};
@@ -352,7 +355,8 @@ std::optional<Readings> read_rows(const Context& context, std::optional<std::int
       for (const Measurement& row : rows) {
         if (row.src >= member_of.size() || row.dst >= member_of.size() || row.src == row.dst) continue;
         if (member_of[row.src] == no_member || member_of[row.dst] == no_member) {
-          leaves_rail = leaves_rail || (rail && context.endpoint(row.dst).rail != no_rail);
+          leaves_rail = leaves_rail || ((rail || (fabric && member_of[row.src] != no_member)) &&
+                                        context.endpoint(row.dst).rail != no_rail);
         } else if (!context.history.replaced_since(row.src, row.round) &&
                    !context.history.replaced_since(row.dst, row.round)) {
           scan.add(row, readings.pairs.add(member_of[row.src], member_of[row.dst]));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "fabscope/plan/calibration.hpp"
 #include "fabscope/plan/sweep_planner.hpp"
 #include "fabscope/verdict/analysis.hpp"
 #include "rounds.hpp"
@@ -100,6 +101,7 @@ std::unique_ptr<Planner> plan_retest(const RunSource& run, const AnalysisOptions
   const bool software = std::ranges::any_of(
       info.endpoints, [](const Endpoint& port) { return port.rail != no_rail && port.runs_in_kernel(); });
   std::deque<Round> rounds = rounds_of(std::move(rechecks), info.settings, software);
+  for (Round& round : rounds) take_turns(round, info.endpoints);
   shorten_waits(run, rounds.back());
   return std::make_unique<Wave>(std::move(rounds),
                                 std::min(most_seconds_of_a_wave, most_seconds - spent_seconds));

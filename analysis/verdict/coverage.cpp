@@ -2,6 +2,7 @@
 #include <map>
 
 #include "fabscope/core/capabilities.hpp"
+#include "fabscope/core/host.hpp"
 #include "study.hpp"
 
 // How much a run measured, and what nobody asked it to.
@@ -35,6 +36,26 @@ void count_links(Study& study) {
   coverage.switch_links_covered = std::ranges::count(study.figures.covered_cables, true);
 }
 
+void list_gaps_of_hosts(const Study& study, std::vector<std::string>& gaps) {
+  const auto any_port = [&](auto holds) {
+    return std::ranges::any_of(study.context.info.endpoints, [&](const Endpoint& port) {
+      return port.rail != no_rail && !port.software && holds(port);
+    });
+  };
+  if (any_port([](const Endpoint& port) { return port.link_layer != LinkLayer::tcp && is_pcie_bound(port); }))
+    gaps.emplace_back("the links' rate beyond what PCIe brings from host memory");
+  if (any_port([](const Endpoint& port) { return port.bond_members.size() > 1; }))
+    gaps.emplace_back("a bond's rate beyond one member's");
+  if (any_port([](const Endpoint& port) { return port.turn > 0; }))
+    gaps.emplace_back("all rails at once (they took turns)");
+  const auto hides_errors = [](const auto& entry) {
+    return entry.second.saturated && entry.second.meaning != Meaning::congestion;
+  };
+  if (std::ranges::any_of(study.counters.of_port,
+                          [&](const auto& tracks) { return std::ranges::any_of(tracks, hides_errors); }))
+    gaps.emplace_back("errors where a counter is at its maximum");
+}
+
 void list_gaps(Study& study) {
   const RunInfo& info = study.context.info;
   RunSummary& summary = study.figures.summary;
@@ -59,6 +80,7 @@ void list_gaps(Study& study) {
   if (has(false) && !proves(Clause::uplinks) && !proves(Clause::oversubscription) &&
       (!study.diagnosis.leaves.empty() || study.diagnosis.loads.may_hide_leaves))
     gaps.emplace_back("the uplinks' capacity");
+  list_gaps_of_hosts(study, gaps);
   if (!proves(Clause::link_errors)) gaps.emplace_back("error counters");
   if (study.context.rails.size() > 1 && !study.figures.crosses_rails) gaps.emplace_back("cross-rail paths");
   if (!info.settings.measure.verify) gaps.emplace_back("payload corruption (see --verify)");
@@ -81,9 +103,10 @@ void list_counters(Study& study) {
 }  // namespace
 
 std::uint64_t possible_pairs(const std::vector<Endpoint>& ports, bool crosses_rails, bool loopback) {
-  std::map<std::int32_t, std::map<std::string, std::uint64_t>> counts;  // by rail and host
+  std::map<std::int32_t, std::map<std::string, std::uint64_t>> counts;  // by rail or fabric, and host
   for (const Endpoint& port : ports) {
-    if (port.rail != no_rail) ++counts[crosses_rails ? 0 : port.rail][loopback ? port.name() : port.host];
+    if (port.rail != no_rail)
+      ++counts[crosses_rails ? port.fabric : port.rail][loopback ? port.name() : port.host];
   }
   std::uint64_t pairs = 0;
   for (const auto& rail : counts) {

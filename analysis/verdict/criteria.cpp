@@ -41,6 +41,8 @@ ClauseText text_of(Clause clause) {
       return {"cluster.ports_per_host", "ports"};
     case Clause::dark_adapters:
       return {"cluster.dark_adapters", "ports", Bound::most};
+    case Clause::measured_bandwidth:
+      return {"cluster.measured_bandwidth", "Gb/s"};
     case Clause::coverage:
       return {"cluster.min_coverage", "ratio"};
     case Clause::host_checks:

@@ -159,6 +159,7 @@ Notes notes_of_run(const Dossier& dossier, const Study& study) {
     notes.push_back(fmt::format("This run is labelled: {}.", join(labels, ", ")));
   note_age(study, notes);
   append(notes, context.info.checks.notes);
+  append(notes, context.info.calibration);
   if (context.map) append(notes, context.map->notes());
   note_rates(context, notes);
   append(notes, study.figures.notes);

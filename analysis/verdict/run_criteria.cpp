@@ -4,6 +4,7 @@
 
 #include "criteria.hpp"
 #include "fabscope/core/capabilities.hpp"
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "wording.hpp"
@@ -77,6 +78,36 @@ void judge_class_of_service(const Dossier& dossier, Ledger& ledger) {
   hold(Clause::traffic_class, dossier.spec().traffic_class, &AddressSettings::traffic_class);
 }
 
+bool were_ports_named(const RunInfo& run) {
+  return run.requested.contains("device") || run.requested.contains("rail-map");
+}
+
+// If more was left out than measured, the wrong ports may have been taken for the fabric. Each cable counts
+// once.
+void judge_left_out_bandwidth(const Dossier& dossier, Ledger& ledger) {
+  const Cluster& cluster = dossier.cluster;
+  std::set<std::pair<std::uint32_t, std::string>> cables;
+  Figure figure{Clause::measured_bandwidth, 0, 0};
+  std::vector<std::string> left_out;
+  for (const bool on_rail : {true, false}) {
+    for (EndpointId id = 0; id < cluster.ports.size(); ++id) {
+      const Endpoint& port = cluster.ports[id];
+      if ((port.rail != no_rail) != on_rail || port.link_layer == LinkLayer::tcp || port.rate_gbps <= 0)
+        continue;
+      if (!on_rail && (port.software || port.internal || were_ports_named(dossier.context_of[id]->info)))
+        continue;
+      if (!cables.emplace(cluster.host_of[id], cable_key(port)).second) continue;
+      (on_rail ? figure.measured : figure.limit) += port.rate_gbps;
+      if (!on_rail) left_out.push_back(port.name());
+    }
+  }
+  if (figure.measured >= figure.limit) return;
+  ledger.add_gap(
+      figure, fmt::format("The ports that were left out ({}) have more bandwidth than those measured. Name "
+                          "the fabric's ports with --device.",
+                          some_of(left_out, 2)));
+}
+
 // An adapter of the fabric's own model with no link at all may be a spare, or a rail without power.
 void judge_dark_adapters(const Dossier& dossier, Ledger& ledger) {
   const Cluster& cluster = dossier.cluster;
@@ -91,9 +122,7 @@ void judge_dark_adapters(const Dossier& dossier, Ledger& ledger) {
   std::vector<std::string> dark;
   for (EndpointId id = 0; id < cluster.ports.size(); ++id) {
     const Endpoint& port = cluster.ports[id];
-    const std::map<std::string, std::string>& flags = dossier.context_of[id]->info.requested;
-    const bool waived =
-        flags.contains("device") || flags.contains("rail-map") || dossier.terms(id).ports_per_host;
+    const bool waived = were_ports_named(dossier.context_of[id]->info) || dossier.terms(id).ports_per_host;
     if (port.rail != no_rail || port.state != PortState::down || waived ||
         !models.contains({port.link_layer, port.driver, port.board_id}))
       continue;
@@ -140,6 +169,7 @@ void judge_runs(const Dossier& dossier, Ledger& ledger) {
   judge_coverage(dossier, ledger);
   judge_class_of_service(dossier, ledger);
   judge_dark_adapters(dossier, ledger);
+  judge_left_out_bandwidth(dossier, ledger);
   if (dossier.options.cabling && !dossier.options.fabric)
     ledger.add_gap({Clause::cabling}, "Give --topology, to compare the plan with.");
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "findings.hpp"
@@ -59,10 +60,13 @@ std::string attachment_words(const Endpoint& port, const PortRate& rate, const H
   if (rate.bottleneck == Bottleneck::mtu)
     return fmt::format("Its MTU of {} is below that of its like.", port.mtu_bytes);
   if (rate.bottleneck == Bottleneck::pcie) {
-    return fmt::format(
-        "Its PCIe link is x{} at {} GT/s, which carries about {}; the adapter can do x{} at {} GT/s.",
-        port.pcie_width, port.pcie_speed_gts, format_gbps(rate.gbps), port.pcie_max_width,
-        port.pcie_max_speed_gts);
+    const PcieLink link = narrowest_pcie_link(port);
+    const bool own = link.address == port.card();
+    return fmt::format("{} is x{} at {} GT/s, which carries about {}; {} can do x{} at {} GT/s.",
+                       own ? "Its PCIe link" : fmt::format("The PCIe link above its switch {}", link.address),
+                       link.width, link.speed_gts, format_gbps(rate.gbps),
+                       port.pcie_slot_width > 0 ? "both ends" : "the adapter", link.best_width,
+                       link.best_speed_gts);
   }
   return fmt::format(
       "Its link runs at {} ({}x {}) where {} {}.", format_gbps(port.rate_gbps), port.lanes, port.speed_name,

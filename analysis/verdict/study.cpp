@@ -16,10 +16,10 @@ struct DomainStudy {
   Figures figures;
 };
 
-// Empty if a pair leaves the rail.
-std::optional<DomainStudy> study_domain(const Study& study, std::optional<std::int32_t> rail,
-                                        bool for_retest) {
-  const std::optional<Readings> readings = read_rows(study.context, rail);
+// Empty if a pair leaves the rail or the fabric.
+std::optional<DomainStudy> study_domain(const Study& study, std::optional<std::int32_t> rail, bool for_retest,
+                                        std::optional<std::uint16_t> fabric = std::nullopt) {
+  const std::optional<Readings> readings = read_rows(study.context, rail, fabric);
   if (!readings) return std::nullopt;
   const Layout layout = find_layout(study.context, *readings);
   const Domain domain{study.context, *readings, layout};
@@ -42,6 +42,19 @@ std::vector<std::optional<DomainStudy>> study_rails(const Study& study, unsigned
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   work();
   for (std::future<void>& helper : helpers) helper.get();
+  return studies;
+}
+
+// None where there is only one.
+std::vector<std::optional<DomainStudy>> study_fabrics(const Study& study, bool for_retest) {
+  std::set<std::uint16_t> fabrics;
+  for (const Endpoint& port : study.context.info.endpoints) {
+    if (port.rail != no_rail) fabrics.insert(port.fabric);
+  }
+  std::vector<std::optional<DomainStudy>> studies;
+  if (fabrics.size() < 2) return studies;
+  for (const std::uint16_t fabric : fabrics)
+    studies.push_back(study_domain(study, std::nullopt, for_retest, fabric));
   return studies;
 }
 
@@ -177,8 +190,10 @@ Study::Study(const NamedRun& run, const AnalysisOptions& options, bool for_retes
   context.retesting = for_retest;
   std::vector<std::optional<DomainStudy>> domains;
   if (context.plan().rails == RailMode::same) domains = study_rails(*this, options.rails_at_once, for_retest);
-  if (context.plan().rails != RailMode::same ||
-      std::ranges::any_of(domains, [](const auto& one) { return !one; })) {
+  const auto is_crossed = [&] { return std::ranges::any_of(domains, [](const auto& one) { return !one; }); };
+  const bool by_rail = context.plan().rails == RailMode::same && !is_crossed();
+  if (!by_rail) domains = study_fabrics(*this, for_retest);
+  if (!by_rail && (domains.empty() || is_crossed())) {
     domains.clear();
     domains.push_back(study_domain(*this, std::nullopt, for_retest));
   }

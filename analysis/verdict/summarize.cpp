@@ -131,7 +131,8 @@ void summarize_domain(const Domain& domain, Figures& figures) {
   for (const auto& [key, tally] : domain.readings.tallies)
     figures.summary.series.push_back(summary_of(domain, key, tally));
   for (const std::int32_t rail : domain.context.rails) {
-    if (domain.readings.rail.value_or(rail) == rail) list_groups(domain, rail, figures);
+    const auto is_on_rail = [&](EndpointId id) { return domain.context.endpoint(id).rail == rail; };
+    if (std::ranges::any_of(domain.readings.members, is_on_rail)) list_groups(domain, rail, figures);
   }
   count_pairs(domain, figures);
   add_reading_notes(domain, figures);

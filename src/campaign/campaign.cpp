@@ -237,6 +237,7 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
                            : options.resume ? "Resuming"
                                             : "Retesting",
                            plan_headline(info())));
+  for (const std::string& sentence : info().calibration) progress.say(printable(sentence));
 
   Measuring measuring(info(), runner, *state.writer, progress,
                       {hooks.stop_reason, options.time_limit_seconds}, state.work.first_round,

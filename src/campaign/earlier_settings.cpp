@@ -47,6 +47,7 @@ void compare_plans(Contradictions& list, const PlanSettings& wanted, const PlanS
   compare("size", &PlanSettings::sizes_bytes);
   compare("bidirectional", &PlanSettings::bidirectional);
   compare("qp", &PlanSettings::queue_pairs);
+  compare("turns", &PlanSettings::turns);
   compare("rounds", &PlanSettings::rounds);
   compare("seed", &PlanSettings::seed);
   compare("soak", &PlanSettings::soak_seconds);

@@ -156,10 +156,15 @@ MergedRun merge_runs(const RunInfo& earlier, const RunInfo& found, bool retestin
     const auto [entry, is_new] = stored_rail.try_emplace(port.rail, matcher.earlier_rail(port.rail));
     if (is_new && entry->second == no_rail) entry->second = ++last_rail;
   }
+  // Every job crosses the rails, and has them take turns, as the first did.
+  std::map<std::int32_t, const Endpoint*> examples;
+  for (const Endpoint& port : earlier.endpoints) examples.try_emplace(port.rail, &port);
   for (std::size_t at = 0; at < found.endpoints.size(); ++at) {
     Endpoint port = found.endpoints[at];
     EndpointId& id = merged.ids_of_found[at];
     port.rail = stored_rail.at(port.rail);
+    if (const auto example = examples.find(port.rail); example != examples.end())
+      std::tie(port.fabric, port.turn) = std::tie(example->second->fabric, example->second->turn);
     if (id == no_endpoint) {
       id = static_cast<EndpointId>(endpoints.size());
       endpoints.push_back(std::move(port));

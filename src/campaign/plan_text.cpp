@@ -168,8 +168,10 @@ std::string plan_headline(const RunInfo& run) {
 }
 
 std::string plan_text(const RunInfo& run, const PlanOptions& options) {
-  return fmt::format("Dry run: {}\n\nPlacement:\n{}\nRails:\n{}\n{}", plan_headline(run), placement_text(run),
-                     rails_text(run), forecast_text(run, options));
+  return fmt::format("Dry run: {}\n\nPlacement:\n{}\nRails:\n{}\n{}{}", plan_headline(run),
+                     placement_text(run), rails_text(run),
+                     run.calibration.empty() ? "" : "Calibration:\n" + lines(run.calibration) + '\n',
+                     forecast_text(run, options));
 }
 
 }  // namespace fabscope

@@ -17,6 +17,7 @@ configure_file(all_commands.cpp.in all_commands.cpp @ONLY)
 
 add_library(fabscope_commands STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.cpp)
 target_link_libraries(fabscope_commands PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(fabscope_commands PRIVATE $<$<BOOL:${FABSCOPE_MEASURE}>:FABSCOPE_MEASURE>)
 
 add_executable(fabscope main.cpp)
 # CLI11 is slow to optimize and runs once.

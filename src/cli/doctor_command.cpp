@@ -11,9 +11,12 @@ Command doctor_command() {
   };
   const auto flags = std::make_shared<Flags>();
   std::vector<Option> options{
-      {"--json", "", "Print the verdict, findings and notes as JSON", switch_to(flags->request.json)},
+      {"--json", "", "Print the verdict, findings, notes and ports as JSON", switch_to(flags->request.json)},
       {"--sysfs-root", "DIR", "Check a captured /sys tree instead of this host",
        store_in(flags->request.sysfs_root)},
+      {"--capture", "DIR",
+       "Also save this host's tree, without its names and addresses, for --sysfs-root and --host-tree",
+       store_in(flags->request.capture_folder)},
   };
   add_job_options(options, flags->job, flags->request.settings);
   const auto run = [flags](const Invocation& invocation) {

@@ -6,12 +6,15 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <optional>
 
 #include "analysis_options.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/files.hpp"
 #include "fabscope/model/model.hpp"
+#include "fabscope/plan/calibration.hpp"
+#include "host_tree.hpp"
 #include "run_options.hpp"
 
 namespace fabscope::cli {
@@ -26,6 +29,8 @@ struct SimulateFlags {
   AnalysisFlags analysis;
   model::ModelSettings model;
   Disclosure disclosure = Disclosure::nothing;
+  std::string host_tree;
+  std::string devices;
   std::string topology_output;
   std::string routes_output;
   std::string truth_output;
@@ -73,6 +78,8 @@ std::vector<Option> physics_rows(model::Physics& physics) {
   constexpr double nano = 1e-3;  // to microseconds
   return {{"--link-gbps", "100|200|400|800", "The links' rate (default: 400)",
            model_number_in(physics.link_gbps, 1, 800)},
+          {"--qp-gbps", "GBPS", "The most that one queue pair carries (default: a whole link)",
+           model_number_in(physics.queue_pair_gbps, 1, 800)},
           {"--switch-ns", "NS", "Latency of each switch on a path (default: 100)",
            model_number_in(physics.switch_latency_us, 0, 1e6, nano)},
           {"--cable-metres", "M", "Mean length of the cables between switches (default: 10)",
@@ -89,6 +96,9 @@ std::vector<Option> physics_rows(model::Physics& physics) {
 
 std::vector<Option> simulation_rows(SimulateFlags& flags) {
   return {
+      {"--host-tree", "DIR", "Make every host like this /sys tree, as doctor --capture saves it",
+       store_in(flags.host_tree)},
+      {"-d,--device", "LIST", "With --host-tree, use only these ports", store_in(flags.devices)},
       {"--routing", "static|adaptive|ecmp",
        "How flows find paths; ecmp makes the fabric RoCE (default: static)", choose_in(flags.model.routing)},
       {"--rough", "",
@@ -111,6 +121,39 @@ std::vector<Option> simulation_rows(SimulateFlags& flags) {
       {"--save-topology", "FILE", "Write the fabric as ibnetdiscover would", store_in(flags.topology_output)},
       {"--save-routes", "FILE", "Write its routes as dump_fts would", store_in(flags.routes_output)},
       {"--save-truth", "FILE", "Write its faults and leaves as JSON", store_in(flags.truth_output)}};
+}
+
+HostTree take_host_tree(SimulateFlags& flags, const Invocation& invocation) {
+  if (!invocation.given.contains("host-tree")) {
+    if (!flags.devices.empty()) throw InputError("--device needs --host-tree");
+    return {};
+  }
+  for (const char* flag : {"adapters", "older-hosts", "link-gbps", "topology"}) {
+    if (invocation.given.contains(flag))
+      throw InputError(fmt::format("--{} does not go with --host-tree", flag));
+  }
+  HostTree tree = read_host_tree(flags.host_tree, flags.devices);
+  flags.model.host = tree.ports;
+  if (!invocation.given.contains("routing") && tree.ports.front().link_layer != LinkLayer::infiniband)
+    flags.model.routing = model::Routing::ecmp;
+  return tree;
+}
+
+// On a twin of the model, so that the run's own noise and faults keep their times. The model's own hosts have
+// nothing to find out, unless their queue pairs are slow.
+void prepare_as_a_sweep_does(const SimulateFlags& flags, const HostTree& tree, RunInfo& run) {
+  std::optional<model::FabricModel> twin;
+  const bool calibrates = tree.check || flags.model.physics.queue_pair_gbps > 0;
+  if (calibrates && !flags.run.campaign.dry_run) twin.emplace(flags.model, run.settings);
+  if (tree.check) {
+    const std::string note =
+        twin ? find_fabrics(run.endpoints, *twin, run.settings.measure.timeout_seconds / 2) : "";
+    run.checks = tree.check(run);
+    if (!note.empty()) run.checks.notes.insert(run.checks.notes.begin(), note);
+  }
+  if (!earlier_run_path(flags.run.campaign).empty()) return;  // its choices hold
+  plan_turns(run);
+  if (calibrates) calibrate(run, twin ? &*twin : nullptr);
 }
 
 void check_simulate_flags(SimulateFlags& flags, const Invocation& invocation) {
@@ -170,6 +213,7 @@ ExitStatus simulate(SimulateFlags& flags, const Invocation& invocation) {
   complete_run_options(flags.run, invocation);
   flags.model.seed = flags.run.settings.plan.seed;
   flags.model.site = flags.run.campaign.inputs.fabric;
+  const HostTree tree = take_host_tree(flags, invocation);
   check_simulate_flags(flags, invocation);
   model::FabricModel fabric(flags.model, flags.run.settings);
   flags.run.campaign.inputs.fabric = disclosed_fabric(flags, fabric);
@@ -177,6 +221,7 @@ ExitStatus simulate(SimulateFlags& flags, const Invocation& invocation) {
   RunInfo run = begin_run_info(flags.run, invocation);
   run.origin = Origin::modelled;
   run.endpoints = fabric.info().endpoints;
+  prepare_as_a_sweep_does(flags, tree, run);
   Campaign campaign(std::move(run), flags.run.campaign);
   const std::vector<EndpointId>& ids = campaign.ids_of_found();
   if (campaign.info().origin != Origin::modelled || campaign.info().endpoints.size() != ids.size() ||

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fabscope/core/folding.hpp"
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
 
 namespace fabscope {
@@ -112,6 +113,71 @@ nlohmann::ordered_json finding_json(const Finding& finding) {
   return item;
 }
 
+// The library writes NaN as null.
+nlohmann::ordered_json assessment_object(const Assessment& assessment) {
+  using Json = nlohmann::ordered_json;
+  Json root{{"verdict", name_of(assessment.verdict)},
+            {"criteria", Json::array()},
+            {"findings", Json::array()},
+            {"suspects", Json::array()},
+            {"rails", Json::array()},
+            {"notes", assessment.notes}};
+  for (const Criterion& criterion : assessment.criteria) {
+    root["criteria"].push_back({{"name", criterion.name},
+                                {"limit", criterion.limit},
+                                {"measured", criterion.measured},
+                                {"unit", criterion.unit},
+                                {"result", name_of(criterion.result)},
+                                {"remedy", criterion.remedy}});
+  }
+  for (const Finding& finding : assessment.findings) root["findings"].push_back(finding_json(finding));
+  for (const Suspect& suspect : assessment.suspects)
+    root["suspects"].push_back({{"src", suspect.src}, {"dst", suspect.dst}, {"test", suspect.test}});
+  for (const RailFigure& rail : assessment.rails) {
+    root["rails"].push_back(
+        {{"rail", rail.rail}, {"test", rail.test}, {"median", rail.median}, {"unit", rail.unit}});
+  }
+  return root;
+}
+
+nlohmann::ordered_json port_json(const Endpoint& port) {
+  using Json = nlohmann::ordered_json;
+  const auto figure = [](double gbps) { return gbps > 0 ? Json(gbps) : Json(); };
+  const bool on_rail = port.rail != no_rail;
+  const bool has_standard =
+      !port.software && !port.sends_through_kernel() && port.link_layer != LinkLayer::tcp;
+  Json item{{"name", port.name()},
+            {"host", port.host},
+            {"device", port.device},
+            {"port", port.port},
+            {"rail", on_rail ? Json(port.rail) : Json()},
+            {"fabric", on_rail ? Json(port.fabric) : Json()},
+            {"excluded_because", port.excluded_because},
+            {"link_layer", name_of(port.link_layer)},
+            {"state", name_of(port.state)},
+            {"interface", port.interface},
+            {"management", port.management},
+            {"rate_gbps", figure(port.rate_gbps)},
+            {"expected_gbps", figure(has_standard ? payload_gbps(port) : 0)},
+            {"pci_address", port.pci_address},
+            {"physical_function", port.physical_function},
+            {"cable", cable_key(port)},
+            {"pcie_gbps", figure(pcie_path_gbps(port))},
+            {"pcie_path", Json::array()},
+            {"bond_members", Json::array()}};
+  const auto add = [&]<class Record>(const char* list, const Record& record) {
+    Json& entry = item[list].emplace_back(Json::object());
+    Record::fields(record, [&](const char* name, const auto& value) { entry[name] = value; });
+  };
+  for (const PcieLink& link : pcie_path(port)) add("pcie_path", link);
+  for (const BondMember& member : port.bond_members) add("bond_members", member);
+  return item;
+}
+
+std::string json_text(const nlohmann::ordered_json& root) {
+  return root.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+}
+
 }  // namespace
 
 void print_error(std::string_view message) {
@@ -157,31 +223,13 @@ std::string assessment_text(const Assessment& assessment) {
   return text;
 }
 
-// The library writes NaN as null.
-std::string assessment_json(const Assessment& assessment) {
-  using Json = nlohmann::ordered_json;
-  Json root{{"verdict", name_of(assessment.verdict)},
-            {"criteria", Json::array()},
-            {"findings", Json::array()},
-            {"suspects", Json::array()},
-            {"rails", Json::array()},
-            {"notes", assessment.notes}};
-  for (const Criterion& criterion : assessment.criteria) {
-    root["criteria"].push_back({{"name", criterion.name},
-                                {"limit", criterion.limit},
-                                {"measured", criterion.measured},
-                                {"unit", criterion.unit},
-                                {"result", name_of(criterion.result)},
-                                {"remedy", criterion.remedy}});
-  }
-  for (const Finding& finding : assessment.findings) root["findings"].push_back(finding_json(finding));
-  for (const Suspect& suspect : assessment.suspects)
-    root["suspects"].push_back({{"src", suspect.src}, {"dst", suspect.dst}, {"test", suspect.test}});
-  for (const RailFigure& rail : assessment.rails) {
-    root["rails"].push_back(
-        {{"rail", rail.rail}, {"test", rail.test}, {"median", rail.median}, {"unit", rail.unit}});
-  }
-  return root.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+std::string assessment_json(const Assessment& assessment) { return json_text(assessment_object(assessment)); }
+
+std::string doctor_json(const Assessment& assessment, const std::vector<Endpoint>& ports) {
+  nlohmann::ordered_json root = assessment_object(assessment);
+  root["ports"] = nlohmann::ordered_json::array();
+  for (const Endpoint& port : ports) root["ports"].push_back(port_json(port));
+  return json_text(root);
 }
 
 }  // namespace fabscope

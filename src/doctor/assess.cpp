@@ -8,13 +8,15 @@
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/folding.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/inventory/discovery.hpp"
 
 namespace fabscope {
 namespace {
 
 void note_port(const Endpoint& port, CaseBook& book) {
   if (port.rail == no_rail) {
-    const bool chosen = port.excluded_because == unnamed_port_reason || port.link_layer == LinkLayer::unknown;
+    const bool chosen = port.excluded_because == unnamed_port_reason ||
+                        port.excluded_because == switchdev_reason || port.link_layer == LinkLayer::unknown;
     const bool state_matters = port.state == PortState::init || port.state == PortState::armed;
     book.note(port, HostCheck::not_measured,
               fmt::format("not measured: {}{}.{}", port.excluded_because,
@@ -22,9 +24,10 @@ void note_port(const Endpoint& port, CaseBook& book) {
                           chosen ? "" : " If it is part of the fabric, name it with --device."));
   } else if (port.software) {
     book.note(port, HostCheck::software_device, "a software device; its figures say nothing about hardware.");
-  } else if (port.driver == "hfi1" || port.device.starts_with("hfi1")) {
+  } else if (port.sends_through_kernel()) {
     book.note(port, HostCheck::omni_path,
-              "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric.");
+              "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric, and "
+              "ports are held only to their peers.");
   }
 }
 
@@ -97,6 +100,7 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
   CaseBook book;
   check_devices(exam, book);
   check_ports(exam, book);
+  check_structure(exam, book);
   check_addresses(exam, book);
   note_circumstances(exam, book);
   Assessment assessment{.notes = rails.notes};

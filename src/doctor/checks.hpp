@@ -35,6 +35,8 @@ struct Examination {
 void check_devices(const Examination& exam, CaseBook& book);
 // State, rate, PCIe, firmware, MTU and number of ports.
 void check_ports(const Examination& exam, CaseBook& book);
+// Bonds, links that ports share, and counters since boot.
+void check_structure(const Examination& exam, CaseBook& book);
 // GIDs, P_Keys, IP addresses, routes and rdma_cm.
 void check_addresses(const Examination& exam, CaseBook& book);
 

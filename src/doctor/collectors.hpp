@@ -13,7 +13,7 @@ void read_sysfs_facts(const std::string& sysfs_root, const std::vector<Endpoint>
 // Binds each port's own address and resolves it to itself.
 std::vector<CmFailure> try_rdma_cm(const std::vector<Endpoint>& ports, const AddressSettings& settings);
 
-// A stand-in is unknown to the kernel: it locks no memory and has no rdma_cm.
+// A provider that the kernel does not know locks no memory and has no rdma_cm.
 inline bool is_kernel_device(const Endpoint& port) {
   return port.link_layer != LinkLayer::tcp &&
          (!port.software || port.driver == "rxe" || port.driver == "siw");

@@ -63,6 +63,13 @@ DeviceCause why_no_device(const AdapterFacts& adapter, const HostFacts& facts) {
           probe_failed_advice};
 }
 
+// As a pod is. It sees the node's other devices, which are not its own to open or to repair.
+bool is_given_virtual_functions(const ExaminedHost& host) {
+  return !host.ports.empty() && std::ranges::none_of(host.ports, [](const Endpoint* port) {
+    return port->physical_function.empty();
+  });
+}
+
 void check_adapters(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
   const HostFacts& facts = *host.facts;
   const bool has_none = facts.devices.empty() && host.ports.empty();
@@ -75,7 +82,8 @@ void check_adapters(const ExaminedHost& host, const CheckSettings& settings, Cas
       causes[why_no_device(adapter, facts)].push_back(adapter.pci_address);
     }
   }
-  add_causes(facts.host, causes, has_none || !settings.ports_named, book);
+  add_causes(facts.host, causes, has_none || !(settings.ports_named || is_given_virtual_functions(host)),
+             book);
   if (!has_none || !causes.empty()) return;
   if (!facts.pci_bus_known && !facts.loaded_drivers.empty()) {
     book.add(facts.host,
@@ -122,7 +130,17 @@ void check_unopened(const ExaminedHost& host, const CheckSettings& settings, Cas
   Causes harmless;
   for (const DeviceFacts& device : devices) {
     if (device.opened) continue;
-    // A virtual function that cannot be opened is another job's or container's.
+    // A virtual function that cannot be opened is another job's or container's, and so is a device whose file
+    // is not there beside those that are.
+    const bool withheld =
+        !none_opened && (is_given_virtual_functions(host) || device.uverbs == Presence::absent ||
+                         device.file_access == Presence::absent);
+    if (withheld) {
+      harmless[{HostCheck::not_measured,
+                "not measured: listed in sysfs, but not given to this job or container.", ""}]
+          .push_back(device.name);
+      continue;
+    }
     const bool like_a_rail = !device.virtual_function &&
                              std::any_of(host.ports.begin(), host.ports.end(), [&](const Endpoint* port) {
                                return port->rail != no_rail && port->driver == device.driver;

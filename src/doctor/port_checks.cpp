@@ -6,6 +6,7 @@
 
 #include "checks.hpp"
 #include "fabscope/core/capabilities.hpp"
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/tally.hpp"
@@ -23,6 +24,21 @@ Complaint why_down(const Endpoint& port) {
         fmt::format("Run `ip link set {0} up`; if `ethtool {0}` then shows no link, check the cable and the "
                     "switch port.",
                     interface)};
+  }
+  if (port.physical_state == "LinkUp") {
+    const bool has_guid = port.guid != 0 && !port.gids.empty();
+    return {
+        has_guid ? HostCheck::port_not_active : HostCheck::no_guid,
+        has_guid ? "the port is down though its link is up, as a virtual function is that no subnet manager "
+                   "serves."
+                 : "the port is down though its link is up, and its GUID is 0: a virtual function that was "
+                   "given none.",
+        fmt::format(
+            "On the hypervisor, {}`ip link set INTERFACE vf N state auto`, and bind the function again. The "
+            "subnet manager must support virtualization (`virt_enabled 2`).",
+            has_guid
+                ? "run "
+                : "give it a GUID with `ip link set INTERFACE vf N node_guid GUID port_guid GUID`, run ")};
   }
   if (port.physical_state == "Disabled") {
     return {
@@ -102,19 +118,11 @@ void check_port_counts(const Examination& exam, CaseBook& book) {
   }
 }
 
-// Usable bandwidth, after line coding and about 10% of packet overhead.
-double pcie_gbps(double speed_gts, std::uint32_t width) {
-  return speed_gts * width * (speed_gts < 8 ? 0.8 : 128.0 / 130) * 0.9;
-}
-double slot_gbps(const Endpoint& port) { return pcie_gbps(port.pcie_speed_gts, port.pcie_width); }
 double link_gbps(const Endpoint& port) { return port.rate_gbps; }
 
 std::string link_words(const Endpoint& port) {
   const std::string rate = format_gbps(port.rate_gbps);
   return port.lanes == 0 ? rate : fmt::format("{} ({}X {})", rate, port.lanes, port.speed_name);
-}
-std::string slot_words(double speed_gts, std::uint32_t width) {
-  return fmt::format("{:g} GT/s x{}", speed_gts, width);
 }
 
 // Why a port is below a peer.
@@ -132,7 +140,7 @@ struct Shortfall {
 };
 
 std::string model_of(const Endpoint& port) {
-  return fmt::format("{} {} {}", name_of(port.link_layer), port.driver, port.board_id);
+  return fmt::format("{} {} {} {}", name_of(port.link_layer), port.driver, port.board_id, port.fabric);
 }
 
 // What a port is held to: the best that a quarter of its peers reach. Half of them may be degraded, and one
@@ -189,7 +197,8 @@ class Standards {
 };
 
 // sysfs does not tell a port's top speed, but it tells the chip.
-std::pair<double, const char*> fastest_lane_of(const DeviceFacts* device) {
+std::pair<double, const char*> fastest_lane_of(const Endpoint& port, const DeviceFacts* device) {
+  if (port.speed_name == "FDR10") return {14.0625 * 64 / 66, "FDR"};  // only adapters for FDR have it
   const std::string model = device == nullptr ? "" : device->model;
   if (model == "MT4115" || model == "MT4119" || model == "MT4121") return {25, "EDR"};
   if (model == "MT4123") return {50, "HDR"};
@@ -202,7 +211,7 @@ void check_link(const Endpoint& port, const Shortfall& shortfall, const DeviceFa
   const char* advice =
       "Reseat or replace the cable, and compare the switch port's speed and width with its neighbours' "
       "(`iblinkinfo`, `mlxlink` or `ethtool`).";
-  const auto [fastest_gbps, fastest_name] = fastest_lane_of(device);
+  const auto [fastest_gbps, fastest_name] = fastest_lane_of(port, device);
   const auto [gap, better] = shortfall;
   if (gap == Gap::odd_port || gap == Gap::whole_rail) {
     book.add(port, {HostCheck::link_rate,
@@ -229,24 +238,58 @@ void check_link(const Endpoint& port, const Shortfall& shortfall, const DeviceFa
   }
 }
 
+std::string carried_words(const Endpoint& port, double gbps) {
+  const bool limits = is_pcie_bound(port) && gbps <= pcie_path_gbps(port);
+  return fmt::format("That carries about {}{}.", format_gbps(gbps), limits ? ", less than the link" : "");
+}
+
+// Returns whether any link up to the root trained below what its ends can do.
+bool check_training(const Endpoint& port, bool odd, CaseBook& book) {
+  bool low = false;
+  for (const PcieLink& link : pcie_path(port)) {
+    if (trained_gbps(link) >= design_gbps(link)) continue;
+    low = true;
+    const bool own = link.address == port.card();
+    // Where the slot is hidden, it may be the weaker end.
+    const bool certain = port.pcie_slot_width > 0;
+    book.add(
+        port,
+        {HostCheck::pcie_link,
+         fmt::format("{} runs at {}, below the {} that {} can do. {}",
+                     own ? "PCIe" : fmt::format("the PCIe link above the switch {}", link.address),
+                     pcie_words(link.speed_gts, link.width), pcie_words(link.best_speed_gts, link.best_width),
+                     certain ? "both ends" : "the adapter", carried_words(port, trained_gbps(link))),
+         fmt::format("Reseat {}, and check the slot's width and generation in the BIOS (`lspci -vv` shows "
+                     "LnkCap and LnkSta).",
+                     own ? "the adapter and its riser" : "the switch's board and its cables"),
+         Symptom::slow, certain || odd || is_pcie_bound(port), trained_gbps(link), design_gbps(link)});
+  }
+  return low;
+}
+
 void check_slot(const Endpoint& port, const Shortfall& shortfall, CaseBook& book) {
-  const Endpoint* better = shortfall.gap == Gap::other_model ? nullptr : shortfall.better;
-  const bool below_own = slot_gbps(port) < pcie_gbps(port.pcie_max_speed_gts, port.pcie_max_width);
-  if (slot_gbps(port) <= 0 || (better == nullptr && !below_own)) return;
-  const bool limits_link = slot_gbps(port) < port.rate_gbps;
-  const std::string standard =
-      better != nullptr ? "its peers' " + slot_words(better->pcie_speed_gts, better->pcie_width)
-                        : "its own maximum of " + slot_words(port.pcie_max_speed_gts, port.pcie_max_width);
-  book.add(
-      port,
-      {HostCheck::pcie_link,
-       fmt::format("PCIe runs at {}, below {}. That carries about {}, {}.",
-                   slot_words(port.pcie_speed_gts, port.pcie_width), standard, format_gbps(slot_gbps(port)),
-                   limits_link ? "less than the link" : "enough for the link"),
-       "Reseat the adapter and its riser, and check the slot's width and generation in the BIOS "
-       "(`lspci -vv` shows LnkCap and LnkSta).",
-       Symptom::slow, shortfall.gap == Gap::odd_port || limits_link, slot_gbps(port),
-       better != nullptr ? slot_gbps(*better) : pcie_gbps(port.pcie_max_speed_gts, port.pcie_max_width)});
+  const bool odd = shortfall.gap == Gap::odd_port;
+  if (check_training(port, odd, book)) return;
+  const PcieLink own = narrowest_pcie_link(port);
+  const std::string words = pcie_words(own.speed_gts, own.width);
+  // A slot that is seen to be built so is the design, unless it is the odd one among its like.
+  if (odd ||
+      (shortfall.better != nullptr && shortfall.gap != Gap::other_model && port.pcie_slot_width == 0)) {
+    const PcieLink usual = narrowest_pcie_link(*shortfall.better);
+    book.add(port,
+             {HostCheck::pcie_link,
+              fmt::format("PCIe runs at {}, below its peers' {}. {}", words,
+                          pcie_words(usual.speed_gts, usual.width), carried_words(port, trained_gbps(own))),
+              "Compare the adapter's slot, and its width and generation in the BIOS, with a good host's.",
+              Symptom::slow, odd || is_pcie_bound(port), trained_gbps(own), trained_gbps(usual)});
+  } else if (is_pcie_bound(port)) {
+    book.note(
+        port, HostCheck::pcie_limit,
+        fmt::format(
+            "the way to host memory is {} by design. It carries about {} of the link's {}, and no more is "
+            "expected.",
+            words, format_gbps(trained_gbps(own)), format_gbps(queue_pair_link_gbps(port))));
+  }
 }
 
 void check_speeds(const Examination& exam, CaseBook& book) {
@@ -266,7 +309,7 @@ void check_speeds(const Examination& exam, CaseBook& book) {
     return device == nullptr ? "" : device->model;
   };
   const Standards links(ports, link_gbps);
-  const Standards slots(ports, slot_gbps);
+  const Standards slots(ports, pcie_path_gbps);
   for (const Endpoint* port : ports) {
     Shortfall link = links.shortfall_of(*port);
     // Another board with its peers' chip, in one host only, is a replacement and no kind of host.

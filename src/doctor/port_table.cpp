@@ -4,6 +4,7 @@
 
 #include "case_book.hpp"
 #include "fabscope/core/capabilities.hpp"
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/doctor/assess.hpp"
@@ -23,8 +24,10 @@ std::string port_summary(const Endpoint& port) {
   if (port.lid > 0) parts.push_back(fmt::format("LID {}", port.lid));
   if (!port.firmware.empty() && !port.software) parts.push_back("firmware " + port.firmware);
   if (!port.pci_address.empty()) parts.push_back("PCI " + port.pci_address);
-  if (port.pcie_width > 0)
-    parts.push_back(fmt::format("{:g} GT/s x{}", port.pcie_speed_gts, port.pcie_width));
+  std::vector<std::string> links;
+  for (const PcieLink& link : pcie_path(port)) links.push_back(pcie_words(link.speed_gts, link.width));
+  if (!links.empty()) parts.push_back(join(links, " under "));
+  if (!port.bond_members.empty()) parts.push_back("a bond of " + counted(port.bond_members.size(), "member"));
   if (port.numa_node >= 0) parts.push_back(fmt::format("NUMA {}", port.numa_node));
   return join(parts, ", ");
 }

@@ -3,6 +3,8 @@
 #include <optional>
 
 #include "collectors.hpp"
+#include "fabscope/inventory/counters.hpp"
+#include "fabscope/inventory/discovery.hpp"
 #include "fabscope/inventory/sysfs.hpp"
 
 namespace fabscope {
@@ -64,25 +66,46 @@ std::optional<AdapterFacts> read_adapter(const std::string& root, const std::str
   return adapter;
 }
 
-void find_uverbs(const std::string& root, bool captured, DeviceFacts& device) {
-  const std::string folder = root + "/class/infiniband_verbs";
-  for (const std::string& name : sysfs::list(folder)) {
-    if (sysfs::read_text(std::string(folder).append("/").append(name).append("/ibdev")) != device.name)
-      continue;
+using UverbsNames = std::map<std::string, std::string>;
+
+void find_uverbs(const std::string& root, const UverbsNames& names, bool captured, DeviceFacts& device) {
+  if (const auto found = names.find(device.name); found != names.end()) {
     device.uverbs = Presence::present;
-    device.file = "/dev/infiniband/" + name;
-    return;
+    device.file = "/dev/infiniband/" + found->second;
+  } else {
+    device.uverbs = captured && names.empty() ? module_presence(root, "ib_uverbs") : Presence::absent;
   }
-  device.uverbs = captured ? module_presence(root, "ib_uverbs") : Presence::absent;
+}
+
+// A further device on a working one's function, for subnet management alone, has no uverbs by design.
+bool is_management_device(const std::string& root, const UverbsNames& names, const std::string& name) {
+  const auto function_of = [&](const std::string& device) {
+    return sysfs::link_name(root + "/class/infiniband/" + device + "/device");
+  };
+  return !names.contains(name) && !function_of(name).empty() &&
+         std::ranges::any_of(
+             names, [&](const auto& other) { return function_of(other.first) == function_of(name); });
+}
+
+PastErrors read_past_errors(const Endpoint& port, const std::string& root) {
+  PastErrors errors{port.device, port.port};
+  for (const Counter& counter : read_counters(port, root)) {
+    const bool link_downs = counter.name == "link_downed";
+    if (link_downs) errors.link_downs = counter.value;
+    if (counter.state == CounterState::saturated &&
+        (link_downs || counter.name.find("error") != std::string::npos))
+      errors.saturated.push_back(counter.name);
+  }
+  return errors;
 }
 
 DeviceFacts read_device(const std::string& root, const std::string& name, const std::vector<Endpoint>& ports,
-                        bool captured) {
+                        const UverbsNames& uverbs, bool captured) {
   const std::string folder = root + "/class/infiniband/" + name;
   DeviceFacts device{.name = name,
                      .driver = sysfs::driver_of(folder + "/device"),
                      .model = sysfs::read_text(folder + "/hca_type")};
-  find_uverbs(root, captured, device);
+  find_uverbs(root, uverbs, captured, device);
   device.virtual_function = !sysfs::link_name(folder + "/device/physfn").empty();
   device.has_gid_table = !captured || sysfs::exists(folder + "/ports/1/gids");
   const bool has_ports =
@@ -107,9 +130,15 @@ void read_sysfs_facts(const std::string& sysfs_root, const std::vector<Endpoint>
     if (module_presence(sysfs_root, driver) == Presence::present) facts.loaded_drivers.emplace_back(driver);
   }
   const std::string devices = sysfs_root + "/class/infiniband/";
+  const UverbsNames uverbs = read_uverbs_names(sysfs_root);
   for (const std::string& name : sysfs::list(devices)) {
+    if (is_management_device(sysfs_root, uverbs, name)) continue;
     if (sysfs::list(devices + name + "/ports").empty()) continue;  // no adapter, such as Xeon Phi's scif0
-    facts.devices.push_back(read_device(sysfs_root, name, ports, facts.captured));
+    facts.devices.push_back(read_device(sysfs_root, name, ports, uverbs, facts.captured));
+  }
+  for (const Endpoint& port : ports) {
+    if (!port.software && port.excluded_because.empty())
+      facts.past_errors.push_back(read_past_errors(port, sysfs_root));
   }
   facts.rdma_cm = sysfs::exists(sysfs_root + "/class/misc/rdma_cm") ? Presence::present
                                                                     : module_presence(sysfs_root, "rdma_ucm");

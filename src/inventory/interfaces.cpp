@@ -43,6 +43,7 @@ NetInterface read_interface(const std::string& folder, const std::string& name) 
   NetInterface interface;
   interface.name = name;
   interface.up = sysfs::read_text(folder + "/operstate") == "up";
+  interface.management = sysfs::exists(folder + '/' + captured_management_file);
   interface.ipoib = sysfs::read_unsigned(folder + "/type") == ARPHRD_INFINIBAND;
   if (interface.ipoib) interface.pkey = sysfs::read_unsigned(folder + "/pkey").value_or(0);
   if (sysfs::uevent_value(folder, "DEVTYPE") == "vlan") interface.vlan = vlan_from_name(name);

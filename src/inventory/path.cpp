@@ -100,12 +100,29 @@ std::pair<const Entry*, const Entry*> best_pair(const std::vector<const Entry*>&
   return best;
 }
 
+// The best once the addresses of so many better pairs are left out, or the last that there is.
 template <class Entry>
-std::optional<Entry> best_alone(const std::vector<const Entry*>& entries) {
-  const auto best = std::max_element(
-      entries.begin(), entries.end(),
-      [](const Entry* left, const Entry* right) { return merit(*left, *left) < merit(*right, *right); });
-  return best == entries.end() ? std::nullopt : std::optional(**best);
+std::pair<const Entry*, const Entry*> best_pair_after(unsigned skipped, std::vector<const Entry*> firsts,
+                                                      std::vector<const Entry*> seconds) {
+  auto best = best_pair(firsts, seconds);
+  for (; skipped > 0 && best.first != nullptr; --skipped) {
+    std::erase_if(firsts, [&](const Entry* entry) { return entry->value == best.first->value; });
+    std::erase_if(seconds, [&](const Entry* entry) { return entry->value == best.second->value; });
+    if (const auto next = best_pair(firsts, seconds); next.first != nullptr) best = next;
+  }
+  return best;
+}
+
+template <class Entry>
+std::optional<Entry> best_alone(std::vector<const Entry*> entries, unsigned skipped) {
+  std::optional<Entry> best;
+  for (unsigned tried = 0; tried <= skipped && !entries.empty(); ++tried) {
+    best = **std::max_element(entries.begin(), entries.end(), [](const Entry* left, const Entry* right) {
+      return merit(*left, *left) < merit(*right, *right);
+    });
+    std::erase_if(entries, [&](const Entry* entry) { return entry->value == best->value; });
+  }
+  return best;
 }
 
 template <class Entry>
@@ -133,6 +150,11 @@ std::string overrides_text(const AddressSettings& settings, bool with_pkey) {
 struct Ends {
   const Endpoint& first;
   const Endpoint& second;
+
+  // Each end opens its port before any address is tried, and learns of skipped ones from its peer's record.
+  [[nodiscard]] unsigned skipped_addresses() const {
+    return std::max(first.skipped_addresses, second.skipped_addresses);
+  }
 
   // Blames an end only if it alone lacks `what`.
   template <class Choice>
@@ -240,7 +262,7 @@ VerbsPath choose_infiniband(const Ends& ends, const AddressSettings& settings) {
 VerbsPath choose_roce(const Ends& ends, const AddressSettings& settings) {
   const auto firsts = usable_gids(ends.first, settings);
   const auto seconds = usable_gids(ends.second, settings);
-  const auto [first, second] = best_pair(firsts, seconds);
+  const auto [first, second] = best_pair_after(ends.skipped_addresses(), firsts, seconds);
   if (first == nullptr) {
     const char* what = firsts.empty() || seconds.empty() ? "GID" : "type and family of GID";
     return ends.lacking<VerbsPath>(firsts.empty(), seconds.empty(), Reason::no_gid,
@@ -275,7 +297,7 @@ IpPath choose_ordered_ip_path(const Ends& ends, const AddressSettings& settings)
   if (ends.first.link_layer != ends.second.link_layer) return different_link_layers<IpPath>(ends);
   const auto firsts = usable_addresses(ends.first, settings);
   const auto seconds = usable_addresses(ends.second, settings);
-  const auto [first, second] = best_pair(firsts, seconds);
+  const auto [first, second] = best_pair_after(ends.skipped_addresses(), firsts, seconds);
   if (first == nullptr) {
     const char* what = firsts.empty() || seconds.empty() ? "IP address" : "family of IP address";
     return ends.lacking<IpPath>(firsts.empty(), seconds.empty(), Reason::no_ip_address,
@@ -333,11 +355,11 @@ IpPath choose_ip_path(const Endpoint& source, const Endpoint& destination, const
 std::optional<GidEntry> preferred_gid(const Endpoint& port, const AddressSettings& settings) {
   const auto gids = usable_gids(port, settings);
   if (port.link_layer != LinkLayer::roce && !gids.empty()) return *gids.front();
-  return best_alone(gids);
+  return best_alone(gids, port.skipped_addresses);
 }
 
 std::optional<IpAddress> preferred_address(const Endpoint& port, const AddressSettings& settings) {
-  return best_alone(usable_addresses(port, settings));
+  return best_alone(usable_addresses(port, settings), port.skipped_addresses);
 }
 
 void validate_address_settings(const std::vector<Endpoint>& endpoints, const AddressSettings& settings,

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/inventory/address.hpp"
-#include "fabscope/inventory/discovery.hpp"
 #include "fabscope/inventory/path.hpp"
 #include "fabscope/inventory/sysfs.hpp"
+#include "pci_tree.hpp"
 
 namespace fabscope {
 namespace {
@@ -32,25 +31,6 @@ constexpr std::array<LaneSpeed, 9> lane_speeds{{{"SDR", 2, 2.5},
                                                 {"HDR", 50, 50},
                                                 {"NDR", 100, 100},
                                                 {"XDR", 200, 200}}};
-
-// "0000:82:00.0"; the domain may be longer.
-bool is_pci_address(const std::string& name) {
-  const std::size_t size = name.size();
-  return size >= 12 && name[size - 2] == '.' && name[size - 5] == ':' && name[size - 8] == ':' &&
-         name.find_first_not_of("0123456789abcdef:.") == std::string::npos;
-}
-
-// A virtio or auxiliary device hangs below its PCI function.
-std::string pci_folder_of(const std::string& device_folder) {
-  std::array<char, PATH_MAX> resolved{};
-  if (realpath(device_folder.c_str(), resolved.data()) == nullptr) return "";
-  std::string folder = resolved.data();
-  for (int level = 0; level < 2 && !folder.empty(); ++level) {
-    if (is_pci_address(folder.substr(folder.rfind('/') + 1))) return folder;
-    folder.resize(folder.rfind('/'));
-  }
-  return "";
-}
 
 bool is_ipoib_of(const NetInterface& interface, const Endpoint& port) {
   constexpr std::size_t ipoib_address_bytes = 20;  // flags and queue pair, then the port's GID
@@ -117,8 +97,19 @@ void identify_driver(Endpoint& port, const std::string& folder) {
     port.driver = "rxe";
   } else if (port.device.starts_with("efa")) {
     port.driver = "efa";
+  } else if (port.device.starts_with("hfi1")) {
+    port.driver = "hfi1";
   }
   port.software = port.software || port.driver == "siw" || port.driver == "rxe";
+}
+
+std::vector<BondMember> members_of(const std::string& bond, const Network& network) {
+  std::vector<BondMember> members;
+  for (const std::string& name : split(sysfs::read_text(network.folder(bond) + "/bonding/slaves"), ' ')) {
+    const NetInterface* member = network.find(name);
+    if (member != nullptr) members.push_back({name, member->up, member->up ? network.speed_gbps(name) : 0});
+  }
+  return members;
 }
 
 void exclude_if_undrivable(Endpoint& port) {
@@ -186,31 +177,10 @@ bool is_empty_gid(const AddressBytes& value) {
   return value == AddressBytes{} || value == AddressBytes{0xfe, 0x80};
 }
 
-void read_pci_details(Endpoint& port, const std::string& device_folder) {
-  if (device_folder.empty()) return;
-  std::string folder = pci_folder_of(device_folder);
-  if (folder.empty()) {  // a capture that copied the folder in place of its link
-    folder = device_folder;
-    port.pci_address = sysfs::uevent_value(folder, "PCI_SLOT_NAME");
-  } else {
-    port.pci_address = folder.substr(folder.rfind('/') + 1);
-  }
-  const auto number = [&](const char* name) {
-    return std::max(0.0, sysfs::leading_number(sysfs::read_text(folder + '/' + name)));
-  };
-  if (const auto node = sysfs::read_unsigned(folder + "/numa_node")) port.numa_node = *node;
-  constexpr double widest = 32;  // a link whose width is unknown reads 63 or 255
-  if (number("current_link_width") > widest || number("max_link_width") > widest) return;
-  port.pcie_speed_gts = number("current_link_speed");
-  port.pcie_width = number("current_link_width");
-  port.pcie_max_speed_gts = number("max_link_speed");
-  port.pcie_max_width = number("max_link_width");
-}
-
 void complete_port(Endpoint& port, const Network& network) {
   const std::string folder = network.sysfs_root + "/class/infiniband/" + port.device;
   port.board_id = sysfs::read_text(folder + "/board_id");
-  port.software = (port.device + ' ' + port.firmware).find("standin") != std::string::npos;
+  port.software = !sysfs::exists(folder);  // a provider that the kernel does not know
   identify_driver(port, folder);
   exclude_if_undrivable(port);
   while (!port.pkeys.empty() && port.pkeys.back() == 0) port.pkeys.pop_back();
@@ -227,23 +197,11 @@ void complete_port(Endpoint& port, const Network& network) {
   read_pci_details(port, rides_interface ? network.device_folder(port.interface) : folder + "/device");
   const double interface_gbps = infiniband ? 0 : network.speed_gbps(port.interface);
   if (interface_gbps > 0 || rides_interface) port.rate_gbps = interface_gbps;
+  if (!infiniband && !port.software) port.bond_members = members_of(port.interface, network);
   if (port.state == PortState::down) {  // reports a rate all the same
     port.rate_gbps = 0;
     port.lanes = 0;
     port.speed_name.clear();
-  }
-}
-
-void exclude_virtual_functions(std::vector<Endpoint>& ports, const std::string& sysfs_root) {
-  for (Endpoint& port : ports) {
-    const std::string parent =
-        sysfs::link_name(fmt::format("{}/class/infiniband/{}/device/physfn", sysfs_root, port.device));
-    if (parent.empty() || !port.excluded_because.empty()) continue;
-    // A container sees the link too, but is given only the virtual function.
-    const auto is_parent = [&](const Endpoint& other) {
-      return !other.software && other.pci_address == parent;
-    };
-    if (std::any_of(ports.begin(), ports.end(), is_parent)) port.excluded_because = virtual_function_reason;
   }
 }
 

@@ -21,10 +21,10 @@ void set_link_rate(Endpoint& port, const std::string& sysfs_rate);
 bool is_empty_gid(const AddressBytes& value);
 std::uint64_t big_endian_number(const std::uint8_t* eight_bytes);
 
-void read_pci_details(Endpoint& port, const std::string& device_folder);
 // Completes a port whose link layer, state and tables are set: its board, interface, addresses and slot.
 void complete_port(Endpoint& port, const Network& network);
-// Excludes those of one host's ports that share the wire of another, their physical function.
-void exclude_virtual_functions(std::vector<Endpoint>& ports, const std::string& sysfs_root);
+// Among all ports of one host: finds split and internal cards, and excludes the functions that cannot do RDMA
+// or would measure another's cable again.
+void relate_ports(std::vector<Endpoint>& ports, const std::string& sysfs_root);
 
 }  // namespace fabscope

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/discovery.hpp"
@@ -22,8 +23,12 @@ struct SlotProfile {
   bool software = false;
   bool management = false;
   bool bond = false;
+  bool internal = false;
+  bool uncabled = false;  // if it has no link: nothing shows that it has a cable
+  bool lone_spare = false;
+  std::string card;
   bool has_link = false;     // on any host
-  bool has_address = false;  // on most hosts
+  bool has_address = false;  // on most hosts; or else a cable that has trained
   bool beside_link = false;  // another port of its adapter has a link
   std::string excluded_because;
 
@@ -43,6 +48,9 @@ SlotProfile profile_of(const Slot& slot, const std::vector<Slot>& slots) {
   Tally<double> rates;
   Tally<bool> management;
   Tally<bool> bonds;
+  Tally<bool> internal;
+  Tally<bool> uncabled;
+  Tally<std::string> cards;
   Tally<bool> addressed;
   Tally<bool> beside_link;
   for (std::size_t host = 0; host < slot.size(); ++host) {
@@ -51,9 +59,15 @@ SlotProfile profile_of(const Slot& slot, const std::vector<Slot>& slots) {
     ++profile.ports;
     models.add({port.link_layer, port.software, port.board_id});
     management.add(port.management && port.link_layer != LinkLayer::infiniband);
-    bonds.add(port.device.find("bond") != std::string::npos);
+    // The kernel names the device after its bond, which a partial capture may lack.
+    bonds.add(!port.bond_members.empty() || port.device.find("bond") != std::string::npos);
+    internal.add(port.internal);
+    cards.add(port.card());
     if (port.state == PortState::down) {
-      addressed.add(preferred_address(port, {}).has_value());
+      const bool infiniband = port.link_layer == LinkLayer::infiniband;
+      addressed.add(preferred_address(port, {}).has_value() ||
+                    (infiniband && port.physical_state == "LinkUp"));
+      uncabled.add(!infiniband || port.physical_state == "Disabled");
       beside_link.add(is_beside_link(port, host, slots));
     } else {
       profile.has_link = true;
@@ -64,6 +78,9 @@ SlotProfile profile_of(const Slot& slot, const std::vector<Slot>& slots) {
   profile.rate_gbps = rates.usual();
   profile.management = management.usual();
   profile.bond = bonds.usual();
+  profile.internal = internal.usual();
+  profile.uncabled = uncabled.usual();
+  profile.card = cards.usual();
   profile.has_address = addressed.usual();
   profile.beside_link = beside_link.usual();
   return profile;
@@ -74,10 +91,10 @@ double fabric_weight(const SlotProfile& slot) {
   // A fabric whose switches are off must outweigh a 25 Gb/s service network that works. The unused ports of
   // an Ethernet card must not outweigh anything.
   const bool infiniband = slot.link_layer == LinkLayer::infiniband;
-  const double unlinked_gbps = slot.beside_link ? 0 : infiniband ? 45 : 1;
+  const double unlinked_gbps = slot.beside_link || slot.lone_spare ? 0 : infiniband ? 45 : 1;
   double weight = slot.has_link ? std::max(slot.rate_gbps, 1.0) : unlinked_gbps;
   if (infiniband) weight *= 2;  // seldom installed for anything else
-  if (slot.management || slot.bond) weight /= 1000;
+  if (slot.management) weight /= 1000;
   if (slot.software) weight /= 1e6;
   return weight * static_cast<double>(slot.ports);
 }
@@ -97,10 +114,22 @@ const SlotProfile& leading_slot(const std::vector<SlotProfile>& slots, Key key) 
       [&](const SlotProfile& left, const SlotProfile& right) { return standing(left) < standing(right); });
 }
 
+// A working bond is no service network beside a fabric that is off, if that fabric would be one uncabled
+// card.
+void find_lone_spare(std::vector<SlotProfile>& slots) {
+  if (std::ranges::none_of(slots, [](const SlotProfile& slot) { return slot.bond && slot.has_link; })) return;
+  std::set<std::string> dark_cards;
+  for (const SlotProfile& slot : slots) {
+    if (!slot.has_link && !slot.beside_link) dark_cards.insert(slot.card);
+  }
+  for (SlotProfile& slot : slots)
+    slot.lone_spare = dark_cards.size() == 1 && !slot.has_link && slot.uncabled && !slot.has_address;
+}
+
 void exclude_other_kinds(std::vector<SlotProfile>& slots) {
   const SlotProfile fabric = leading_slot(slots, [](const SlotProfile& slot) { return slot.kind(); });
   for (SlotProfile& slot : slots) {
-    if (slot.kind() == fabric.kind()) continue;
+    if (slot.kind() == fabric.kind() || !slot.excluded_because.empty()) continue;
     slot.excluded_because = slot.software && !fabric.software
                                 ? "a software device beside real adapters"
                                 : fmt::format("{} beside a fabric of {}, so taken for storage or management",
@@ -163,6 +192,10 @@ std::vector<std::string> reasons_to_exclude(const std::vector<Slot>& slots) {
   std::vector<SlotProfile> profiles;
   for (const Slot& slot : slots) profiles.push_back(profile_of(slot, slots));
   if (!profiles.empty() && profiles.front().link_layer != LinkLayer::tcp) {
+    for (SlotProfile& profile : profiles) {
+      if (profile.internal) profile.excluded_because = "a bridge to the switches on the host's own GPU board";
+    }
+    find_lone_spare(profiles);
     exclude_other_kinds(profiles);
     exclude_service_adapters(profiles);
     exclude_spares(profiles, slots.front().size());

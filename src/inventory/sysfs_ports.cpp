@@ -84,11 +84,21 @@ void read_port(const std::string& device_folder, const Network& network, Endpoin
 
 }  // namespace
 
+std::map<std::string, std::string> read_uverbs_names(const std::string& sysfs_root) {
+  std::map<std::string, std::string> names;
+  for (const std::string& name : sysfs::list(sysfs_root + "/class/infiniband_verbs"))
+    names[sysfs::read_text(fmt::format("{}/class/infiniband_verbs/{}/ibdev", sysfs_root, name))] = name;
+  names.erase("");
+  return names;
+}
+
 std::vector<Endpoint> read_sysfs_ports(const std::string& host, const std::string& sysfs_root) {
   const Network network = read_sysfs_network(sysfs_root);
+  const std::map<std::string, std::string> uverbs = read_uverbs_names(sysfs_root);
   std::vector<Endpoint> ports;
   for (const std::string& device : sysfs::list(sysfs_root + "/class/infiniband")) {
     const std::string folder = fmt::format("{}/class/infiniband/{}", sysfs_root, device);
+    if (!uverbs.empty() && !uverbs.contains(device)) continue;  // verbs would not list it
     for (const std::string& number : sysfs::list(folder + "/ports")) {
       Endpoint port{.host = host, .device = device, .port = leading_code(number)};
       if (port.port == 0) continue;  // a switch's own port
@@ -96,17 +106,17 @@ std::vector<Endpoint> read_sysfs_ports(const std::string& host, const std::strin
       ports.push_back(std::move(port));
     }
   }
-  exclude_virtual_functions(ports, sysfs_root);
+  relate_ports(ports, sysfs_root);
   return ports;
 }
 
-std::string find_sysfs_root(const std::string& folder) {
+std::string find_sysfs_root(const std::string& folder, std::string_view flag) {
   for (const std::string& root : {folder, folder + "/sys"}) {
     if (folder.empty()) break;
     if (sysfs::exists(root + "/class") || sysfs::exists(root + "/bus")) return root;
   }
   throw InputError(fmt::format(
-      "--sysfs-root: '{}' {}", printable(folder),
+      "{}: '{}' {}", flag, printable(folder),
       sysfs::exists(folder) ? "is no sysfs tree: it holds neither class/, bus/ nor sys/ with those in it"
                             : "does not exist"));
 }

@@ -7,6 +7,7 @@
 #include "fabscope/inventory/discovery.hpp"
 #include "fabscope/inventory/path.hpp"
 #include "fabscope/inventory/sysfs.hpp"
+#include "pci_tree.hpp"
 #include "port_details.hpp"
 
 namespace fabscope {

@@ -116,7 +116,7 @@ std::vector<Endpoint> discover_rdma_ports(const std::string& host, const std::st
   std::stable_sort(ports.begin(), ports.end(), [](const Endpoint& left, const Endpoint& right) {
     return natural_less(left.device, right.device);
   });
-  exclude_virtual_functions(ports, sysfs_root);
+  relate_ports(ports, sysfs_root);
   return ports;
 }
 

@@ -31,7 +31,8 @@ struct PairCondition {
 
 // How well every part works at one moment.
 struct Condition {
-  // On the wire, by link; 0 is dead. After the links come two for each host that is starved: out, then in.
+  // On the wire, by link; 0 is dead. After the links come two, out and in, for each link that a host's ports
+  // share and each host that is starved.
   std::vector<double> capacity_gbps;
   std::vector<double> delivered;  // the share of packets, by link; empty while no link drops any
   std::vector<PortCondition> ports;

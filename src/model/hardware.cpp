@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "fabscope/core/error.hpp"
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/random.hpp"
 #include "fabscope/core/text.hpp"
 #include "paths.hpp"
@@ -33,6 +34,16 @@ void check_scope(const Fault& fault) {
 
 bool adds_latency(FaultKind kind) {
   return kind == FaultKind::port_latency || kind == FaultKind::host_latency;
+}
+
+double wire_gbps_of(double payload_gbps, const Endpoint& port) {
+  return payload_gbps / payload_share(port.link_layer, port.mtu_bytes);
+}
+
+// What the port can put on the wire from host memory.
+double port_wire_gbps(const Endpoint& port) {
+  const double slot_gbps = wire_gbps_of(pcie_path_gbps(port), port);
+  return slot_gbps > 0 ? std::min(port.rate_gbps, slot_gbps) : port.rate_gbps;
 }
 
 class HardwareBuilder {
@@ -82,6 +93,30 @@ class HardwareBuilder {
                                                                       : physics.link_gbps);
     }
     hardware_.host_resource.assign(wiring_.host_count, no_link);
+    hardware_.shared_resources.resize(wiring_.endpoints.size());
+    hardware_.member_share.assign(wiring_.endpoints.size(), 1);
+    if (!settings_.host.empty()) build_insides_of_hosts();
+  }
+
+  void build_insides_of_hosts() {
+    std::vector<double>& capacity_gbps = hardware_.lasting.capacity_gbps;
+    std::vector<std::vector<const Endpoint*>> hosts(wiring_.host_count);
+    for (EndpointId id = 0; id < wiring_.endpoints.size(); ++id) {
+      const Endpoint& port = wiring_.endpoints[id];
+      hardware_.lasting.ports[id].down = port.state != PortState::active;
+      if (port.state != PortState::active) continue;
+      const LinkId out = wiring_.sending_link(id);
+      capacity_gbps[out] = capacity_gbps[opposite(out)] = port_wire_gbps(port);
+      hardware_.member_share[id] = std::min(1.0, queue_pair_link_gbps(port) / port_wire_gbps(port));
+      hosts[wiring_.host_of[id]].push_back(&port);
+    }
+    for (const std::vector<const Endpoint*>& ports : hosts) {
+      for (const SharedLink& link : shared_links(ports)) {
+        for (const Endpoint* port : link.ports)
+          hardware_.shared_resources[port - wiring_.endpoints.data()].push_back(capacity_gbps.size());
+        capacity_gbps.insert(capacity_gbps.end(), 2, wire_gbps_of(link.trained_gbps, *link.ports.front()));
+      }
+    }
   }
 
   template <class Wanted>
@@ -210,6 +245,9 @@ class HardwareBuilder {
     Endpoint& endpoint = scope_.holds(0, std::nullopt) ? wiring_.endpoints[id] : unlisted;
     const LinkId out = wiring_.sending_link(id);
     const std::uint32_t narrowing = severity > quartering_severity ? 4 : 2;
+    const auto slow_as_listed = [&, before_gbps = port_wire_gbps(endpoint)] {
+      if (before_gbps > 0) slow_both_ways(out, 1 - port_wire_gbps(endpoint) / before_gbps);
+    };
     const auto finding = [&](Symptom symptom, Direction direction = Direction::none) {
       return Finding{FindingKind::port, symptom, direction, {endpoint.name()}};
     };
@@ -247,9 +285,9 @@ class HardwareBuilder {
         harm([id](Condition& now) { now.ports[id].corrupts = true; });
         return finding(Symptom::corrupt);
       case FaultKind::port_narrow_pcie:
+        if (endpoint.pcie_width == 0) throw InputError("it needs a port whose PCIe link is known");
         endpoint.pcie_width = std::max(1U, endpoint.pcie_width / narrowing);
-        slow_both_ways(out, std::max(0.0, 1 - slot_gbps(endpoint.pcie_speed_gts, endpoint.pcie_width) /
-                                                  endpoint.rate_gbps));
+        slow_as_listed();
         return finding(Symptom::slow, Direction::both);
       case FaultKind::port_narrow_link: {
         if (endpoint.lanes < 2) throw InputError("it needs a link of two or more lanes");
@@ -257,7 +295,7 @@ class HardwareBuilder {
         const double kept = static_cast<double>(lanes) / endpoint.lanes;
         endpoint.lanes = lanes;
         endpoint.rate_gbps *= kept;
-        slow_both_ways(out, 1 - kept);
+        slow_as_listed();
         return finding(Symptom::slow, Direction::both);
       }
       default:

@@ -15,7 +15,10 @@ struct FabricModel::State {
   State(const ModelSettings& settings, const Settings& run)
       : hardware(build_hardware(settings, run.plan.rails)),
         traffic(hardware, settings, run),
-        info{.origin = Origin::modelled, .settings = run, .endpoints = hardware.wiring.endpoints} {}
+        info{.origin = Origin::modelled, .settings = run, .endpoints = hardware.wiring.endpoints} {
+    info.endpoints.insert(info.endpoints.end(), hardware.wiring.excluded.begin(),
+                          hardware.wiring.excluded.end());
+  }
 
   Hardware hardware;
   Traffic traffic;

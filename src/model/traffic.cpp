@@ -32,7 +32,8 @@ Traffic::Traffic(const Hardware& hardware, const ModelSettings& settings, const 
       physics_(settings.physics),
       routing_(settings.routing),
       measure_(run.measure),
-      mtu_bytes_(run.address.mtu_bytes != 0 ? run.address.mtu_bytes : 4096),
+      mtu_bytes_(run.address.mtu_bytes != 0 ? run.address.mtu_bytes
+                                            : hardware.wiring.endpoints.front().mtu_bytes),
       timeline_(hardware.lasting, hardware.passing),
       paths_(hardware.wiring, settings.routing, now().capacity_gbps),
       noise_(mix_bits(settings.seed + 1) ^ 1, settings.physics.outlier_share),
@@ -76,6 +77,8 @@ void Traffic::note_port_states(RoundResult& result) {
 }
 
 bool Traffic::reaches(EndpointId src, EndpointId dst, const Link& link, std::uint32_t queue_pairs) {
+  const std::vector<std::uint32_t>& fabric_of = hardware_.wiring.fabric_of;
+  if (!fabric_of.empty() && fabric_of[src] != fabric_of[dst]) return false;
   if (const auto pair = now().pairs.find({src, dst}); pair != now().pairs.end()) {
     first_labels_.try_emplace({src, dst}, link.flow_label);
     if (pair->second.rate_share == 0) return false;
@@ -128,9 +131,20 @@ double Traffic::packets_per_message(std::uint32_t size_bytes) const {
 }
 
 double Traffic::payload_share(std::uint32_t size_bytes) const {
-  const double header_bytes = routing_ == Routing::ecmp ? 82 : 30;
+  const double header_bytes =
+      hardware_.wiring.endpoints.front().link_layer == LinkLayer::infiniband ? 30 : 82;
   const double payload_bytes = std::max(size_bytes, 1U);
   return payload_bytes / (payload_bytes + header_bytes * packets_per_message(size_bytes));
+}
+
+// Each queue pair hashes to one member, and the fullest member holds up the others.
+double Traffic::bond_limit_gbps(const Measurement& row, EndpointId end, LinkId link) const {
+  if (hardware_.member_share[end] == 1) return INFINITY;
+  std::vector<std::uint32_t> loads(
+      std::ranges::count(hardware_.wiring.endpoints[end].bond_members, true, &BondMember::up));
+  for (std::uint32_t index = 0; index < row.queue_pairs; ++index)
+    ++loads[mix_bits(std::uint64_t{end} << 32 | (row.flow_label + index)) % loads.size()];
+  return now().capacity_gbps[link] * hardware_.member_share[end] * row.queue_pairs / std::ranges::max(loads);
 }
 
 // The transport gives every queue pair as many messages, so a flow is one stream with a share on each path.
@@ -149,10 +163,18 @@ double Traffic::add_stream(const Measurement& row) {
   const std::uint32_t receiving_host = hardware_.host_resource[wiring.host_of[row.dst]];
   if (sending_host != no_link) usages_.push_back({sending_host, 1});
   if (receiving_host != no_link) usages_.push_back({receiving_host + 1, 1, Path::max_links});
+  for (const std::uint32_t resource : hardware_.shared_resources[row.src]) usages_.push_back({resource, 1});
+  for (const std::uint32_t resource : hardware_.shared_resources[row.dst])
+    usages_.push_back({resource + 1, 1, Path::max_links});
 
   const double port_gbps = wiring.endpoints[row.src].rate_gbps;
   double limit_gbps = (is_atomic(row.test) ? atomics_per_second : messages_per_second) *
                       std::max(row.size_bytes, 1U) * 8e-9 / payload_share(row.size_bytes);
+  limit_gbps = std::min({limit_gbps, bond_limit_gbps(row, row.src, wiring.sending_link(row.src)),
+                         bond_limit_gbps(row, row.dst, opposite(wiring.sending_link(row.dst)))});
+  if (physics_.queue_pair_gbps > 0)
+    limit_gbps =
+        std::min(limit_gbps, row.queue_pairs * physics_.queue_pair_gbps / payload_share(row.size_bytes));
   if (const auto pair = now().pairs.find({row.src, row.dst}); pair != now().pairs.end()) {
     const auto& fault = pair->second;
     const std::uint32_t first_label = first_labels_.try_emplace(pair->first, row.flow_label).first->second;
@@ -304,7 +326,8 @@ double Traffic::time_transfer(Measurement& row, double wire_gbps, double packet_
                   .messages = static_cast<std::uint64_t>(messages),
                   .seconds = static_cast<float>(seconds)};
 
-  const double own_gbps = now().capacity_gbps[hardware_.wiring.sending_link(row.src)];
+  const double own_gbps =
+      now().capacity_gbps[hardware_.wiring.sending_link(row.src)] * hardware_.member_share[row.src];
   counters_[row.src].sent_bytes += messages * size_bytes;
   const bool held_up = wire_gbps < own_gbps * 0.99;
   if (held_up && packet_loss == 0) counters_[row.src].waited_seconds += seconds * (1 - wire_gbps / own_gbps);

@@ -39,6 +39,7 @@ class Traffic {
 
   // Returns the share of its packets that faults drop.
   double add_stream(const Measurement& row);
+  [[nodiscard]] double bond_limit_gbps(const Measurement& row, EndpointId end, LinkId link) const;
   [[nodiscard]] std::uint32_t paths_per_flow(std::uint32_t queue_pairs) const;
   [[nodiscard]] double packets_per_message(std::uint32_t size_bytes) const;
   [[nodiscard]] double payload_share(std::uint32_t size_bytes) const;

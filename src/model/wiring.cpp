@@ -6,8 +6,10 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "fabscope/core/error.hpp"
+#include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 
@@ -29,10 +31,11 @@ struct LinkType {
   const char* older_speed;
 };
 
+constexpr std::array<LinkType, 4> link_types{
+    {{100, "EDR", "FDR"}, {200, "HDR", "EDR"}, {400, "NDR", "HDR"}, {800, "XDR", "NDR"}}};
+
 const LinkType& link_type_of(double gbps) {
-  static constexpr std::array<LinkType, 4> types{
-      {{100, "EDR", "FDR"}, {200, "HDR", "EDR"}, {400, "NDR", "HDR"}, {800, "XDR", "NDR"}}};
-  for (const LinkType& type : types) {
+  for (const LinkType& type : link_types) {
     if (type.gbps == gbps) return type;
   }
   throw InputError(fmt::format("a modelled link runs at 100, 200, 400 or 800 Gb/s, not {}", gbps));
@@ -177,7 +180,7 @@ void check_size(const Fabric& fabric) {
 void fit_slot(Endpoint& endpoint) {
   endpoint.pcie_speed_gts = 8;
   endpoint.pcie_width = 4;
-  while (slot_gbps(endpoint.pcie_speed_gts, endpoint.pcie_width) < endpoint.rate_gbps) {
+  while (pcie_gbps(endpoint.pcie_speed_gts, endpoint.pcie_width) < endpoint.rate_gbps) {
     if (endpoint.pcie_width < 16) {
       endpoint.pcie_width *= 2;
     } else {
@@ -263,6 +266,49 @@ void assign_rails(Wiring& wiring) {
   }
 }
 
+// A tree with a rail for each of the host's, and links that keep up with the fastest.
+ModelSettings fitted_to_host(ModelSettings settings) {
+  double fastest_gbps = 0;
+  settings.shape.rails = 0;
+  for (const Endpoint& port : settings.host) {
+    if (port.rail == no_rail) continue;
+    ++settings.shape.rails;
+    fastest_gbps = std::max(fastest_gbps, port.rate_gbps);
+  }
+  const auto* type = std::ranges::lower_bound(link_types, fastest_gbps, {}, &LinkType::gbps);
+  settings.physics.link_gbps = type == link_types.end() ? link_types.back().gbps : type->gbps;
+  return settings;
+}
+
+// Gives the tree's plain adapters the host's own, which keep only their identity.
+void make_hosts_like(const std::vector<Endpoint>& host, Wiring& wiring) {
+  std::map<std::string, std::uint32_t> fabrics;  // by model
+  for (EndpointId id = 0; id < wiring.endpoints.size(); ++id) {
+    Endpoint& port = wiring.endpoints[id];
+    const Endpoint plain = std::exchange(port, *std::ranges::find(host, port.rail, &Endpoint::rail));
+    port.host = plain.host;
+    port.rank = plain.rank;
+    if (port.guid != 0) std::tie(port.guid, port.node_guid) = std::tie(plain.guid, plain.node_guid);
+    if (port.lid != 0 && port.state == PortState::active) port.lid = wiring.fabric.port(wiring.ports[id]).lid;
+    if (port.mtu_bytes == 0) port.mtu_bytes = plain.mtu_bytes;  // sysfs does not tell InfiniBand's
+    if (port.rate_gbps == 0 && port.state == PortState::active) port.rate_gbps = plain.rate_gbps;
+    wiring.fabric_of.push_back(fabrics.try_emplace(port.board_id, fabrics.size()).first->second);
+
+    FabricNode& node = wiring.fabric.nodes[wiring.ports[id].node];
+    node.device = port.device;
+    node.name = port.host + ' ' + port.device;
+    Cable& cable = wiring.fabric.cables[cable_of(wiring.sending_link(id))];
+    std::tie(cable.lanes, cable.speed) = std::tie(port.lanes, port.speed_name);
+    for (const Endpoint& other : host) {
+      if (port.rail != 0 || other.rail != no_rail) continue;
+      Endpoint& excluded = wiring.excluded.emplace_back(other);
+      excluded.host = port.host;
+      excluded.guid = excluded.node_guid = 0;
+      excluded.lid = 0;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<LinkId> Wiring::switch_links(NodeId network_switch) const {
@@ -281,7 +327,8 @@ std::vector<EndpointId> Wiring::endpoints_on(NodeId network_switch) const {
   return attached;
 }
 
-Wiring wire(const ModelSettings& settings, RailMode rail_mode) {
+Wiring wire(const ModelSettings& given, RailMode rail_mode) {
+  const ModelSettings settings = given.host.empty() ? given : fitted_to_host(given);
   if (settings.site && settings.site->format != FabricFormat::ibnetdiscover) {
     throw InputError("a model needs real cables, which ibnetdiscover lists and a Slurm file does not");
   }
@@ -291,6 +338,7 @@ Wiring wire(const ModelSettings& settings, RailMode rail_mode) {
   check_size(wiring.fabric);
   list_endpoints(settings, wiring);
   assign_rails(wiring);
+  if (!settings.host.empty()) make_hosts_like(settings.host, wiring);
   return wiring;
 }
 
@@ -307,7 +355,5 @@ void unplug(Fabric& fabric, const std::vector<CableId>& cables) {
     if (!gone.contains(id)) fabric.connect(cable.ends[0], cable.ends[1], cable.lanes, cable.speed);
   }
 }
-
-double slot_gbps(double speed_gts, std::uint32_t width) { return speed_gts * width * (128.0 / 130) * 0.9; }
 
 }  // namespace fabscope::model

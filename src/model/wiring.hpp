@@ -13,6 +13,8 @@ struct Wiring {
   std::vector<PortRef> ports;          // by endpoint
   std::vector<std::uint32_t> host_of;  // by endpoint, counting from 0
   std::uint32_t host_count = 0;
+  std::vector<std::uint32_t> fabric_of;  // by endpoint; empty where all are on one
+  std::vector<Endpoint> excluded;        // ports of the hosts that are cabled to nothing of the model
 
   [[nodiscard]] LinkId sending_link(EndpointId endpoint) const { return fabric.port(ports[endpoint]).out; }
   [[nodiscard]] NodeId leaf(EndpointId endpoint) const { return fabric.peer(ports[endpoint]).node; }
@@ -21,12 +23,9 @@ struct Wiring {
   [[nodiscard]] std::vector<EndpointId> endpoints_on(NodeId network_switch) const;
 };
 
-Wiring wire(const ModelSettings& settings, RailMode rail_mode);
+Wiring wire(const ModelSettings& given, RailMode rail_mode);
 
 // Renumbers the cables that stay, and forgets all routes.
 void unplug(Fabric& fabric, const std::vector<CableId>& cables);
-
-// What a PCIe slot carries, after its encoding and packet headers.
-double slot_gbps(double speed_gts, std::uint32_t width);
 
 }  // namespace fabscope::model

@@ -57,11 +57,14 @@ Batch resolve_listed_pairs(const RunInfo& run) {
   for (std::size_t at = 0; at + 1 < settings.listed_pairs.size(); at += 2) {
     const std::vector<EndpointId> sources = names.find(settings.listed_pairs[at]);
     const std::vector<EndpointId> destinations = names.find(settings.listed_pairs[at + 1]);
-    const bool any_rails = settings.rails == RailMode::cross || sources.size() + destinations.size() == 2;
+    const auto may_meet = [&](const Endpoint& one, const Endpoint& other) {
+      return one.rail == other.rail || sources.size() + destinations.size() == 2 ||
+             (settings.rails == RailMode::cross && one.fabric == other.fabric);
+    };
     bool matched = false;
     for (const EndpointId src : sources) {
       for (const EndpointId dst : destinations) {
-        if (src == dst || (!any_rails && run.endpoints[src].rail != run.endpoints[dst].rail)) continue;
+        if (src == dst || !may_meet(run.endpoints[src], run.endpoints[dst])) continue;
         add(src, dst);
         matched = true;
       }

@@ -4,6 +4,7 @@
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/plan/calibration.hpp"
 #include "fabscope/plan/sweep_planner.hpp"
 #include "schedule.hpp"
 #include "screen.hpp"
@@ -12,9 +13,12 @@
 namespace fabscope {
 namespace {
 
-void count_round(const plan::Batch& batch, const PlanSettings& settings, PlanSize& size) {
+void count_round(const plan::Batch& batch, const RunInfo& run, PlanSize& size) {
+  const PlanSettings& settings = run.settings.plan;
   Round round;
+  for (const plan::Pair& pair : batch) round.links.push_back({pair.first, pair.second});
   plan::add_steps(round, batch, settings);
+  take_turns(round, run.endpoints);
   ++size.rounds;
   for (const plan::Pair& pair : batch) size.pairs += pair.both_ways ? 2 : 1;
   for (const Step& step : round.steps) {
@@ -54,7 +58,7 @@ PlanSize size_of_plan(const RunInfo& run, const PlanOptions& options) {
   PlanSize size;
   const auto count = [&](plan::Batch batch) {
     for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, seating, options.route))
-      count_round(part, settings, size);
+      count_round(part, run, size);
   };
   PlanOptions rest = options;
   for (plan::Batch& batch : plan::take_screen(run, seating, rest)) count(std::move(batch));

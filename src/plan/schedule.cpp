@@ -102,8 +102,10 @@ std::uint32_t Schedule::circle_rounds() const {
   return seating_.seats() < 2 ? 0 : seating_.seats() - 1 + seating_.seats() % 2;
 }
 
-// With a shift of s, rail r of one seat meets rail r + s of the other.
-std::uint32_t Schedule::shifts() const { return settings_.rails == RailMode::cross ? seating_.rails() : 1; }
+// With a shift of s, rail r of one seat meets rail r + s of the other, within their fabric.
+std::uint32_t Schedule::shifts() const {
+  return settings_.rails == RailMode::cross ? seating_.most_rails_of_a_fabric() : 1;
+}
 
 // A rail meets itself last, so that a few rounds do cross the rails.
 std::uint32_t Schedule::sampled_shift(std::uint64_t index) const { return (index + 1) % shifts(); }
@@ -124,14 +126,15 @@ std::vector<EndpointId> Schedule::rail_in_order(std::uint32_t rail, const SeatOr
 }
 
 EndpointId Schedule::shifted(EndpointId endpoint, std::uint32_t shift) const {
-  return seating_.at(seating_.seat_of(endpoint), (seating_.rail_of(endpoint) + shift) % seating_.rails());
+  return seating_.at(seating_.seat_of(endpoint), seating_.rail_after(seating_.rail_of(endpoint), shift));
 }
 
 void Schedule::join_seats(std::uint32_t one, std::uint32_t other, std::uint32_t shift, Batch& batch) const {
-  const std::uint32_t rails = seating_.rails();
-  for (std::uint32_t rail = 0; rail < rails; ++rail) {
+  for (std::uint32_t rail = 0; rail < seating_.rails(); ++rail) {
+    // A smaller fabric would meet its pairs again, which only a load may.
+    if (shift >= seating_.fabric_of(rail).size() && !is_load_pattern(settings_.pattern)) continue;
     const EndpointId first = seating_.at(one, rail);
-    const EndpointId second = seating_.at(other, (rail + shift) % rails);
+    const EndpointId second = seating_.at(other, seating_.rail_after(rail, shift));
     if (first != no_endpoint && second != no_endpoint) batch.push_back({first, second});
   }
 }
@@ -168,7 +171,7 @@ Batch Schedule::pairs_for_unsampled() const {
       for (std::uint64_t step = 0; !covered[endpoint] && step < (seating_.seats() - 1ULL) * shifts();
            ++step) {
         const std::uint32_t seat = (seating_.seat_of(endpoint) + 1 + step / shifts()) % seating_.seats();
-        const EndpointId partner = seating_.at(seat, (rail + sampled_shift(step)) % seating_.rails());
+        const EndpointId partner = seating_.at(seat, seating_.rail_after(rail, sampled_shift(step)));
         if (partner != no_endpoint) cover(pairs.emplace_back(Pair{endpoint, partner}));
       }
     }

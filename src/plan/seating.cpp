@@ -34,6 +34,21 @@ Seating::Seating(const std::vector<Endpoint>& endpoints) : places_(endpoints.siz
       members_[rail].push_back(id);
     }
   }
+
+  const auto fabric = [&](std::uint32_t rail) { return endpoints[members_[rail].front()].fabric; };
+  fabrics_.resize(rails());
+  for (std::uint32_t rail = 0; rail < rails(); ++rail) {
+    for (std::uint32_t other = 0; other < rails(); ++other) {
+      if (fabric(other) == fabric(rail)) fabrics_[rail].push_back(other);
+    }
+    most_rails_of_a_fabric_ = std::max<std::uint32_t>(most_rails_of_a_fabric_, fabrics_[rail].size());
+  }
+}
+
+std::uint32_t Seating::rail_after(std::uint32_t rail, std::uint32_t shift) const {
+  if (shift == 0) return rail;
+  const std::vector<std::uint32_t>& rails = fabrics_[rail];
+  return rails[(std::ranges::lower_bound(rails, rail) - rails.begin() + shift) % rails.size()];
 }
 
 }  // namespace fabscope::plan

@@ -23,6 +23,14 @@ class Seating {
   // In the order of the seats.
   [[nodiscard]] const std::vector<EndpointId>& members(std::uint32_t rail) const { return members_[rail]; }
 
+  // The rails of the fabric that `rail` is part of, in order.
+  [[nodiscard]] const std::vector<std::uint32_t>& fabric_of(std::uint32_t rail) const {
+    return fabrics_[rail];
+  }
+  // The rail that comes `shift` after it in its fabric, counting round.
+  [[nodiscard]] std::uint32_t rail_after(std::uint32_t rail, std::uint32_t shift) const;
+  [[nodiscard]] std::uint32_t most_rails_of_a_fabric() const { return most_rails_of_a_fabric_; }
+
   [[nodiscard]] std::uint32_t seat_of(EndpointId endpoint) const { return places_[endpoint].seat; }
   [[nodiscard]] std::uint32_t rail_of(EndpointId endpoint) const { return places_[endpoint].rail; }
   // Within members(rail_of(endpoint)).
@@ -39,6 +47,8 @@ class Seating {
   std::vector<Place> places_;
   std::vector<std::vector<EndpointId>> members_;
   std::vector<EndpointId> table_;
+  std::vector<std::vector<std::uint32_t>> fabrics_;  // by rail
+  std::uint32_t most_rails_of_a_fabric_ = 0;
 };
 
 }  // namespace fabscope::plan

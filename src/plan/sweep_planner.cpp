@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "agenda.hpp"
+#include "fabscope/plan/calibration.hpp"
 #include "missed_probes.hpp"
 #include "ports.hpp"
 #include "probe_timeout.hpp"
@@ -169,6 +170,7 @@ class SweepPlanner final : public Planner {
     Round round = round_of_links(batch, settings_, agenda_.seed());
     round.probe_timeout_seconds = batch.front().vouched ? timeout_.full_seconds() : timeout_.short_seconds();
     add_steps(round, batch, settings_);
+    take_turns(round, run_.endpoints);
     if (settings_.background != Background::none) {
       add_background(round, idle_endpoints(batch), run_.settings, agenda_.seed() + mix_bits(++draws_));
     }

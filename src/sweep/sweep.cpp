@@ -11,7 +11,10 @@
 #include "fabscope/core/text.hpp"
 #include "fabscope/doctor/probe.hpp"
 #include "fabscope/inventory/address.hpp"
+#include "fabscope/inventory/capture.hpp"
+#include "fabscope/inventory/discovery.hpp"
 #include "fabscope/inventory/path.hpp"
+#include "fabscope/plan/calibration.hpp"
 #include "fabscope/transport/group_size.hpp"
 #include "job.hpp"
 #include "messenger.hpp"
@@ -50,18 +53,39 @@ void open_ports(Cluster& cluster, const CheckSettings& checks, bool huge_pages) 
   throw InputError(message);
 }
 
-// Asks what really answers, unless the user has fixed the rails.
+// Asks what really answers: at which addresses, on which rails unless the user has fixed them, and across
+// them.
 void settle_rails(Cluster& cluster, const Settings& settings, const RailOptions& options) {
-  if (!options.map.empty() || cluster.loopback()) return;
+  if (cluster.loopback()) return;
   FabricRunner runner(cluster);
-  const bool moved = confirm_rails(cluster.rails(), [&](const std::vector<ProbePair>& pairs) {
-    std::vector<bool> answered;
-    for (const Outcome& outcome : runner.probe(pairs, settings.measure.timeout_seconds / 2)) {
-      answered.push_back(outcome.ok() || outcome.status == Status::mtu_mismatch);
-    }
-    return answered;
-  });
-  if (moved) cluster.configure(settings);
+  const auto probe_within = [&](double timeout_seconds) {
+    return [&runner, timeout_seconds](const std::vector<ProbePair>& pairs) {
+      std::vector<bool> answered;
+      for (const Outcome& outcome : runner.probe(pairs, timeout_seconds))
+        answered.push_back(outcome.ok() || outcome.status == Status::mtu_mismatch);
+      return answered;
+    };
+  };
+  const double timeout_seconds = settings.measure.timeout_seconds;
+  Rails& rails = cluster.rails();
+  find_working_addresses(rails, settings, probe_within(timeout_seconds),
+                         [&] { cluster.configure(settings); });
+  if (options.map.empty() && confirm_rails(rails, probe_within(timeout_seconds / 2)))
+    cluster.configure(settings);
+
+  // The kernel would route between its own devices' rails, so they are only crossed on request.
+  const bool in_kernel = std::ranges::any_of(
+      rails.endpoints, [](const Endpoint& port) { return port.rail != no_rail && port.runs_in_kernel(); });
+  if (in_kernel && settings.plan.rails == RailMode::same) return;
+  if (std::string note = find_fabrics(rails.endpoints, runner, timeout_seconds / 2); !note.empty())
+    rails.notes.push_back(std::move(note));
+}
+
+void choose_how_to_measure(Cluster& cluster, SweepRequest& request) {
+  if (!earlier_run_path(request.campaign).empty()) return;  // its choices hold
+  plan_turns(request.run);
+  FabricRunner runner(cluster);
+  calibrate(request.run, request.campaign.dry_run ? nullptr : &runner);
 }
 
 void record_findings(Cluster& cluster, const CheckSettings& checks, RunInfo& run) {
@@ -115,6 +139,7 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
     settle_rails(cluster, settings, request.rails);
   }
   record_findings(cluster, checks, request.run);
+  choose_how_to_measure(cluster, request);
 
   Campaign campaign(request.run, request.campaign);
   if (!request.campaign.dry_run) campaign.open();
@@ -161,6 +186,8 @@ void probe_fabric(Cluster& cluster, const DoctorRequest& request, Assessment& as
 
 ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   Settings& settings = request.settings;
+  if (const bool live = request.sysfs_root.empty(); !request.capture_folder.empty())
+    capture_host(live ? "/sys" : find_sysfs_root(request.sysfs_root), live, request.capture_folder);
   Cluster cluster(queue);
   cluster.take_inventory(settings, request.transport_chosen, request.rails, request.sysfs_root);
   const bool has_rails = cluster.rails().count > 0;
@@ -174,7 +201,7 @@ ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   const CheckSettings checks = check_settings(settings, request.rails);
   Assessment assessment = assess_hosts(cluster.hosts(), cluster.rails(), checks);
   if (probes) probe_fabric(cluster, request, assessment);
-  const std::string text = request.json ? assessment_json(assessment)
+  const std::string text = request.json ? doctor_json(assessment, cluster.endpoints())
                                         : port_table(cluster.hosts().front().host, cluster.rails(), checks) +
                                               '\n' + assessment_text(assessment);
   std::fputs(text.c_str(), stdout);

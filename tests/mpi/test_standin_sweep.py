@@ -60,6 +60,15 @@ def test_cross_rails(sweep, rows):
     assert len({(row["src"], row["dst"]) for row in rows() if row["status"] == "ok"}) == 6 * 3 * 3
 
 
+def test_separate_fabrics_are_crossed_only_within_each(sweep, rows, analysis):
+    quirks = "* mbps=100; */standin2 isolated"
+    result = sweep("--rails", "cross", "--test", "write_bw", "--timeout", "1s", *QUICK, quirks=quirks, ports=3)
+    assert statuses(rows()) == {"ok"}, result
+    assert {(row["src_rail"], row["dst_rail"]) for row in rows()} == set(zip("00112", "01012"))
+    assert not findings_besides_speed(analysis())
+    assert any("2 separate fabrics" in note for note in analysis()["notes"])
+
+
 def test_what_the_devices_allow_is_recorded(sweep, output):
     sweep(*QUICK, quirks="node01 inline_bytes=48 width=16", hosts=2, ports=1)
     with h5py.File(output) as file:
@@ -139,7 +148,7 @@ def test_a_changed_control_message_is_corruption(sweep, analysis):
         ("down", {"port_down"}, {"dead"}),
         ("no_sm", {"port_down"}, {"dead"}),
         ("absent", {"port_down"}, {"dead"}),
-        ("down_after=4", {"port_down"}, {"dead", "flapping"}),
+        ("down_after=20", {"port_down"}, {"dead", "flapping"}),
         ("path_mtu=1024", {"mtu_mismatch"}, {"config"}),
         ("corrupt", {"corrupt"}, {"corrupt"}),
     ],

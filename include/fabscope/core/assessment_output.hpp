@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/finding.hpp"
 
@@ -34,5 +35,7 @@ std::string describe(const Suspect& suspect);
 // The verdict, the criteria, the folded findings, the first suspects and the notes, for a terminal.
 std::string assessment_text(const Assessment& assessment);
 std::string assessment_json(const Assessment& assessment);
+// The same, with `ports`.
+std::string doctor_json(const Assessment& assessment, const std::vector<Endpoint>& ports);
 
 }  // namespace fabscope

@@ -63,6 +63,38 @@ struct IpAddress {
   }
 };
 
+// One link on the way from an adapter to the CPU.
+struct PcieLink {
+  std::string address;  // of its lower end; equal for the ports that share it
+  double speed_gts = 0;
+  std::uint32_t width = 0;
+  // What both of its ends can do.
+  double best_speed_gts = 0;
+  std::uint32_t best_width = 0;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("address", self.address);
+    visit("speed_gts", self.speed_gts);
+    visit("width", self.width);
+    visit("best_speed_gts", self.best_speed_gts);
+    visit("best_width", self.best_width);
+  }
+};
+
+struct BondMember {
+  std::string interface;
+  bool up = false;
+  double rate_gbps = 0;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("interface", self.interface);
+    visit("up", self.up);
+    visit("rate_gbps", self.rate_gbps);
+  }
+};
+
 inline constexpr std::int32_t no_rail = -1;
 
 // One adapter port. Numbers that are not known are 0, or -1 where 0 is a value.
@@ -78,7 +110,7 @@ struct Endpoint {
   LinkLayer link_layer = LinkLayer::unknown;
   PortState state = PortState::active;
   std::string physical_state;
-  bool software = false;  // rxe, siw, or a stand-in
+  bool software = false;  // rxe, siw, or a provider that the kernel does not know
   std::string driver;
   std::string firmware;
   std::string board_id;
@@ -103,6 +135,18 @@ struct Endpoint {
   std::uint32_t pcie_width = 0;
   double pcie_max_speed_gts = 0;
   std::uint32_t pcie_max_width = 0;
+  // The most that the other end of that link can do; 0 where a virtual machine hides it.
+  double pcie_slot_speed_gts = 0;
+  std::uint32_t pcie_slot_width = 0;
+  std::vector<PcieLink> pcie_uplinks;  // of the switches above the adapter, nearest first
+  std::string physical_function;       // of a virtual function, its PCI address
+  std::string cable_function;          // on a split card, the first of the functions that use this cable
+  std::vector<BondMember> bond_members;
+  bool internal = false;  // it leads only to switches on the host's own board
+
+  std::uint16_t fabric = 0;            // rails of different fabrics do not reach each other
+  std::uint16_t turn = 0;              // rails of different turns do not measure bandwidth at once
+  std::uint8_t skipped_addresses = 0;  // so many of its best addresses reach nobody
 
   std::int32_t rank = -1;
   std::int32_t cpu = -1;
@@ -120,10 +164,18 @@ struct Endpoint {
     return link_layer == LinkLayer::tcp || (software && link_layer != LinkLayer::infiniband);
   }
 
+  // These adapters' verbs send through the kernel, so the link's rate is no standard for them.
+  [[nodiscard]] bool sends_through_kernel() const { return driver == "hfi1" || driver == "ib_qib"; }
+
+  // Its PCI address without the function.
+  [[nodiscard]] std::string card() const {
+    const std::string& address = physical_function.empty() ? pci_address : physical_function;
+    return address.substr(0, address.rfind('.'));
+  }
+
   // Of two ports of one host: they are one device, or two functions of one PCI card.
   [[nodiscard]] bool shares_adapter_with(const Endpoint& other) const {
-    const auto card = [](const std::string& address) { return address.substr(0, address.rfind('.')); };
-    return device == other.device || (!pci_address.empty() && card(pci_address) == card(other.pci_address));
+    return device == other.device || (!pci_address.empty() && card() == other.card());
   }
 
   // "cn0007/mlx5_1:1", or the host alone where there is no device.
@@ -166,6 +218,16 @@ struct Endpoint {
     visit("pcie_width", self.pcie_width);
     visit("pcie_max_speed_gts", self.pcie_max_speed_gts);
     visit("pcie_max_width", self.pcie_max_width);
+    visit("pcie_slot_speed_gts", self.pcie_slot_speed_gts);
+    visit("pcie_slot_width", self.pcie_slot_width);
+    visit("pcie_uplinks", self.pcie_uplinks);
+    visit("physical_function", self.physical_function);
+    visit("cable_function", self.cable_function);
+    visit("bond_members", self.bond_members);
+    visit("internal", self.internal);
+    visit("fabric", self.fabric);
+    visit("turn", self.turn);
+    visit("skipped_addresses", self.skipped_addresses);
     visit("rank", self.rank);
     visit("cpu", self.cpu);
     visit("shares_cpu", self.shares_cpu);

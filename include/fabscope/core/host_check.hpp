@@ -60,6 +60,11 @@ enum class HostCheck : std::uint8_t {
   software_device,
   omni_path,
   captured_tree,
+  no_guid,
+  bond_member,
+  pcie_limit,
+  shared_link,
+  old_errors,
 };
 constexpr auto enum_names(HostCheck /*unused*/) {
   return std::array{"no-adapter",
@@ -111,7 +116,12 @@ constexpr auto enum_names(HostCheck /*unused*/) {
                     "management-address",
                     "software-device",
                     "omni-path",
-                    "captured-tree"};
+                    "captured-tree",
+                    "no-guid",
+                    "bond-member",
+                    "pcie-limit",
+                    "shared-link",
+                    "old-errors"};
 }
 
 }  // namespace fabscope

@@ -45,6 +45,8 @@ struct RunInfo {
   // Rounds were split by the routes until no two flows shared a link between switches.
   bool flows_kept_apart = false;
   std::vector<LaterJob> later_jobs;
+  // How the queue pairs and the rails' turns were chosen, in sentences.
+  std::vector<std::string> calibration;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -60,6 +62,7 @@ struct RunInfo {
     visit("checks", self.checks);
     visit("flows_kept_apart", self.flows_kept_apart);
     visit("later_jobs", self.later_jobs);
+    visit("calibration", self.calibration);
   }
 };
 

@@ -34,6 +34,10 @@ constexpr bool is_load_pattern(Pattern pattern) {
 enum class Background : std::uint8_t { none, incast, bisection };
 constexpr auto enum_names(Background /*unused*/) { return std::array{"none", "incast", "bisection"}; }
 
+// Whether a host's rails measure bandwidth one after another.
+enum class Turns : std::uint8_t { automatic, never, always };
+constexpr auto enum_names(Turns /*unused*/) { return std::array{"auto", "never", "always"}; }
+
 // What is measured between whom.
 struct PlanSettings {
   Pattern pattern = Pattern::all_pairs;
@@ -47,6 +51,7 @@ struct PlanSettings {
   double soak_seconds = 0;
   Background background = Background::none;
   std::vector<std::string> listed_pairs;  // Pattern::pairs: source, destination, source, ... by name
+  Turns turns = Turns::automatic;
 
   // The sizes that `test` runs at: 2 bytes for latency and 64 KiB for bandwidth unless given; 8 for atomics.
   [[nodiscard]] std::vector<std::uint32_t> sizes_for(Test test) const;
@@ -64,6 +69,7 @@ struct PlanSettings {
     visit("soak_seconds", self.soak_seconds);
     visit("background", self.background);
     visit("listed_pairs", self.listed_pairs);
+    visit("turns", self.turns);
   }
 };
 

@@ -32,6 +32,7 @@ enum class Clause : std::uint8_t {
   hosts,
   ports_per_host,
   dark_adapters,
+  measured_bandwidth,
   coverage,
   host_checks,
   cabling,

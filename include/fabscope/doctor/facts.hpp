@@ -117,6 +117,22 @@ struct RouteCheck {
   }
 };
 
+// What a port's counters held before fabscope sent anything.
+struct PastErrors {
+  std::string device;
+  std::uint32_t port = 1;
+  std::uint64_t link_downs = 0;
+  std::vector<std::string> saturated;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("device", self.device);
+    visit("port", self.port);
+    visit("link_downs", self.link_downs);
+    visit("saturated", self.saturated);
+  }
+};
+
 inline constexpr std::uint64_t unlimited_bytes = UINT64_MAX;
 
 struct HostFacts {
@@ -126,6 +142,7 @@ struct HostFacts {
   std::vector<AdapterFacts> adapters;
   std::vector<std::string> loaded_drivers;  // of adapters
   std::vector<DeviceFacts> devices;
+  std::vector<PastErrors> past_errors;
   Presence rdma_cm = Presence::unknown;
   std::uint64_t lockable_bytes = unlimited_bytes;
   std::vector<InterfaceFacts> interfaces;
@@ -143,6 +160,7 @@ struct HostFacts {
     visit("adapters", self.adapters);
     visit("loaded_drivers", self.loaded_drivers);
     visit("devices", self.devices);
+    visit("past_errors", self.past_errors);
     visit("rdma_cm", self.rdma_cm);
     visit("lockable_bytes", self.lockable_bytes);
     visit("interfaces", self.interfaces);

@@ -42,6 +42,9 @@ struct Network {
   [[nodiscard]] double speed_gbps(const std::string& name) const;
 };
 
+// sysfs does not tell the management interface, so a capture puts this file into its folder.
+inline constexpr const char* captured_management_file = "fabscope_management";
+
 // sysfs alone knows no addresses.
 Network read_sysfs_network(const std::string& sysfs_root);
 // Adds addresses, VLAN ids and the management interface from the running kernel.

@@ -8,6 +8,7 @@
 
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/measurement.hpp"
+#include "fabscope/core/settings.hpp"
 #include "fabscope/input/text_file.hpp"
 
 namespace fabscope {
@@ -65,6 +66,12 @@ inline constexpr std::size_t max_probes_per_endpoint = 256;
 
 // Tries all the pairs at once, and says for each whether a small message got through.
 using AnswerProbe = std::function<std::vector<bool>(const std::vector<ProbePair>&)>;
+
+// On a rail where no pair answers, tries the next addresses, keeps those that work in
+// Endpoint::skipped_addresses, and adds a note. It calls `announce` after each change of the endpoints.
+// Addresses that flags chose are kept.
+void find_working_addresses(Rails& rails, const Settings& settings, const AnswerProbe& probe,
+                            const std::function<void()>& announce);
 
 // Moves ports that answer only on another rail, and adds a note. Only `rail` changes, so ids stay valid.
 // Calls `probe` once when all is well, at most three times, and never for a single rail. Returns whether

@@ -46,12 +46,16 @@ struct Physics {
   double latency_noise_us = 0.01;   // standard deviation of a pair's median
   double bandwidth_noise = 0.005;   // likewise, as a share
   double outlier_share = 0.0005;    // readings that a passing disturbance spoils
+  double queue_pair_gbps = 0;       // the most that one queue pair carries; 0: a whole link
 };
 
 struct ModelSettings {
   TreeShape shape;
   // Replaces the shape: a site's cabling, with its routes or, if it has none, shortest paths.
   std::shared_ptr<const Fabric> site;
+  // Replaces the shape's adapters: the ports of one host, with their rails. Every host is like it, and each
+  // model of adapter is on a fabric of its own.
+  std::vector<Endpoint> host;
   Routing routing = Routing::fixed;
   Physics physics;
   // Adds what a sound fabric does beyond noise: unequal shares, back pressure, stalls, drift, stray loss.

@@ -9,7 +9,7 @@ namespace fabscope::observed {
 
 enum class Bottleneck : std::uint8_t { link, pcie, mtu };
 
-// What the inventory says a port can carry. All 0 for imports, TCP and software devices.
+// What the inventory says a port can carry. All 0 for imports, TCP, software devices and Omni-Path.
 struct PortRate {
   float gbps = 0;           // of payload, as its link, MTU and PCIe are
   float expected_gbps = 0;  // as they should be

@@ -147,8 +147,9 @@ struct Readings {
   }
 };
 
-// Scans each test once. Empty if `rail` is given and a pair leaves it.
-std::optional<Readings> read_rows(const Context& context, std::optional<std::int32_t> rail);
+// Scans each test once. Empty if `rail` or `fabric` is given and a pair leaves it.
+std::optional<Readings> read_rows(const Context& context, std::optional<std::int32_t> rail,
+                                  std::optional<std::uint16_t> fabric = std::nullopt);
 
 // Scans a series again, for the sweep's readings since the last --retest began, in the order of their rounds.
 void scan_series(const Context& context, const Readings& readings, const Series& series,

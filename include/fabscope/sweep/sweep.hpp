@@ -28,6 +28,7 @@ struct DoctorRequest {
   bool transport_chosen = false;
   RailOptions rails;
   std::string sysfs_root;  // empty: this running system
+  std::string capture_folder;
   bool json = false;
 };
 

@@ -128,6 +128,20 @@ TEST(NoDevice, AVirtualFunctionThatIsAnothersIsANote) {
   expect_note(site.assess(), "device-permission");
 }
 
+TEST(NoDevice, WhatAPodIsNotGivenIsANote) {
+  Site site(2, 1, roce_port);
+  site.facts[1].devices = {{.name = "mlx5_0", .driver = "mlx5_core", .opened = true},
+                           {.name = "mlx5_4", .driver = "mlx5_core", .file_access = Presence::denied}};
+  expect_only(site.assess(), "host cn2: config", "device-permission");
+  site.facts[1].devices[1].file_access = Presence::absent;
+  expect_note(site.assess(), "not-measured");
+
+  site.facts[1].devices[1].file_access = Presence::denied;
+  site.facts[1].adapters = {{.pci_address = "0000:10:00.0", .dedicated = true}};
+  site.ports[1].physical_function = "0000:10:00.0";
+  expect_note(site.assess(), "not-measured");
+}
+
 TEST(NoDevice, IsExplainedOnceForAllHostsWithTheWayOut) {
   const Site site(3, 0, roce_port);
   const std::string text = explain_no_device(site.facts, site.rails(), Transport::verbs);

@@ -1,0 +1,104 @@
+#include "pci_tree.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <optional>
+
+#include "fabscope/inventory/sysfs.hpp"
+
+namespace fabscope {
+namespace {
+
+std::string last_part(const std::string& folder) { return folder.substr(folder.rfind('/') + 1); }
+std::string folder_above(const std::string& folder) { return folder.substr(0, folder.rfind('/')); }
+
+// One end's view of its link, with its own maximum as the best.
+PcieLink read_link_end(const std::string& folder) {
+  const auto number = [&](const char* name) {
+    return std::max(0.0, sysfs::leading_number(sysfs::read_text(folder + '/' + name)));
+  };
+  const auto width = static_cast<std::uint32_t>(number("current_link_width"));
+  const auto best_width = static_cast<std::uint32_t>(number("max_link_width"));
+  constexpr std::uint32_t widest = 32;  // a link whose width is unknown reads 63 or 255
+  if (width > widest || best_width > widest) return {};
+  return {last_part(folder), number("current_link_speed"), width, number("max_link_speed"), best_width};
+}
+
+// A hypervisor's bridges show links that do not exist.
+bool is_emulated_bridge(const std::string& folder) {
+  // Red Hat (QEMU), VMware, Microsoft, Amazon and Google make no PCIe bridges of silicon.
+  constexpr std::array<std::uint64_t, 5> hypervisors{0x1b36, 0x15ad, 0x1414, 0x1d0f, 0x1ae0};
+  constexpr double first_generation_gts = 2.5;  // what an emulated switch claims
+  return std::ranges::count(hypervisors, sysfs::read_unsigned(folder + "/vendor").value_or(0)) > 0 ||
+         read_link_end(folder).best_speed_gts <= first_generation_gts;
+}
+
+// The bridge at the other end of the link of `folder`, if it is real.
+std::optional<PcieLink> read_upper_end(const std::string& folder, const PcieLink& lower) {
+  const std::string bridge = folder_above(folder);
+  if (lower.width == 0 || lower.speed_gts == 0 || !is_pci_folder(bridge) || is_emulated_bridge(bridge))
+    return std::nullopt;
+  const PcieLink upper = read_link_end(bridge);
+  if (upper.best_speed_gts < lower.speed_gts || upper.best_width < lower.width) return std::nullopt;
+  return upper;
+}
+
+// A switch is two bridges deep: its upstream port, and the downstream port within it.
+std::vector<PcieLink> read_uplinks(std::string folder) {
+  std::vector<PcieLink> links;
+  while (is_pci_folder(folder = folder_above(folder_above(folder)))) {
+    PcieLink link = read_link_end(folder);
+    const std::optional<PcieLink> upper = read_upper_end(folder, link);
+    if (!upper) break;
+    link.best_speed_gts = std::clamp(link.best_speed_gts, link.speed_gts, upper->best_speed_gts);
+    link.best_width = std::clamp(link.best_width, link.width, upper->best_width);
+    links.push_back(std::move(link));
+  }
+  return links;
+}
+
+}  // namespace
+
+bool is_pci_folder(const std::string& folder) {
+  const std::string name = last_part(folder);
+  const std::size_t size = name.size();  // the domain may be longer
+  return size >= 12 && name[size - 2] == '.' && name[size - 5] == ':' && name[size - 8] == ':' &&
+         name.find_first_not_of("0123456789abcdef:.") == std::string::npos;
+}
+
+// A virtio or auxiliary device hangs below its PCI function.
+std::string pci_folder_of(const std::string& device_folder) {
+  std::error_code absent;
+  const std::string folder = std::filesystem::canonical(device_folder, absent);
+  if (is_pci_folder(folder)) return folder;
+  return is_pci_folder(folder_above(folder)) ? folder_above(folder) : "";
+}
+
+void read_pci_details(Endpoint& port, const std::string& device_folder) {
+  if (device_folder.empty()) return;
+  std::string folder = pci_folder_of(device_folder);
+  if (folder.empty()) {  // a capture that copied the folder in place of its link
+    folder = device_folder;
+    port.pci_address = sysfs::uevent_value(folder, "PCI_SLOT_NAME");
+  } else {
+    port.pci_address = last_part(folder);
+  }
+  if (const auto node = sysfs::read_unsigned(folder + "/numa_node")) port.numa_node = *node;
+  port.physical_function = sysfs::link_name(folder + "/physfn");
+  // A virtual function has no link of its own.
+  if (const std::string physical = pci_folder_of(folder + "/physfn"); !physical.empty()) folder = physical;
+
+  const PcieLink own = read_link_end(folder);
+  port.pcie_speed_gts = own.speed_gts;
+  port.pcie_width = own.width;
+  port.pcie_max_speed_gts = own.best_speed_gts;
+  port.pcie_max_width = own.best_width;
+  const std::optional<PcieLink> slot = read_upper_end(folder, own);
+  if (!slot) return;
+  port.pcie_slot_speed_gts = slot->best_speed_gts;
+  port.pcie_slot_width = slot->best_width;
+  port.pcie_uplinks = read_uplinks(folder);
+}
+
+}  // namespace fabscope
