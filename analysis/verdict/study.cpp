@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <utility>
 
 #include "fabscope/core/error.hpp"
 
@@ -45,6 +46,21 @@ std::vector<std::optional<DomainStudy>> study_rails(const Study& study, unsigned
   return studies;
 }
 
+// What ails one fabric as a whole is laid to its rails, so that the others are not blamed with it.
+void blame_only_rails_of(std::uint16_t fabric, const Context& context, std::vector<Hypothesis>& hypotheses) {
+  for (const Hypothesis& whole : std::exchange(hypotheses, {})) {
+    if (whole.component().kind != FindingKind::fabric || whole.extent == Extent::some_pairs) {
+      hypotheses.push_back(whole);
+      continue;
+    }
+    for (const std::int32_t rail : context.rails) {
+      const std::vector<EndpointId> ports = context.endpoints_on(rail);
+      if (context.endpoint(ports.front()).fabric == fabric)
+        hypotheses.emplace_back(whole).candidates = {{FindingKind::rail, ports}};
+    }
+  }
+}
+
 // None where there is only one.
 std::vector<std::optional<DomainStudy>> study_fabrics(const Study& study, bool for_retest) {
   std::set<std::uint16_t> fabrics;
@@ -53,8 +69,11 @@ std::vector<std::optional<DomainStudy>> study_fabrics(const Study& study, bool f
   }
   std::vector<std::optional<DomainStudy>> studies;
   if (fabrics.size() < 2) return studies;
-  for (const std::uint16_t fabric : fabrics)
-    studies.push_back(study_domain(study, std::nullopt, for_retest, fabric));
+  for (const std::uint16_t fabric : fabrics) {
+    std::optional<DomainStudy>& own =
+        studies.emplace_back(study_domain(study, std::nullopt, for_retest, fabric));
+    if (own) blame_only_rails_of(fabric, study.context, own->diagnosis.hypotheses);
+  }
   return studies;
 }
 

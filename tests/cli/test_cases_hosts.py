@@ -205,6 +205,12 @@ def test_separate_fabrics_are_named_and_crossed_only_within_each(pattern, tree, 
     assert any("2 separate fabrics" in note for note in verdict.json["notes"])
 
 
+def test_a_slow_storage_fabric_is_not_laid_to_the_other(tree, cluster):
+    host_trees.storage_fabric(tree)
+    verdict = cluster("--rails", "cross", "--fault=rail-slow@3=25%", "--fault=rail-slow@4=25%", hosts=8)
+    assert verdict.faults == [("rail", "slow", *every_host(device, 8)) for device in ("ib3", "ib4")], verdict
+
+
 def test_a_dead_rail_is_no_fabric_of_its_own(tree, cluster):
     host_trees.storage_fabric(tree)
     verdict = cluster("--fault=rail-dead@1", hosts=8)
