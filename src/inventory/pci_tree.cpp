@@ -70,7 +70,7 @@ bool is_pci_folder(const std::string& folder) {
 // A virtio or auxiliary device hangs below its PCI function.
 std::string pci_folder_of(const std::string& device_folder) {
   std::error_code absent;
-  const std::string folder = std::filesystem::canonical(device_folder, absent);
+  std::string folder = std::filesystem::canonical(device_folder, absent);
   if (is_pci_folder(folder)) return folder;
   return is_pci_folder(folder_above(folder)) ? folder_above(folder) : "";
 }
