@@ -13,6 +13,7 @@ build libopenmpi-dev      program:mpicc
 build libibverbs-dev      header:infiniband/verbs.h
 build ibverbs-providers   header:infiniband/verbs.h
 build librdmacm-dev       header:rdma/rdma_cma.h
+build libnl-3-dev         header:libnl3/netlink/version.h
 build libhwloc-dev        header:hwloc.h
 build libhdf5-dev         program:h5cc
 build zlib1g-dev          header:zlib.h

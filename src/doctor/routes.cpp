@@ -1,8 +1,6 @@
-#include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -11,6 +9,7 @@
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/doctor/facts.hpp"
 #include "fabscope/inventory/address.hpp"
+#include "fabscope/inventory/netlink.hpp"
 #include "fabscope/inventory/path.hpp"
 
 namespace fabscope {
@@ -27,76 +26,28 @@ struct RouteAnswer {
   std::uint32_t interface_index = 0;  // 0 if unknown, or if the destination is this host
 };
 
-// What `ip route get` asks.
-class RoutingTable {
- public:
-  RoutingTable() : handle_(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)) {}
-  RoutingTable(const RoutingTable&) = delete;
-  RoutingTable& operator=(const RoutingTable&) = delete;
-  ~RoutingTable() {
-    if (handle_ >= 0) close(handle_);
-  }
-
-  // `bound_index` restricts the route to one interface, as RDMA does; 0 does not.
-  [[nodiscard]] RouteAnswer ask(const RouteQuestion& question, std::uint32_t bound_index) const {
-    const bool ipv4 = is_ipv4(question.source);
-    const std::size_t address_bytes = ipv4 ? 4 : 16;
-    Message message{};
-    message.header = {
-        .nlmsg_len = NLMSG_LENGTH(sizeof(rtmsg)), .nlmsg_type = RTM_GETROUTE, .nlmsg_flags = NLM_F_REQUEST};
-    message.route.rtm_family = ipv4 ? AF_INET : AF_INET6;
-    message.route.rtm_dst_len = message.route.rtm_src_len = address_bytes * 8;
-    append(message, RTA_DST, &question.destination[16 - address_bytes], address_bytes);
-    append(message, RTA_SRC, &question.source[16 - address_bytes], address_bytes);
-    if (bound_index != 0) {
-      // Without the flag, the kernel assumes that any address is on a bound interface's wire.
-      message.route.rtm_flags = RTM_F_FIB_MATCH;
-      append(message, RTA_OIF, &bound_index, sizeof bound_index);
-    }
-    // The kernel has answered by the time send() returns.
-    if (send(handle_, &message, message.header.nlmsg_len, 0) < 0) return {};
-    const ssize_t size = recv(handle_, &message, sizeof message, MSG_DONTWAIT);
-    return size < static_cast<ssize_t>(NLMSG_LENGTH(sizeof(rtmsg))) ? RouteAnswer{}
-                                                                    : read_answer(message, size);
-  }
-
- private:
-  struct Message {
-    nlmsghdr header;
-    rtmsg route;
-    std::array<std::uint8_t, 4096> attributes;
-  };
-  static constexpr std::size_t fixed_bytes = offsetof(Message, attributes);
-
-  static void append(Message& message, std::uint16_t type, const void* value, std::size_t size_bytes) {
-    const rtattr head{static_cast<std::uint16_t>(RTA_LENGTH(size_bytes)), type};
-    std::uint8_t* end = &message.attributes[message.header.nlmsg_len - fixed_bytes];
-    std::memcpy(end, &head, sizeof head);
-    std::memcpy(end + sizeof head, value, size_bytes);
-    message.header.nlmsg_len += RTA_SPACE(size_bytes);
-  }
-
-  static RouteAnswer read_answer(const Message& message, std::size_t size_bytes) {
-    RouteAnswer answer;
-    if (message.header.nlmsg_type == NLMSG_ERROR) {
-      int error = 0;
-      std::memcpy(&error, &message.route, sizeof error);
-      answer.unroutable = error == -ENETUNREACH || error == -EHOSTUNREACH || error == -EACCES;
-      return answer;
-    }
-    if (message.route.rtm_type == RTN_LOCAL) return answer;
-    rtattr head{};
-    for (std::size_t at = 0; fixed_bytes + at + RTA_LENGTH(4) <= size_bytes; at += RTA_ALIGN(head.rta_len)) {
-      std::memcpy(&head, &message.attributes[at], sizeof head);
-      if (head.rta_len < sizeof head) break;
-      if (head.rta_type == RTA_OIF)
-        std::memcpy(&answer.interface_index, &message.attributes[at + sizeof head], 4);
-    }
-    return answer;
-  }
-
-  int handle_;
-};
+// What `ip route get` asks. `bound_index` restricts the route to one interface, as RDMA does; 0 does not.
+RouteAnswer ask_route(const RouteNetlink& kernel, const RouteQuestion& question, std::uint32_t bound_index) {
+  const bool ipv4 = is_ipv4(question.source);
+  const std::size_t address_bytes = ipv4 ? 4 : 16;
+  rtmsg route{};
+  route.rtm_family = ipv4 ? AF_INET : AF_INET6;
+  route.rtm_dst_len = route.rtm_src_len = address_bytes * 8;
+  // Without the flag, the kernel assumes that any address is on a bound interface's wire.
+  if (bound_index != 0) route.rtm_flags = RTM_F_FIB_MATCH;
+  const auto [error, payload] =
+      kernel.ask(RTM_GETROUTE, bytes_of(route),
+                 {{RTA_DST, bytes_of(question.destination).last(address_bytes)},
+                  {RTA_SRC, bytes_of(question.source).last(address_bytes)},
+                  {RTA_OIF, bound_index != 0 ? bytes_of(bound_index) : std::span<const std::byte>{}}});
+  RouteAnswer answer{.unroutable = error == ENETUNREACH || error == EHOSTUNREACH || error == EACCES};
+  if (payload.size() < sizeof route) return answer;
+  std::memcpy(&route, payload.data(), sizeof route);
+  const auto index = netlink_attribute(std::span(payload).subspan(sizeof route), RTA_OIF);
+  if (route.rtm_type != RTN_LOCAL && index.size() == sizeof answer.interface_index)
+    std::memcpy(&answer.interface_index, index.data(), index.size());
+  return answer;
+}
 
 // None where the pair does not go through IP routing, or has no addresses.
 std::optional<RouteQuestion> route_question(const Endpoint& local, const Endpoint& peer,
@@ -119,17 +70,17 @@ RouteCheck check_routes(const Endpoint& local, const std::vector<Endpoint>& all,
                         const AddressSettings& settings, Transport transport) {
   RouteCheck check{.endpoint = local.name()};
   if (local.rail == no_rail || local.state != PortState::active) return check;
-  const RoutingTable table;
+  const RouteNetlink kernel;
   for (const Endpoint& peer : all) {
     if (peer.rail != local.rail || peer.state != PortState::active || peer.host == local.host) continue;
     const auto question = route_question(local, peer, settings, transport);
     const std::uint32_t index = question ? if_nametoindex(question->interface.c_str()) : 0;
     if (!question || index == 0) continue;
     ++check.peers;
-    const RouteAnswer unbound = table.ask(*question, 0);
+    const RouteAnswer unbound = ask_route(kernel, *question, 0);
     if (!unbound.unroutable && (unbound.interface_index == 0 || unbound.interface_index == index)) continue;
     std::array<char, IF_NAMESIZE> name{};
-    if (table.ask(*question, index).unroutable) {
+    if (ask_route(kernel, *question, index).unroutable) {
       if (check.unroutable++ == 0) check.unroutable_peer = peer.name();
     } else if (if_indextoname(unbound.interface_index, name.data()) != nullptr) {
       check.detour = name.data();
