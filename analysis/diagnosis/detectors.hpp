@@ -25,6 +25,8 @@ void detect_latency_limits(Inquiry& inquiry, const SpeedField& speed, const Loca
 void detect_collapses(Inquiry& inquiry, const SpeedField& field);
 void detect_incast(Inquiry& inquiry, const SpeedField& field);
 void detect_losses(Inquiry& inquiry);
+// Discards, pause storms, and traffic on another priority than the lossless one.
+void detect_flow_control(Inquiry& inquiry);
 void observe_load(Inquiry& inquiry, const SpeedField& field, const Evidence& evidence,
                   const Localization& found);
 void detect_attachments(Inquiry& inquiry);

@@ -94,6 +94,7 @@ Diagnosis diagnose_domain(const Domain& domain, const Counters& counters, bool f
   }
   detect_attachments(inquiry);
   detect_losses(inquiry);
+  detect_flow_control(inquiry);
   return diagnosis;
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "detectors.hpp"
+#include "fabscope/core/ethernet.hpp"
+#include "fabscope/observations/bit_errors.hpp"
 
 // What the inventory and the counters say of each port by itself.
 namespace fabscope::diagnosis {
@@ -19,22 +21,39 @@ float best_gbps(const Readings& readings, Member member) {
 
 void hold_counter(const Context& context, EndpointId id, const std::string& name, const Track& track,
                   Diagnosis& diagnosis) {
-  const auto asked = context.spec.counters.find(name);
+  const auto asked = context.spec.counters.find(std::string(without_member(name)));
   const bool in_spec = asked != context.spec.counters.end();
   const bool own = track.meaning == Meaning::link_lost || track.meaning == Meaning::damaged;
-  const std::uint64_t allowed = in_spec ? asked->second : track.allowed;
+  const bool by_rate = !in_spec && track.bit_errors != BitErrors::none;
+  const std::uint64_t allowed = in_spec   ? asked->second
+                                : by_rate ? allowed_bit_errors(context, id, track.watched_seconds)
+                                          : 0;
   if ((!in_spec && !own) || track.rise <= allowed) return;
   const bool link_lost = track.meaning == Meaning::link_lost;
   Hypothesis hypothesis = port_hypothesis(id, link_lost ? Symptom::flapping : Symptom::errors, Basis::counter,
                                           {Clause::link_errors});
   hypothesis.measured = track.rise;
   hypothesis.expected = allowed;
-  if (in_spec) hypothesis.breaches = {{Clause::counter, hypothesis.measured, hypothesis.expected, name}};
+  if (in_spec)
+    hypothesis.breaches = {{Clause::counter, hypothesis.measured, hypothesis.expected, asked->first}};
+  if (by_rate && context.spec.max_bit_error_rate) hypothesis.breaches.push_back({Clause::bit_error_rate});
   hypothesis.detail = name;
   hypothesis.seconds[0] = track.first_rise_seconds;
   hypothesis.self_evident = own;
   hypothesis.side_effect = !own;
   diagnosis.hypotheses.push_back(std::move(hypothesis));
+}
+
+void prove_bit_error_rate(const Context& context, const Counters& counters, Diagnosis& diagnosis) {
+  if (!context.spec.max_bit_error_rate) return;
+  Proof proof{{Clause::bit_error_rate, no_figure, *context.spec.max_bit_error_rate}};
+  for (EndpointId id = 0; id < counters.of_port.size(); ++id) {
+    const std::optional<double> rate = supported_bit_error_rate(context, id, counters.of_port[id]);
+    if (!rate || *rate > proof.figure.limit) continue;
+    proof.met.push_back(id);
+    proof.figure.measured = std::fmax(proof.figure.measured, *rate);
+  }
+  diagnosis.proofs.push_back(std::move(proof));
 }
 
 }  // namespace
@@ -83,8 +102,8 @@ void detect_counters(const Context& context, const Counters& counters, Diagnosis
     bool compared = false;
     for (const auto& [name, track] : counters.of_port[id]) {
       hold_counter(context, id, name, track, diagnosis);
-      compared = compared || track.compared;
-      const auto proof = of_spec.find(name);
+      compared = compared || (track.compared && is_error(track.meaning));
+      const auto proof = of_spec.find(std::string(without_member(name)));
       // At its maximum a counter hides new errors.
       if (proof == of_spec.end() || !track.compared || track.saturated ||
           track.rise > proof->second.figure.limit)
@@ -92,10 +111,11 @@ void detect_counters(const Context& context, const Counters& counters, Diagnosis
       proof->second.met.push_back(id);
       proof->second.figure.measured = std::fmax(proof->second.figure.measured, track.rise);
     }
-    if (compared) clean.met.push_back(id);
+    if (compared && !hides_link_errors(counters.of_port[id])) clean.met.push_back(id);
   }
   if (!clean.met.empty()) diagnosis.proofs.push_back(std::move(clean));
   for (auto& entry : of_spec) diagnosis.proofs.push_back(std::move(entry.second));
+  prove_bit_error_rate(context, counters, diagnosis);
 }
 
 void detect_firmware(const Context& context, Diagnosis& diagnosis) {

@@ -138,6 +138,7 @@ class Reducer {
   // The inventory and a port's own counters say that the fault is that port's.
   [[nodiscard]] static bool may_be_shared(const Hypothesis& one, FindingKind parent) {
     const bool own = one.basis == Basis::attachment || one.basis == Basis::firmware ||
+                     one.basis == Basis::pause_storm ||
                      (one.basis == Basis::counter && one.symptom == Symptom::errors);
     return !own && (one.extent != Extent::some_pairs || parent == FindingKind::host);
   }

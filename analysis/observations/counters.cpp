@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "fabscope/core/ethernet.hpp"
 #include "fabscope/observations/thresholds.hpp"
 
 namespace fabscope::observed {
@@ -11,20 +12,20 @@ namespace {
 struct CounterRule {
   std::string_view name;
   Meaning meaning;
-  std::uint64_t allowed = 0;
+  BitErrors bit_errors = BitErrors::none;
+  int priority = -1;
 };
 
-constexpr auto few = static_cast<std::uint64_t>(threshold::damaged_packets);
-constexpr std::array<CounterRule, 35> counter_rules{{
+constexpr auto counter_rules = std::to_array<CounterRule>({
     {"link_downed", Meaning::link_lost},
     {"link_error_recovery", Meaning::damaged},
     {"local_link_integrity_errors", Meaning::damaged},
     {"excessive_buffer_overrun_errors", Meaning::damaged},
-    {"symbol_error", Meaning::damaged, few},
-    {"port_rcv_errors", Meaning::damaged, few},
-    {"rx_icrc_encapsulated", Meaning::damaged, few},
-    {"rx_crc_errors", Meaning::damaged, few},
-    {"rx_frame_errors", Meaning::damaged, few},
+    {"symbol_error", Meaning::damaged, BitErrors::on_the_link},
+    {"port_rcv_errors", Meaning::damaged, BitErrors::in_packets},
+    {"rx_icrc_encapsulated", Meaning::damaged, BitErrors::in_packets},
+    {"rx_crc_errors", Meaning::damaged, BitErrors::in_packets},
+    {"rx_frame_errors", Meaning::damaged, BitErrors::in_packets},
     {"packet_seq_err", Meaning::loss_sending},
     {"rcvd_seq_err", Meaning::loss_sending},
     {"seq_err_naks_rcvd", Meaning::loss_sending},
@@ -51,27 +52,69 @@ constexpr std::array<CounterRule, 35> counter_rules{{
     {"rp_cnp_handled", Meaning::congestion},
     {"np_ecn_marked_roce_packets", Meaning::congestion},
     {"rcvd_rnr_err", Meaning::congestion},
-}};
+    {"port_rcv_data", Meaning::received_words},
+    {ethtool_counters_name, Meaning::dropped},
+});
 
-std::optional<CounterRule> rule_for(const Spec& spec, const std::string& name) {
+CounterRule rule_of(EthernetCounter counter) {
+  const auto means = [&](Meaning meaning, BitErrors bit_errors = BitErrors::none) {
+    return CounterRule{"", meaning, bit_errors, counter.priority};
+  };
+  switch (counter.counts) {
+    case EthernetCount::bad_frames:
+      return means(Meaning::damaged, BitErrors::in_packets);
+    case EthernetCount::bad_symbols:
+      return means(Meaning::damaged, BitErrors::on_the_link);
+    case EthernetCount::link_downs:
+      return means(Meaning::link_lost);
+    case EthernetCount::discards:
+      return means(Meaning::discarded);
+    case EthernetCount::other_drops:
+      return means(Meaning::dropped);
+    case EthernetCount::pausing_us:
+      return means(Meaning::pausing_us);
+    case EthernetCount::paused_us:
+      return means(Meaning::paused_us);
+    case EthernetCount::pause_storms:
+      return means(Meaning::pause_storm);
+    case EthernetCount::sent_bytes:
+      return means(Meaning::sent_bytes);
+    case EthernetCount::received_bytes:
+      return means(Meaning::received_bytes);
+    case EthernetCount::corrected_bits:  // every fast link needs its FEC
+    case EthernetCount::pause_frames:
+      break;
+  }
+  return means(Meaning::congestion);
+}
+
+std::optional<CounterRule> rule_for(const Spec& spec, const std::string& stored_name) {
+  const std::string name(without_member(stored_name));
+  if (const auto ethernet = ethernet_counter(name)) return rule_of(*ethernet);
   const auto found = std::ranges::find(counter_rules, name, &CounterRule::name);
   if (found != counter_rules.end()) return *found;
   if (name.find("pause") != std::string::npos) return CounterRule{"", Meaning::congestion};
-  const bool is_error = spec.counters.contains(name) || name.find("err") != std::string::npos ||
-                        name.find("discard") != std::string::npos;
-  return is_error ? std::optional(CounterRule{"", Meaning::dropped}) : std::nullopt;
+  const bool counts_errors = spec.counters.contains(name) || name.find("err") != std::string::npos ||
+                             name.find("discard") != std::string::npos;
+  return counts_errors ? std::optional(CounterRule{"", Meaning::dropped}) : std::nullopt;
 }
 
 void follow(Track& track, const Counter& counter, const CounterSnapshot& snapshot) {
   track.unreadable = track.unreadable || counter.state == CounterState::unreadable;
   track.saturated = track.saturated || counter.state == CounterState::saturated;
   if (counter.state == CounterState::unreadable) return;
-  track.compared = track.compared || (track.last && !snapshot.baseline);
-  if (track.last && !snapshot.baseline && counter.value != *track.last) {
-    if (track.rise == 0) track.first_rise_seconds = snapshot.seconds;
+  if (track.last && !snapshot.baseline) {
     // A counter that fell was cleared meanwhile.
-    track.rise += counter.value > *track.last ? counter.value - *track.last : counter.value;
+    const std::uint64_t rise = counter.value >= *track.last ? counter.value - *track.last : counter.value;
+    const double seconds = std::max(0.0, snapshot.seconds - track.last_seconds);
+    if (track.rise == 0 && rise > 0) track.first_rise_seconds = snapshot.seconds;
+    track.compared = true;
+    track.rise += rise;
+    track.watched_seconds += seconds;
+    track.most_per_second =
+        std::max(track.most_per_second, rise / std::max(seconds, threshold::pause_window_seconds));
   }
+  track.last_seconds = snapshot.seconds;
   track.last = counter.value;
 }
 
@@ -120,7 +163,7 @@ Counters read_counters(const Context& context) {
       auto rule = rules.find(counter.name);
       if (rule == rules.end()) rule = rules.emplace(counter.name, rule_for(context.spec, counter.name)).first;
       if (!rule->second) continue;
-      const Track fresh{rule->second->meaning, rule->second->allowed};
+      const Track fresh{rule->second->meaning, rule->second->bit_errors, rule->second->priority};
       follow(counters.of_port[id].try_emplace(counter.name, fresh).first->second, counter, snapshot);
     }
   });

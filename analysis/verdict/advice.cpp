@@ -157,6 +157,15 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
                    "design, give these hosts a [[group]] with link_gbps in the spec.";
     case Basis::firmware:
       return "Install a firmware that the spec allows.";
+    case Basis::discards:
+      return "The adapter ran out of buffer. Check that the switch port obeys PFC on this priority, the "
+             "adapter's buffer and cable length (mlnx_qos), and its PCIe link.";
+    case Basis::pause_storm:
+      return "The host does not drain its adapter, which holds up the fabric. Check its PCIe link, memory "
+             "and kernel log, and turn on the switches' PFC watchdog.";
+    case Basis::priority:
+      return "Make trust and the DSCP map the same on the adapters and switches, and see that no switch "
+             "rewrites DSCP.";
     case Basis::routing:
       return "Check that adaptive routing is on in the subnet manager, for this service level.";
     case Basis::incast_fairness:

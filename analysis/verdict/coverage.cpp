@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "counter_words.hpp"
 #include "fabscope/core/capabilities.hpp"
 #include "study.hpp"
 
@@ -60,6 +61,7 @@ void list_gaps(Study& study) {
       (!study.diagnosis.leaves.empty() || study.diagnosis.loads.may_hide_leaves))
     gaps.emplace_back("the uplinks' capacity");
   if (!proves(Clause::link_errors)) gaps.emplace_back("error counters");
+  list_link_gaps(study, gaps);
   if (study.context.rails.size() > 1 && !study.figures.crosses_rails) gaps.emplace_back("cross-rail paths");
   if (!info.settings.measure.verify) gaps.emplace_back("payload corruption (see --verify)");
   gaps.emplace_back("GPU memory");
@@ -70,8 +72,8 @@ void list_counters(Study& study) {
   std::vector<RisenCounter>& risen = study.figures.summary.risen_counters;
   for (EndpointId id = 0; id < study.counters.of_port.size(); ++id) {
     for (const auto& [name, track] : study.counters.of_port[id]) {
-      if (track.rise > 0)
-        risen.push_back({id, name, track.rise, track.saturated, track.meaning != Meaning::congestion});
+      if (track.rise > 0 && !is_traffic(track.meaning))
+        risen.push_back({id, name, track.rise, track.saturated, is_error(track.meaning)});
     }
   }
   std::ranges::stable_sort(risen, std::greater{},

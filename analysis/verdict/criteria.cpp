@@ -66,6 +66,10 @@ ClauseText text_of(Clause clause) {
       return {"counters.", "count", Bound::most,
               "The counter is absent, unread or at its maximum: clear it (perfquery -R), or take it out of "
               "the spec."};
+    case Clause::bit_error_rate:
+      return {"ports.max_bit_error_rate", "ratio", Bound::most,
+              "It takes error counters below their maximum, and a --soak in which each link carries 3 bits "
+              "divided by that rate; more if it has errors."};
     case Clause::packet_loss:
       return {"errors.packet_loss", "ratio", Bound::most};
     case Clause::fraction_of_link:
@@ -170,6 +174,7 @@ void Ledger::owe_the_spec() {
   of_all(Clause::latency_ratio, spec.latency.max_ratio_to_peers, each_way);
   of_all(Clause::max_p99_us, spec.tail.max_p99_us, once);
   of_all(Clause::tail_ratio, spec.tail.max_ratio_to_median, once);
+  of_all(Clause::bit_error_rate, spec.max_bit_error_rate, once);
   of_all(Clause::oversubscription, spec.oversubscription, once);
   of_all(Clause::bisection, spec.min_bisection_gbps, once);
   if (spec.routing == Routing::adaptive) of_all(Clause::routing, threshold::adaptive_share, once);

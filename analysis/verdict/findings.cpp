@@ -63,6 +63,9 @@ std::string unit_of(const Hypothesis& lead) {
   switch (lead.basis) {
     case Basis::counter:
       return "count";
+    case Basis::discards:
+    case Basis::pause_storm:
+    case Basis::priority:
     case Basis::lost_packets:
     case Basis::lost_messages:
     case Basis::routing:

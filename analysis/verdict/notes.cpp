@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "counter_words.hpp"
 #include "criteria.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
@@ -92,7 +93,7 @@ void note_counters(const Study& study, Notes& notes) {
   std::map<EndpointId, std::uint32_t> unread_from = counters.unread_from;
   for (EndpointId id = 0; id < counters.of_port.size(); ++id) {
     for (const auto& [name, track] : counters.of_port[id]) {
-      if (track.meaning == Meaning::congestion) continue;
+      if (!is_error(track.meaning)) continue;
       if (track.saturated) stuck.push_back(fmt::format("{} of {}", name, study.context.endpoint(id).name()));
       if (track.unreadable) unreadable.insert(name);
     }
@@ -164,6 +165,7 @@ Notes notes_of_run(const Dossier& dossier, const Study& study) {
   append(notes, study.figures.notes);
   note_events(context, notes);
   note_counters(study, notes);
+  note_links(study, notes);
   note_diagnosis(dossier, study.diagnosis, notes);
   if (const Coverage& coverage = study.figures.summary.coverage; context.has_routes())
     notes.push_back(fmt::format("The run covered {} of {}.", coverage.switch_links_covered,

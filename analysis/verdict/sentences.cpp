@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "counter_words.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "findings.hpp"
@@ -167,6 +168,10 @@ std::string evidence_of(const Dossier& dossier, const Hypothesis& one) {
     case Basis::counter:
       return fmt::format("{} rose by {:.0f}, first by {:.0f} s, where {:.0f} is allowed.", one.detail,
                          one.measured, one.seconds[0], one.expected);
+    case Basis::discards:
+    case Basis::pause_storm:
+    case Basis::priority:
+      return flow_control_words(one);
     case Basis::lost_packets:
     case Basis::lost_messages:
       return loss_words(one);

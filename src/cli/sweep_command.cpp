@@ -21,7 +21,10 @@ void apply_spec(const Spec& spec, const Invocation& invocation, Settings& settin
   AddressSettings& address = settings.address;
   if (spec.service_level && !invocation.given.contains("sl") && capabilities_of(settings.measure).rdma)
     address.service_level = *spec.service_level;
-  if (spec.traffic_class && !invocation.given.contains("tclass")) address.traffic_class = *spec.traffic_class;
+  if (spec.traffic_class && !invocation.given.contains("tclass")) {
+    address.traffic_class = *spec.traffic_class;
+    address.traffic_class_source = ClassSource::given;
+  }
 }
 
 SweepRequest prepare_sweep(SweepFlags& flags, const Invocation& invocation) {

@@ -42,8 +42,12 @@ void add_address_options(std::vector<Option>& options, AddressSettings& address)
            bounded_in(address.pkey, 1, 0xffff)},
           {"-S,--sl", "N", "Service level, or Ethernet priority on RoCE (default: 0)",
            bounded_in(address.service_level, 0, 15)},
-          {"--tclass", "N", "Traffic class: DSCP times 4, plus the ECN bits (default: 0)",
-           bounded_in(address.traffic_class, 0, 255)},
+          {"--tclass", "N",
+           "Traffic class: DSCP times 4, plus the ECN bits (default: the hosts' on RoCE, else 0)",
+           [&address](const std::string& value) {
+             address.traffic_class = parse_integer(value, 0, 255);
+             address.traffic_class_source = ClassSource::given;
+           }},
           {"-m,--mtu", "BYTES", "The largest path MTU to use (default: the smaller of the two ports')",
            [&address](const std::string& value) { address.mtu_bytes = parse_mtu(value); }},
       });

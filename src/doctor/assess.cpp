@@ -98,6 +98,7 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
   check_devices(exam, book);
   check_ports(exam, book);
   check_addresses(exam, book);
+  check_roce(exam, book);
   note_circumstances(exam, book);
   Assessment assessment{.notes = rails.notes};
   book.write_into(assessment, !capabilities_of(settings.transport).rdma);

@@ -37,5 +37,7 @@ void check_devices(const Examination& exam, CaseBook& book);
 void check_ports(const Examination& exam, CaseBook& book);
 // GIDs, P_Keys, IP addresses, routes and rdma_cm.
 void check_addresses(const Examination& exam, CaseBook& book);
+// PFC, trust and the traffic class.
+void check_roce(const Examination& exam, CaseBook& book);
 
 }  // namespace fabscope

@@ -132,6 +132,7 @@ HostFacts collect_live_facts(const std::string& host, const std::vector<Endpoint
     if (!device.opened && !device.file.empty()) device.file_access = device_file_access(device.file);
   }
   facts.lockable_bytes = lockable_bytes_now();
+  facts.roce = read_live_roce_facts(ports);
   if (std::any_of(ports.begin(), ports.end(), is_kernel_device)) {
     facts.rdma_cm = device_file_access("/dev/infiniband/rdma_cm");
     if (facts.rdma_cm == Presence::present) facts.cm_failures = try_rdma_cm(ports, settings);

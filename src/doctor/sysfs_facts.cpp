@@ -119,6 +119,7 @@ HostFacts collect_captured_facts(const std::string& host, const std::vector<Endp
                                  const std::string& sysfs_root) {
   HostFacts facts{.host = host, .captured = true};
   read_sysfs_facts(sysfs_root, ports, facts);
+  facts.roce = read_roce_facts(ports, sysfs_root);
   return facts;
 }
 

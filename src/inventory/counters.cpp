@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "fabscope/inventory/ethernet.hpp"
 #include "fabscope/inventory/sysfs.hpp"
 
 namespace fabscope {
@@ -27,16 +28,6 @@ Counter read_counter(const std::string& folder, const std::string& name, unsigne
   return {name, *value, saturated ? CounterState::saturated : CounterState::ok};
 }
 
-std::vector<Counter> read_interface_counters(const std::string& folder) {
-  std::vector<Counter> counters;
-  for (const std::string& name : sysfs::list(folder)) {
-    if (name.ends_with("_errors") || name.ends_with("_dropped")) {
-      counters.push_back(read_counter(folder, name, 64));
-    }
-  }
-  return counters;
-}
-
 std::vector<Counter> read_rdma_counters(const std::string& device, std::uint32_t port_number) {
   const std::string port = device + "/ports/" + std::to_string(port_number);
   std::vector<Counter> counters;
@@ -54,12 +45,36 @@ std::vector<Counter> read_rdma_counters(const std::string& device, std::uint32_t
   return counters;
 }
 
+// A captured tree's interfaces are not this kernel's.
+void add_ethernet_counters(const Endpoint& port, const std::string& sysfs_root,
+                           std::vector<Counter>& counters) {
+  const bool ethernet = port.link_layer == LinkLayer::roce || port.link_layer == LinkLayer::iwarp;
+  if (!ethernet || port.interface.empty()) return;
+  for (Counter& counter : read_ethernet_counters(port.interface, sysfs_root,
+                                                 sysfs_root == "/sys" ? read_ethtool_statistics : nullptr)) {
+    if (std::ranges::count(counters, counter.name, &Counter::name) == 0)
+      counters.push_back(std::move(counter));
+  }
+}
+
 }  // namespace
+
+std::vector<Counter> read_interface_counters(const std::string& interface, const std::string& sysfs_root) {
+  const std::string folder = sysfs_root + "/class/net/" + interface + "/statistics";
+  std::vector<Counter> counters;
+  for (const std::string& name : sysfs::list(folder)) {
+    if (name.ends_with("_errors") || name.ends_with("_dropped")) {
+      counters.push_back(read_counter(folder, name, 64));
+    }
+  }
+  return counters;
+}
 
 std::vector<Counter> read_counters(const Endpoint& port, const std::string& sysfs_root) {
   auto counters = port.link_layer == LinkLayer::tcp
-                      ? read_interface_counters(sysfs_root + "/class/net/" + port.device + "/statistics")
+                      ? read_interface_counters(port.device, sysfs_root)
                       : read_rdma_counters(sysfs_root + "/class/infiniband/" + port.device, port.port);
+  add_ethernet_counters(port, sysfs_root, counters);
   std::sort(counters.begin(), counters.end(),
             [](const Counter& left, const Counter& right) { return left.name < right.name; });
   return counters;

@@ -229,7 +229,7 @@ VerbsPath choose_infiniband(const Ends& ends, const AddressSettings& settings) {
   }
   const bool required = ends.first.grh_required || ends.second.grh_required;
   // The traffic class is a field of the GRH.
-  path.global = path.routed || required || settings.gid_index >= 0 || settings.traffic_class != 0;
+  path.global = path.routed || required || settings.gid_index >= 0 || settings.sets_infiniband_class();
   if (path.global && !(first && second)) {
     return ends.lacking<VerbsPath>(!first, !second, Reason::no_gid, "GID" + overrides_text(settings, false));
   }

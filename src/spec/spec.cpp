@@ -42,6 +42,8 @@ constexpr auto spec_keys = std::to_array<SpecKey>({
      [](const Setting& in, Spec& spec) { spec.traffic_class = whole_number_of(in, 0, 255); }},
     {"ports", "link_gbps", [](const Setting& in, Spec& spec) { spec.ports.link_gbps = link_gbps_of(in); }},
     {"ports", "firmware", [](const Setting& in, Spec& spec) { spec.ports.firmware = versions_of(in); }},
+    {"ports", "max_bit_error_rate",
+     [](const Setting& in, Spec& spec) { spec.max_bit_error_rate = number_of(in, 1e-20, 1e-6); }},
     {"bandwidth", "min_gbps", [](const Setting& in, Spec& spec) { spec.bandwidth.min_gbps = gbps_of(in); }},
     {"bandwidth", "min_fraction_of_link",
      [](const Setting& in, Spec& spec) { spec.bandwidth.min_fraction_of_link = fraction_of(in); }},

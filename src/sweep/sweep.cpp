@@ -10,6 +10,7 @@
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/doctor/probe.hpp"
+#include "fabscope/doctor/traffic_class.hpp"
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/path.hpp"
 #include "fabscope/transport/group_size.hpp"
@@ -81,6 +82,12 @@ void record_findings(Cluster& cluster, const CheckSettings& checks, RunInfo& run
 
 void warn(const std::string& text) { print_error("warning: " + text); }
 
+void announce_traffic_class(Cluster& cluster, const CheckSettings& checks) {
+  const TrafficClassReport report = report_traffic_class(cluster.hosts(), cluster.rails(), checks);
+  if (!report.choice.empty()) std::fputs((report.choice + '\n').c_str(), stderr);
+  for (const std::string& warning : report.warnings) warn(warning);
+}
+
 void warn_of_less_than_asked(const RunInfo& run) {
   const MeasureSettings& asked = run.settings.measure;
   std::uint32_t inline_bytes = UINT32_MAX;
@@ -107,6 +114,10 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
   Settings& settings = request.run.settings;
   Cluster cluster(queue);
   cluster.take_inventory(settings, request.transport_chosen, request.rails);
+  // A run that is taken up keeps its class, whatever the hosts say now.
+  if (earlier_run_path(request.campaign).empty())
+    choose_traffic_class(cluster.hosts(), cluster.rails(), settings.address);
+  record_priorities(cluster.hosts(), settings, cluster.rails());
   require_something_to_measure(cluster, settings);
   cluster.configure(settings);
   const CheckSettings checks = check_settings(settings, request.rails);
@@ -120,6 +131,7 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
   if (!request.campaign.dry_run) campaign.open();
   for (const std::string& warning : cluster.warnings()) warn(warning);
   warn_of_less_than_asked(request.run);
+  announce_traffic_class(cluster, checks);
   for (const Finding& finding : request.run.checks.findings) warn(finding.evidence);
   if (request.campaign.dry_run) {
     std::fputs(campaign.dry_run_text().c_str(), stdout);
@@ -163,6 +175,8 @@ ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   Settings& settings = request.settings;
   Cluster cluster(queue);
   cluster.take_inventory(settings, request.transport_chosen, request.rails, request.sysfs_root);
+  choose_traffic_class(cluster.hosts(), cluster.rails(), settings.address);
+  record_priorities(cluster.hosts(), settings, cluster.rails());
   const bool has_rails = cluster.rails().count > 0;
   if (has_rails) validate_address_settings(cluster.endpoints(), settings.address, settings.measure.transport);
   const bool probes = has_rails && cluster.hosts().size() > 1 && request.sysfs_root.empty();

@@ -89,7 +89,10 @@ class CmChannel final : public RdmaChannel {
     rdma_cm_id* raw = nullptr;
     check_cm(rdma_create_id(events_.get(), &raw, nullptr, RDMA_PS_TCP), Stage::setup, End::source);
     ConnectionId id(raw);
-    if (std::uint8_t traffic_class = device().settings.address.traffic_class; traffic_class != 0) {
+    const AddressSettings& asked = device().settings.address;
+    const bool infiniband = device().endpoint.link_layer == LinkLayer::infiniband;
+    if (std::uint8_t traffic_class = asked.traffic_class;
+        infiniband ? asked.sets_infiniband_class() : traffic_class != 0) {
       check_cm(rdma_set_option(raw, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class, 1), Stage::setup,
                End::source);
     }

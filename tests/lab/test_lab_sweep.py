@@ -110,16 +110,19 @@ def test_huge_pages_work_once_they_are_reserved(lab):
     assert run.measured_pairs() == all_pairs(), run
 
 
-def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab):
+@pytest.mark.parametrize(("flags", "of_hosts"), [(["--tclass", 96], 160), ([], 96)], ids=["flag", "environment"])
+def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab, flags, of_hosts):
     sniffer = lab.start("wire", sys.executable, Path(__file__).with_name("sniff_roce.py"), "n2e1")
     assert sniffer.stdout.readline() == "listening\n"
-    run = lab.sweep("--no-retest", "--device", "rxe0", "--test", "write_bw", "-s", 64, "-q", 2, "--tclass", 96, *FEW)
+    args = ["--no-retest", "--device", "rxe0", "--test", "write_bw", "-s", 64, "-q", 2, *flags, *FEW]
+    run = lab.sweep(*args, wrapper=f"export NCCL_IB_TC={of_hosts}")
     lab.on(2, "echo >/dev/udp/10.77.1.1/9")
     seen = {tuple(map(int, line.split())) for line in lab.checked(sniffer).splitlines()}
     labels = {int(row["flow_label"]) + lane for row in run.rows() if "node2" in row["src"] for lane in (0, 1)}
     # The kernel's rdma_flow_label_to_udp_sport().
     assert seen == {(0xC000 | (label & 0x3FFF) ^ (label >> 14), 96) for label in labels}, run
     assert len(seen) == 4
+    assert "traffic class 96" in run.stderr
 
 
 @pytest.mark.parametrize(

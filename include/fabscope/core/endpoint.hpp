@@ -90,6 +90,8 @@ struct Endpoint {
   std::uint16_t lid = 0;
   std::uint16_t sm_lid = 0;
   bool grh_required = false;
+  std::int32_t pfc_priorities = -1;  // on RoCE, a bit for each priority that has PFC
+  std::int32_t priority = -1;        // the Ethernet priority that the port's settings give the run's traffic
   std::vector<std::uint16_t> pkeys;  // by index, host byte order
   std::vector<GidEntry> gids;
   std::string gid;  // the preferred entry, as text
@@ -154,6 +156,8 @@ struct Endpoint {
     visit("lid", self.lid);
     visit("sm_lid", self.sm_lid);
     visit("grh_required", self.grh_required);
+    visit("pfc_priorities", self.pfc_priorities);
+    visit("priority", self.priority);
     visit("pkeys", self.pkeys);
     visit("gids", self.gids);
     visit("gid", self.gid);

@@ -60,6 +60,10 @@ enum class HostCheck : std::uint8_t {
   software_device,
   omni_path,
   captured_tree,
+  pfc,
+  trust,
+  traffic_class,
+  lossy_class,
 };
 constexpr auto enum_names(HostCheck /*unused*/) {
   return std::array{"no-adapter",
@@ -111,7 +115,11 @@ constexpr auto enum_names(HostCheck /*unused*/) {
                     "management-address",
                     "software-device",
                     "omni-path",
-                    "captured-tree"};
+                    "captured-tree",
+                    "pfc",
+                    "trust",
+                    "traffic-class",
+                    "lossy-class"};
 }
 
 }  // namespace fabscope

@@ -67,6 +67,12 @@ struct PlanSettings {
   }
 };
 
+// Where the traffic class comes from. `given`: a flag or the spec. The later ones are the hosts' settings.
+enum class ClassSource : std::uint8_t { none, given, driver, nccl, ucx, rdma_cm, dcb };
+constexpr auto enum_names(ClassSource /*unused*/) {
+  return std::array{"none", "given", "driver", "nccl", "ucx", "rdma_cm", "dcb"};
+}
+
 // How a pair's addresses are chosen. -1 and "" leave the choice to fabscope.
 struct AddressSettings {
   std::int32_t gid_index = -1;
@@ -76,6 +82,12 @@ struct AddressSettings {
   std::uint8_t service_level = 0;
   std::uint8_t traffic_class = 0;
   std::uint32_t mtu_bytes = 0;  // 0: the smaller of the two ends'
+  ClassSource traffic_class_source = ClassSource::none;
+
+  // A class that the hosts gave is meant for their RoCE ports alone.
+  [[nodiscard]] bool sets_infiniband_class() const {
+    return traffic_class != 0 && traffic_class_source <= ClassSource::given;
+  }
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -86,6 +98,7 @@ struct AddressSettings {
     visit("service_level", self.service_level);
     visit("traffic_class", self.traffic_class);
     visit("mtu_bytes", self.mtu_bytes);
+    visit("traffic_class_source", self.traffic_class_source);
   }
 };
 

@@ -43,6 +43,7 @@ enum class Clause : std::uint8_t {
   payload,
   link_errors,
   counter,
+  bit_error_rate,
   packet_loss,
   fraction_of_link,
   fraction_of_peers,
@@ -102,6 +103,9 @@ enum class Basis : std::uint8_t {
   counter,
   lost_packets,
   lost_messages,
+  discards,
+  pause_storm,
+  priority,
   attachment,
   firmware,
   stray,
@@ -141,6 +145,7 @@ struct Hypothesis {
   std::array<std::uint32_t, 2> rounds{};  // first and last
   std::array<double, 2> seconds{no_figure, no_figure};  // likewise
   std::array<std::uint32_t, 2> leaves{};                // of a stray: declared and measured
+  std::array<int, 2> priorities{};                      // of Ethernet: asked for and taken
 
   bool self_evident = false;  // the port says so itself, so no other part's fault explains it
   bool side_effect = false;   // any other symptom of the same component says more

@@ -6,6 +6,7 @@
 
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/settings.hpp"
+#include "fabscope/doctor/roce_facts.hpp"
 
 // What the doctor sees on one host, beside its ports. Collecting judges nothing.
 namespace fabscope {
@@ -127,6 +128,7 @@ struct HostFacts {
   std::vector<std::string> loaded_drivers;  // of adapters
   std::vector<DeviceFacts> devices;
   Presence rdma_cm = Presence::unknown;
+  RoceFacts roce;
   std::uint64_t lockable_bytes = unlimited_bytes;
   std::vector<InterfaceFacts> interfaces;
   std::vector<CmFailure> cm_failures;
@@ -144,6 +146,7 @@ struct HostFacts {
     visit("loaded_drivers", self.loaded_drivers);
     visit("devices", self.devices);
     visit("rdma_cm", self.rdma_cm);
+    visit("roce", self.roce);
     visit("lockable_bytes", self.lockable_bytes);
     visit("interfaces", self.interfaces);
     visit("cm_failures", self.cm_failures);

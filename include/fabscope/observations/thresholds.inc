@@ -58,8 +58,13 @@ THRESHOLD(adaptive_share, 0.9, "of an even share of the uplinks",
           "Adaptive routing reaches this; static routes collide and do not")
 THRESHOLD(incast_fairness, 0.5, "Jain's index", "As if half of the senders got nothing")
 THRESHOLD(incast_starved_share, 0.2, "of what like senders get", "Arbitration is never this uneven")
-THRESHOLD(damaged_packets, 10, "`symbol_error`, `port_rcv_errors` or CRC errors",
-          "The permitted bit error rate gives a few. Other link errors may not rise at all")
+THRESHOLD(bit_error_rate, 1e-12, "symbol, receive or CRC errors for each bit of the link's rate",
+          "InfiniBand and Ethernet permit no more. The spec may set it. Other link errors may not rise at all")
+THRESHOLD(unknown_link_gbps, 100, "Gb/s", "The rate that errors are held against where a link does not tell its own")
+THRESHOLD(pause_storm_share, 0.9, "of the time between two readings",
+          "A port that its PCIe link holds back pauses its switch for less")
+THRESHOLD(pause_window_seconds, 1, "s", "Drivers refresh their counters no more often")
+THRESHOLD(priority_share, 0.5, "of a port's measured bytes", "So many on another priority, and fewer on its own, went astray")
 THRESHOLD(lost_packets, 10, "packets or messages", "Fewer give no rate")
 THRESHOLD(loss_share, 1e-5, "of a port's packets", "Go-back-N retransmission begins to cost throughput")
 THRESHOLD(noisy_loss_share, 2e-3, "of a port's packets", "Software drops some whenever a CPU is late")

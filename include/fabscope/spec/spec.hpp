@@ -70,6 +70,8 @@ struct Spec {
   LatencyLimits latency;
   TailLimits tail;
 
+  std::optional<double> max_bit_error_rate;  // [ports]
+
   // [counters]: the most that a port's counter may rise during the run, by its name in sysfs.
   std::map<std::string, std::uint64_t> counters;
 
