@@ -31,9 +31,9 @@ std::string pfc_words(std::int32_t pfc_priorities) {
 
 std::string trust_words(const DcbSettings& dcb, int dscp) {
   if (!dcb.trusts_dscp()) return "trusts the VLAN tag (PCP)";
-  const int priority = dcb.priority_of_dscp.at(dscp);
+  const std::int8_t priority = dcb.priority_of_dscp.at(dscp);
   return priority < 0 ? fmt::format("trusts DSCP and has no entry for {}", dscp)
-                      : fmt::format("trusts DSCP and maps {} to priority {}", dscp, priority);
+                      : fmt::format("trusts DSCP and maps {} to priority {:d}", dscp, priority);
 }
 
 const char* source_words(ClassSource source) {
