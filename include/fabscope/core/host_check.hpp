@@ -65,6 +65,10 @@ enum class HostCheck : std::uint8_t {
   pcie_limit,
   shared_link,
   old_errors,
+  pfc,
+  trust,
+  traffic_class,
+  lossy_class,
 };
 constexpr auto enum_names(HostCheck /*unused*/) {
   return std::array{"no-adapter",
@@ -121,7 +125,11 @@ constexpr auto enum_names(HostCheck /*unused*/) {
                     "bond-member",
                     "pcie-limit",
                     "shared-link",
-                    "old-errors"};
+                    "old-errors",
+                    "pfc",
+                    "trust",
+                    "traffic-class",
+                    "lossy-class"};
 }
 
 }  // namespace fabscope

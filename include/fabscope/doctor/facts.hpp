@@ -6,6 +6,7 @@
 
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/settings.hpp"
+#include "fabscope/doctor/roce_facts.hpp"
 
 // What the doctor sees on one host, beside its ports. Collecting judges nothing.
 namespace fabscope {
@@ -144,6 +145,7 @@ struct HostFacts {
   std::vector<DeviceFacts> devices;
   std::vector<PastErrors> past_errors;
   Presence rdma_cm = Presence::unknown;
+  RoceFacts roce;
   std::uint64_t lockable_bytes = unlimited_bytes;
   std::vector<InterfaceFacts> interfaces;
   std::vector<CmFailure> cm_failures;
@@ -162,6 +164,7 @@ struct HostFacts {
     visit("devices", self.devices);
     visit("past_errors", self.past_errors);
     visit("rdma_cm", self.rdma_cm);
+    visit("roce", self.roce);
     visit("lockable_bytes", self.lockable_bytes);
     visit("interfaces", self.interfaces);
     visit("cm_failures", self.cm_failures);
