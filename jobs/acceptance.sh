@@ -3,8 +3,8 @@
 #SBATCH --exclusive --ntasks-per-node=1 --propagate=NONE
 #SBATCH --no-kill --requeue --signal=B:USR1@300
 job=acceptance
-stages=(all-pairs bisection load)
-purpose='The full acceptance: doctor, all pairs, cross-rail pairs, bisection and load, with one verdict and a report.'
+stages=(all-pairs payloads bisection load)
+purpose='The full acceptance: doctor, all pairs, payloads, cross-rail pairs, bisection and load, with one verdict and a report.'
 job_options='  --load TIME             How long to keep every port loaded (default: 15m)
   --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)'
 load=15m cross=auto
@@ -18,6 +18,7 @@ source "$(dirname "$(realpath "$script")")/lib/job.sh" || exit 2
 begin "$@"
 doctor
 measure all-pairs
+check_payloads
 if [[ $cross == yes ]] || { [[ $cross == auto ]] && rails_connect; }; then
   measure cross-rail --pattern sample --rails cross
 fi

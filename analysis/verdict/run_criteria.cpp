@@ -21,7 +21,8 @@ void judge_ending(const Dossier& dossier, std::size_t run, Ledger& ledger) {
   ledger.add({{Clause::finished}});
   const RunEnd& end = context.run.end();
   if (end.state == RunState::unfinished)
-    gap("The run is unfinished: it is still going, or was killed. --resume goes on with it.");
+    gap(fmt::format("The run is unfinished: {}. --resume goes on with it.",
+                    end.reason.empty() ? "it is still going, or was killed" : printable(end.reason)));
   if (end.state == RunState::stopped)
     gap(fmt::format("The run stopped early ({}). --resume goes on with it.", end.reason));
   const Coverage& coverage = study.figures.summary.coverage;

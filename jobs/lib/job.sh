@@ -51,8 +51,8 @@ begin() {
   trap 'on_signal INT' INT
   read_options "$@"
   fabscope=$(find_program) || exit
-  management=${management:-$(find_management_interface)} || exit
   choose_doctor_options
+  management=${management:-$(find_management_interface)} || exit
   keep_mpi_on_management_network
   ulimit -Sl hard
   claim_folder
@@ -90,14 +90,17 @@ doctor() {
 
 # sweep NAME OPTIONS...: fills NAME.h5, and goes on without any host that dies meanwhile.
 sweep() {
-  local name=$1 status
+  local name=$1 status tries=0
   shift
   while :; do
     launch sweep -o "$out/$name.h5" --resume "$@" "${analysis_options[@]}" "${sweep_options[@]}" >>"$out/$name.txt"
     status=$?
     stop_if_signalled
+    ((tries++))
     ((status != 0)) && exclude_sick_hosts && ((${#hosts[@]} >= 2)) && continue
     stop_if_signalled
+    # What a lost host leaves undone is not bad usage.
+    ((status == 2 && tries > 1)) && return 3
     return "$status"
   done
 }
@@ -110,7 +113,7 @@ measure() {
   if [[ -f $out/$1.h5 ]] && ((status != 2)); then
     results+=("$out/$1.h5")
   else
-    ((${#results[@]})) || die "$1 could not run (status $status); the reason is above"
+    ((${#results[@]} || status == 3)) || die "$1 could not run (status $status); the reason is above"
     missing_stages+=("$1")
   fi
 }
@@ -131,6 +134,13 @@ rails_connect() {
   return 1
 }
 
+# A stage of its own, so that checking costs the other stages' figures and time nothing.
+check_payloads() {
+  local options=(--pattern sample)
+  is_sweep_option --verify || options+=(--verify)
+  measure payloads "${options[@]}"
+}
+
 # keep_loaded NAME TIME: every port sends and receives across random halves of the fabric.
 keep_loaded() {
   local options=(--pattern bisection --bidirectional --soak "$2") test=write_bw
@@ -142,11 +152,13 @@ keep_loaded() {
 
 # One verdict over all the stages.
 finish() {
-  local inputs=("${results[@]}" "${results_of_doctor[@]}" --excluded "$out/excluded.tsv" "${analysis_options[@]}") status
+  local inputs=("${results[@]}" "${results_of_doctor[@]}" --excluded "$out/excluded.tsv" "${analysis_options[@]}") status=0
   say "analysing"
   forget_verdict
-  "$fabscope" analyze "${inputs[@]}" >"$out/verdict.txt"
-  status=$?
+  if ((${#results[@]})); then
+    "$fabscope" analyze "${inputs[@]}" >"$out/verdict.txt"
+    status=$?
+  fi
   ((${#missing_stages[@]} == 0)) || say "these stages could not run: ${missing_stages[*]}"
   if ((status == 0 && ${#missing_stages[@]})); then
     echo "Verdict: incomplete. These stages could not run: ${missing_stages[*]}" | tee "$out/verdict.txt"

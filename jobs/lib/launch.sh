@@ -10,9 +10,13 @@ find_program() {
   die "cannot find fabscope: build it, put it on the PATH, or name it in \$FABSCOPE"
 }
 
-carries_rdma() {
-  local infiniband=32
-  [[ $(cat "/sys/class/net/$1/type" 2>/dev/null) == "$infiniband" || -d /sys/class/net/$1/device/infiniband ]]
+# An interface of an RDMA adapter counts as a rail unless the doctor says that its port is on none.
+is_rail() {
+  local folder=/sys/class/net/$1 infiniband=32 device port
+  [[ $(cat "$folder/type" 2>/dev/null) == "$infiniband" || -d $folder/device/infiniband ]] || return 1
+  device=$(basename "$folder"/device/infiniband/*)
+  port=$(($(cat "$folder/dev_port" 2>/dev/null) + 1))
+  ! grep -qE "^ +($device:$port|$1(:1)?): no rail" <<<"$(timeout -k 2 "$host_timeout" "$fabscope" doctor "${doctor_options[@]}" 2>&1)"
 }
 
 # The interface that leads to the other hosts or, if that is on the fabric, the default route's.
@@ -24,7 +28,7 @@ find_management_interface() {
   done
   candidates+=("$(ip route show default 2>/dev/null | grep -m1 -oP ' dev \K\S+')")
   for interface in "${candidates[@]}"; do
-    [[ $interface && $interface != lo ]] && ! carries_rdma "$interface" && echo "$interface" && return
+    [[ $interface && $interface != lo ]] && ! is_rail "$interface" && echo "$interface" && return
   done
   die "cannot tell which network is not under test; name its interface with --management"
 }
@@ -79,5 +83,10 @@ launch() {
   launcher_pid=$!
   until wait "$launcher_pid"; status=$?; ! kill -0 "$launcher_pid" 2>/dev/null; do :; done
   launcher_pid=''
+  # mpirun can crash when a host has lost power.
+  if ((status > 128)); then
+    [[ $signal ]] || say "$launcher ended with status $status"
+    return 3
+  fi
   return "$status"
 }

@@ -9,6 +9,7 @@ die() {
 }
 
 usage() {
+  local newline=$'\n'
   cat <<USAGE
 Usage: [sbatch -N NODES] $job.sh [OPTIONS] [-- OPTIONS OF EVERY SWEEP]
 $purpose
@@ -21,7 +22,7 @@ $purpose
   --launcher-flags FLAGS  More flags for the launcher, as one word
   --ssh COMMAND           How to reach a host outside Slurm (default: ssh)
   --host-timeout SECONDS  How long a host may take to answer the screen (default: 60)
-${job_options:+$job_options$'\n'}  --spec, --topology, --routes, --node-name-map, --cabling FILE
+${job_options:+$job_options$newline}  --spec, --topology, --routes, --node-name-map, --cabling FILE
                           As for fabscope analyze
 
 Exit status: 0 passed, 1 failed, 2 bad usage or nothing to measure with, 3 incomplete.

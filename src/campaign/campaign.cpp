@@ -102,6 +102,7 @@ struct Campaign::State {
   RemainingWork work;
   bool continues = false;
   bool earlier_was_complete = false;
+  std::string earlier_loss;  // of an unfinished run whose journal is missing or damaged
   std::unique_ptr<RunWriter> writer;
   double writing_seconds = 0;
   std::optional<Judgement> judgement;
@@ -115,6 +116,8 @@ struct Campaign::State {
     merged.run.later_jobs.push_back({found.started_utc, work.first_round});
     continues = true;
     earlier_was_complete = earlier->end().state == RunState::complete;
+    if (earlier->end().state == RunState::unfinished && !earlier->end().reason.empty())
+      earlier_loss = fmt::format("{}: {}.", path, earlier->end().reason);
   }
 
   void plan_by_routes() {
@@ -172,6 +175,8 @@ struct Campaign::State {
   }
 
   [[nodiscard]] std::string how_to_go_on() const {
+    if (std::error_code absent; !std::filesystem::exists(options.output_path, absent))
+      return fmt::format("{} was deleted, and no result is kept.", options.output_path);
     return fmt::format("The results so far are in {}; the same command with --resume{} measures the rest.",
                        options.output_path, options.retest_path.empty() ? "" : " in place of --retest");
   }
@@ -211,7 +216,9 @@ const RunInfo& Campaign::info() const { return state_->merged.run; }
 
 const std::vector<EndpointId>& Campaign::ids_of_found() const { return state_->merged.ids_of_found; }
 
-std::string Campaign::dry_run_text() const { return plan_text(info(), state_->work.plan); }
+std::string Campaign::dry_run_text() const {
+  return plan_text(info(), state_->work.plan, state_->options.most_soak_rows);
+}
 
 double Campaign::writing_seconds() const { return state_->writing_seconds; }
 
@@ -232,15 +239,17 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   Progress progress(hooks.progress);
   if (options.resume && !state.continues)
     progress.say(fmt::format("{} does not exist yet: starting a new run.", options.output_path));
+  if (!state.earlier_loss.empty()) progress.say(state.earlier_loss);
   progress.say(fmt::format("{} {}",
                            !state.continues ? "Measuring"
                            : options.resume ? "Resuming"
                                             : "Retesting",
                            plan_headline(info())));
 
-  Measuring measuring(info(), runner, *state.writer, progress,
-                      {hooks.stop_reason, options.time_limit_seconds}, state.work.first_round,
-                      std::move(state.work.stored));
+  Measuring measuring(
+      info(), runner, *state.writer, progress,
+      {hooks.stop_reason, options.time_limit_seconds, options.most_soak_rows, state.work.plan.soaked_seconds},
+      state.work.first_round, std::move(state.work.stored));
   RunEnd end{.state = RunState::complete};
   bool hurry = false;
   try {

@@ -79,6 +79,7 @@ void compare_measuring(Contradictions& list, const MeasureSettings& wanted, cons
   compare("inline-size", &MeasureSettings::inline_bytes);
   compare("no-relaxed-ordering", &MeasureSettings::relaxed_ordering);
   compare("hugepages", &MeasureSettings::huge_pages);
+  compare("no-ece", &MeasureSettings::ece);
   compare("verify", &MeasureSettings::verify);
 }
 

@@ -53,10 +53,23 @@ void Measuring::run(Planner& planner, Phase phase) {
 
   progress_.begin(name_of(phase));
   store_counters();
-  for (bool finished = false; !finished && stop_reason_.empty();) {
-    finished = run_rounds(planner, runner_, loop_);
-    store_counters();
+  if (soak_seconds > 0)
+    thinning_.emplace(run_, limits_.most_soak_rows, soak_seconds - limits_.soaked_seconds);
+  try {
+    for (bool finished = false; !finished && stop_reason_.empty();) {
+      finished = run_rounds(planner, runner_, loop_);
+      store_counters();
+    }
+  } catch (const RunInterrupted&) {
+    end_thinning();
+    throw;
   }
+  end_thinning();
+}
+
+void Measuring::end_thinning() {
+  if (thinning_) store_rows(thinning_->release_all());
+  thinning_.reset();
 }
 
 bool Measuring::must_stop() {
@@ -97,8 +110,13 @@ void Measuring::store_round(RoundResult& result) {
   for (Measurement& row : result.measurements) {
     if (!labels_used || run_.endpoints[row.src].link_layer != LinkLayer::roce) row.flow_label = 0;
   }
-  if (!result.measurements.empty()) guarded([&] { writer_.append(std::move(result.measurements)); });
+  if (thinning_) thinning_->thin(result, runner_.elapsed_seconds());
+  store_rows(std::move(result.measurements));
   store(std::move(result.events));
+}
+
+void Measuring::store_rows(std::vector<Measurement> rows) {
+  if (!rows.empty()) guarded([&] { writer_.append(std::move(rows)); });
 }
 
 void Measuring::store(std::vector<Event> events) {
@@ -107,6 +125,7 @@ void Measuring::store(std::vector<Event> events) {
 }
 
 void Measuring::announce(const Event& event) {
+  if (event.kind == EventKind::thinned) progress_.say(fmt::format("From here on {}.", event.detail));
   const bool aside = event.kind == EventKind::set_aside;
   if (!aside && event.kind != EventKind::reinstated && event.kind != EventKind::replaced) return;
   if (++announced_ <= most_announcements) {

@@ -6,6 +6,7 @@
 #include "fabscope/plan/round_loop.hpp"
 #include "fabscope/store/run_writer.hpp"
 #include "progress.hpp"
+#include "soak_thinning.hpp"
 #include "stored_cells.hpp"
 
 namespace fabscope {
@@ -16,6 +17,8 @@ class Measuring {
   struct Limits {
     std::function<std::optional<std::string>()> stop_reason;
     double time_limit_seconds = 0;
+    std::uint64_t most_soak_rows = 0;
+    double soaked_seconds = 0;  // by earlier jobs
   };
 
   Measuring(const RunInfo& run, RoundRunner& runner, RunWriter& writer, Progress& progress, Limits limits,
@@ -36,6 +39,8 @@ class Measuring {
   bool must_stop();
   void store_counters();
   void store_round(RoundResult& result);
+  void store_rows(std::vector<Measurement> rows);
+  void end_thinning();
   void announce(const Event& event);
 
   const RunInfo& run_;
@@ -45,6 +50,7 @@ class Measuring {
   Limits limits_;
   StoredCells stored_;
   RoundLoop loop_;
+  std::optional<SoakThinning> thinning_;  // during a soak
   std::optional<std::uint32_t> counted_round_;
   double counted_seconds_ = 0;
   std::size_t announced_ = 0;

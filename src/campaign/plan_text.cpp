@@ -129,11 +129,12 @@ double pass_seconds(const RunInfo& run, const PlanSize& size) {
          size.latency_steps * sums[1] / std::max(1.0, counts[1]);
 }
 
-std::string forecast_text(const RunInfo& run, const PlanOptions& options) {
+std::string forecast_text(const RunInfo& run, const PlanOptions& options, std::uint64_t most_soak_rows) {
   const PlanSize size = size_of_plan(run, options);
   const double one_pass_seconds = pass_seconds(run, size);
   const double seconds = std::max(one_pass_seconds, run.settings.plan.soak_seconds - options.soaked_seconds);
-  const double rows = size.rows * (one_pass_seconds > 0 ? seconds / one_pass_seconds : 1);
+  const double rows = std::min<double>(size.rows * (one_pass_seconds > 0 ? seconds / one_pass_seconds : 1),
+                                       size.rows + most_soak_rows);
   return fmt::format(
       "Rounds: {}{}, with {} and {}\n"
       "Expected time: {}, on healthy hardware at {}, without start-up and retest\n"
@@ -167,9 +168,9 @@ std::string plan_headline(const RunInfo& run) {
       labels.empty() ? "" : " (" + join(labels, ", ") + ")");
 }
 
-std::string plan_text(const RunInfo& run, const PlanOptions& options) {
+std::string plan_text(const RunInfo& run, const PlanOptions& options, std::uint64_t most_soak_rows) {
   return fmt::format("Dry run: {}\n\nPlacement:\n{}\nRails:\n{}\n{}", plan_headline(run), placement_text(run),
-                     rails_text(run), forecast_text(run, options));
+                     rails_text(run), forecast_text(run, options, most_soak_rows));
 }
 
 }  // namespace fabscope

@@ -10,6 +10,6 @@ namespace fabscope {
 std::string plan_headline(const RunInfo& run);
 
 // What --dry-run prints: placement, rails, rounds, and the time and file size to expect.
-std::string plan_text(const RunInfo& run, const PlanOptions& options);
+std::string plan_text(const RunInfo& run, const PlanOptions& options, std::uint64_t most_soak_rows);
 
 }  // namespace fabscope

@@ -100,6 +100,9 @@ int main(int argc, char** argv) {
       throw fabscope::InputError(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
     }
     return static_cast<int>(status);
+  } catch (const std::bad_alloc&) {
+    fabscope::print_error("out of memory; see 'ulimit -v' and the job's limit on memory");
+    return static_cast<int>(ExitStatus::bad_input);
   } catch (const std::exception& error) {
     fabscope::print_error(error.what());
     return static_cast<int>(ExitStatus::bad_input);

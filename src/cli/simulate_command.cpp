@@ -132,6 +132,12 @@ void check_simulate_flags(SimulateFlags& flags, const Invocation& invocation) {
     if (std::ranges::count(outputs, std::filesystem::weakly_canonical(path)) > 0) {
       throw InputError(fmt::format("{} is named as two outputs", path));
     }
+    for (const char* input : {"spec", "topology", "routes", "node-name-map", "cabling", "pairs", "retest"}) {
+      std::error_code absent;
+      if (invocation.given.contains(input) &&
+          std::filesystem::equivalent(invocation.given.at(input), path, absent))
+        throw InputError(fmt::format("{} is the input of --{}, and cannot be an output too", path, input));
+    }
     if (!may_replace && std::filesystem::is_regular_file(path)) {
       throw InputError(fmt::format("{} exists; --force replaces it", path));
     }

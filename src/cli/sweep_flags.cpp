@@ -110,9 +110,15 @@ void add_queue_options(std::vector<Option>& options, MeasureSettings& measure) {
            bounded_in(measure.inline_bytes, 0, 4096)},
           {"--no-relaxed-ordering", "", "Register bandwidth buffers without PCIe relaxed ordering",
            switch_to(measure.relaxed_ordering, false)},
+          {"--no-ece", "",
+           "Do not negotiate ECE, the vendor's options for a connection such as congestion control",
+           switch_to(measure.ece, false)},
           {"--hugepages", "", "Put bandwidth buffers on huge pages, which each host must have reserved",
            switch_to(measure.huge_pages)},
-          {"--verify", "", "Check each flow's last message after its timed part", switch_to(measure.verify)},
+          {"--verify", "",
+           "Check each flow's last message, and 8,192 more of each pair and direction, outside the timed "
+           "parts",
+           switch_to(measure.verify)},
       });
 }
 

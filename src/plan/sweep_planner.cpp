@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "missed_probes.hpp"
 #include "ports.hpp"
 #include "probe_timeout.hpp"
+#include "stall_timeout.hpp"
 #include "steps.hpp"
 #include "trial.hpp"
 
@@ -22,6 +24,7 @@
 //                             | passes
 //                          agenda again, vouched -> round with the full timeout -> rows, whatever happens
 //
+// While flows keep stalling, steps get the short timeout too, and a pair that misses it goes the same way.
 // Wherever one of its ends is set aside it is parked instead, until that end returns or the run closes.
 namespace fabscope {
 namespace plan {
@@ -116,11 +119,12 @@ class SweepPlanner final : public Planner {
 
   void sift(const Round& round, RoundResult& interim) const override {
     if (trial_) return interim.measurements.clear();
+    drop_hasty_stalls(round, interim);
     drop_rows_without_load(outstanding_.front().pairs.size(), round, interim);
   }
 
   [[nodiscard]] std::uint64_t rounds_left() const override {
-    return agenda_.batches_left(now()) + outstanding_.size() + (put_off_.empty() ? 0 : 1);
+    return agenda_.batches_left(now()) + outstanding_.size() + (put_off_.empty() && stalled_.empty() ? 0 : 1);
   }
 
  private:
@@ -168,6 +172,8 @@ class SweepPlanner final : public Planner {
 
     Round round = round_of_links(batch, settings_, agenda_.seed());
     round.probe_timeout_seconds = batch.front().vouched ? timeout_.full_seconds() : timeout_.short_seconds();
+    if (!batch.front().vouched && stall_timeout_.is_short())
+      round.stall_timeout_seconds = timeout_.short_seconds();
     add_steps(round, batch, settings_);
     if (settings_.background != Background::none) {
       add_background(round, idle_endpoints(batch), run_.settings, agenda_.seed() + mix_bits(++draws_));
@@ -192,14 +198,18 @@ class SweepPlanner final : public Planner {
     timeout_.learn(result.links);
     drop_rows_without_load(pairs.size(), round, result);
     const auto failures = step_failures(result.measurements);
+    drop_hasty_stalls(round, result);
+    bool any_stalled = false;
     // Failures first: a port with several links is cleared by any one that passes.
     for (std::size_t link = 0; link < pairs.size(); ++link) {
       if (!result.links[link].outcome.ok()) {
         absorb_failed_link(pairs[link], link, round, result);
       } else if (const Outcome outcome = step_outcome(failures, pairs[link]); !outcome.ok()) {
-        absorb_failed_step(pairs[link], outcome);
+        any_stalled = any_stalled || (is_stall(outcome) && !ports_.any_aside(pairs[link]));
+        absorb_failed_step(pairs[link], outcome, round);
       }
     }
+    stall_timeout_.note_round(any_stalled);
     for (std::size_t link = 0; link < pairs.size(); ++link) {
       if (!result.links[link].outcome.ok()) continue;
       ports_.note_success(pairs[link], Trouble::silent);
@@ -222,9 +232,19 @@ class SweepPlanner final : public Planner {
     }
   }
 
-  void absorb_failed_step(const Pair& pair, const Outcome& outcome) {
+  void absorb_failed_step(const Pair& pair, const Outcome& outcome, const Round& round) {
     if (is_stall(outcome) && !ports_.any_aside(pair)) ports_.note_failure(pair, outcome, Trouble::stalling);
-    if (pair.failures == 0) put_off_.push_back({pair.first, pair.second, pair.both_ways, false, 1});
+    if (is_stall(outcome) && round.stall_timeout_seconds > 0) {
+      stalled_.push_back(pair);
+    } else if (pair.failures == 0) {
+      put_off_.push_back({pair.first, pair.second, pair.both_ways, false, 1});
+    }
+  }
+
+  // Only the full timeout fails a pair.
+  static void drop_hasty_stalls(const Round& round, RoundResult& result) {
+    if (round.stall_timeout_seconds == 0) return;
+    std::erase_if(result.measurements, [](const Measurement& row) { return is_stall(row.outcome); });
   }
 
   // On a rail where no background link came up, the latency was not taken under load.
@@ -240,11 +260,18 @@ class SweepPlanner final : public Planner {
     });
   }
 
+  [[nodiscard]] bool retries_due(Trouble trouble) const {
+    const Batch& waiting = trouble == Trouble::silent ? put_off_ : stalled_;
+    const double since_seconds = retried_seconds_[static_cast<std::size_t>(trouble)];
+    return waiting.size() >= most_links_ ||
+           (!waiting.empty() && now() >= since_seconds + longest_put_off * timeout_.full_seconds());
+  }
+
   [[nodiscard]] bool trial_due() const {
-    if (put_off_.size() >= most_links_) return true;
+    if (std::max(put_off_.size(), stalled_.size()) >= most_links_) return true;
     if (now() < next_trial_seconds_) return false;
     return ports_.any_accused(Trouble::silent) || ports_.any_accused(Trouble::stalling) ||
-           (!put_off_.empty() && now() >= retried_seconds_ + longest_put_off * timeout_.full_seconds());
+           retries_due(Trouble::silent) || retries_due(Trouble::stalling);
   }
 
   std::optional<Round> next_trial(bool closing) {
@@ -260,12 +287,13 @@ class SweepPlanner final : public Planner {
     Trial trial(trouble, closing, {most_links_, links_per_endpoint}, seating_,
                 settings_.seed + mix_bits(++draws_));
     trial.hear(ports_.accused(trouble, closing), ports_);
-    if (trouble == Trouble::silent) {
-      park_put_off_pairs();
-      trial.retry(put_off_);
-      trial.add_distant_witnesses(ports_);
-      retried_seconds_ = now();
+    if (trouble == Trouble::silent || closing || retries_due(trouble)) {
+      Batch& waiting = trouble == Trouble::silent ? put_off_ : stalled_;
+      park_where_aside(waiting);
+      trial.retry(waiting);
+      retried_seconds_[static_cast<std::size_t>(trouble)] = now();
     }
+    if (trouble == Trouble::silent) trial.add_distant_witnesses(ports_);
     if (trial.links().empty()) return std::nullopt;
 
     Round round = round_of_links(trial.links(), settings_, agenda_.seed());
@@ -277,8 +305,8 @@ class SweepPlanner final : public Planner {
     return round;
   }
 
-  void park_put_off_pairs() {
-    std::erase_if(put_off_, [this](const Pair& pair) {
+  void park_where_aside(Batch& pairs) {
+    std::erase_if(pairs, [this](const Pair& pair) {
       if (ports_.any_aside(pair)) ports_.park(pair);
       return ports_.any_aside(pair);
     });
@@ -289,7 +317,8 @@ class SweepPlanner final : public Planner {
     trial_.reset();
 
     // A hearing's flows share their ports, so their figures say nothing.
-    const auto failures = step_failures(std::exchange(result.measurements, {}));
+    std::vector<Measurement> rows = std::exchange(result.measurements, {});
+    const auto failures = step_failures(rows);
     std::vector<Outcome> outcomes;
     for (std::size_t link = 0; link < round.links.size(); ++link) {
       const Outcome& probed = result.links[link].outcome;
@@ -298,21 +327,36 @@ class SweepPlanner final : public Planner {
     const double rest = trial.judge(outcomes, ports_) ? rest_after_conviction : rest_after_acquittal;
     next_trial_seconds_ = now() + rest * (now() - trial_began_seconds_);
 
+    std::size_t passed = 0;
+    std::set<std::pair<EndpointId, EndpointId>> failed_in_steps;
     for (auto [pair, link] : trial.retried()) {
       const Outcome outcome =
           round.links[link].first == pair.first ? outcomes[link] : outcomes[link].reversed();
       if (outcome.ok()) {
-        if (pair.failures == 0) ports_.note_late_answer(pair);
+        ++passed;
+        if (pair.failures == 0 && trial.trouble() == Trouble::silent) ports_.note_late_answer(pair);
         missed_probes_.note_answer(pair, result.events);
         pair.vouched = true;
         agenda_.add_late(pair);
         continue;
       }
       missed_probes_.forget(pair);
-      add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
-                       result.measurements);
+      if (result.links[link].outcome.ok()) {
+        failed_in_steps.emplace(pair.first, pair.second);
+        if (pair.both_ways) failed_in_steps.emplace(pair.second, pair.first);
+      } else {
+        add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
+                         result.measurements);
+      }
       if (++pair.failures < most_failures && ports_.any_aside(pair)) ports_.park(pair);
     }
+    // These say in which test the pair fails.
+    std::erase_if(rows, [&](const Measurement& row) {
+      return row.outcome.ok() || !failed_in_steps.contains({row.src, row.dst});
+    });
+    result.measurements.insert(result.measurements.end(), rows.begin(), rows.end());
+    if (trial.trouble() == Trouble::stalling)
+      stall_timeout_.note_retries(passed, trial.retried().size() - passed);
   }
 
   std::optional<Round> round_for_parked_rows() {
@@ -346,6 +390,7 @@ class SweepPlanner final : public Planner {
   Ports ports_;
   MissedProbes missed_probes_;
   ProbeTimeout timeout_;
+  StallTimeout stall_timeout_;
   std::size_t most_links_;
 
   std::deque<Outstanding> outstanding_;
@@ -356,10 +401,11 @@ class SweepPlanner final : public Planner {
   EndpointId next_to_close_ = 0;
 
   Batch put_off_;
+  Batch stalled_;               // missed the short timeout in a step
   std::optional<Trial> trial_;  // runs alone
   double trial_began_seconds_ = 0;
   double next_trial_seconds_ = 0;
-  double retried_seconds_ = 0;
+  std::array<double, 2> retried_seconds_{};  // by Trouble
 };
 
 }  // namespace

@@ -87,8 +87,11 @@ void Trial::hear(const std::vector<EndpointId>& accused, Ports& ports) {
 void Trial::retry(Batch& put_off) {
   std::vector<bool> taken;  // by link and direction: a soak can put one pair off several times
   std::erase_if(put_off, [&](const Pair& pair) {
+    const std::size_t links_before = links_.size();
     const std::uint32_t link = connect(pair.first, pair.second);
     if (link == no_link) return false;
+    // A stall in the other direction would end the connection before this one is tried.
+    links_[link].both_ways = pair.both_ways || link < links_before;
     taken.resize(2 * links_.size());
     const std::size_t forward = 2 * link + (pair.first < pair.second ? 0 : 1);
     if (taken[forward] && (!pair.both_ways || taken[forward ^ 1])) return true;

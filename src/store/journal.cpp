@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "fabscope/core/text.hpp"
+
 namespace fabscope::store {
 namespace {
 
@@ -115,12 +117,14 @@ JournalReader::JournalReader(PosixFile file) : file_(std::move(file)), size_byte
   RecordHeader header;
   std::vector<char> payload;
   std::vector<std::pair<RecordHeader, std::uint64_t>> uncommitted;
-  for (std::uint64_t offset = journal_header_bytes;
-       load(offset, header, payload) && header.checksum == record_checksum(header, payload);
+  std::uint64_t kept_rows = 0;
+  std::uint64_t offset = journal_header_bytes;
+  for (; load(offset, header, payload) && header.checksum == record_checksum(header, payload);
        offset += sizeof header + payload.size()) {
     if (header.type == RecordType::commit) {
       for (const auto& [record, start] : std::exchange(uncommitted, {})) {
         offsets_[{record.type, {record.test, record.rail}}].push_back(start);
+        if (record.type == RecordType::rows) kept_rows += record.rows;
       }
       continue;
     }
@@ -131,6 +135,23 @@ JournalReader::JournalReader(PosixFile file) : file_(std::move(file)), size_byte
     }
     uncommitted.emplace_back(header, offset);
   }
+  // A changed length makes a record look cut short, but then whole ones follow.
+  if (!load(offset, header, payload) && !has_commit_after(offset)) return;
+  damage_ = fmt::format(
+      "its journal is damaged at byte {} of {}: what came before is kept ({}), and the rest is lost", offset,
+      size_bytes_, counted(kept_rows, "measurement"));
+}
+
+bool JournalReader::has_commit_after(std::uint64_t offset) const {
+  std::vector<char> commit;
+  encode_record(commit, RecordType::commit, {});
+  std::string block;
+  for (; offset + commit.size() <= size_bytes_; offset += block.size() - commit.size() + 1) {
+    block.resize(std::min<std::uint64_t>(1U << 20, size_bytes_ - offset));
+    if (file_.read_at(offset, block) < block.size()) return false;
+    if (block.find(commit.data(), 0, commit.size()) != std::string::npos) return true;
+  }
+  return false;
 }
 
 bool JournalReader::load(std::uint64_t offset, RecordHeader& header, std::vector<char>& payload) const {

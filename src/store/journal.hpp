@@ -40,14 +40,18 @@ class JournalReader {
   static bool belongs_to(const PosixFile& file, const std::string& journal_id);
   explicit JournalReader(PosixFile file);
 
+  // Empty if the records end as a kill would leave them. Otherwise it says where they end and what is kept.
+  [[nodiscard]] const std::string& damage() const { return damage_; }
   [[nodiscard]] std::vector<RowGroup> row_groups() const;
   void visit(RecordType type, const Visitor& visitor, RowGroup group = {}) const;
 
  private:
   bool load(std::uint64_t offset, RecordHeader& header, std::vector<char>& payload) const;
+  [[nodiscard]] bool has_commit_after(std::uint64_t offset) const;
 
   PosixFile file_;
   std::uint64_t size_bytes_;
+  std::string damage_;
   std::map<std::pair<RecordType, RowGroup>, std::vector<std::uint64_t>> offsets_;
 };
 

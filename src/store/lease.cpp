@@ -16,8 +16,6 @@
 namespace fabscope::store {
 namespace {
 
-std::string lease_path(const std::string& result_path) { return result_path + ".lease"; }
-
 std::string scratch_path(const std::string& result_path, const std::string& token) {
   return result_path + ".tmp-" + token;
 }
@@ -62,8 +60,9 @@ std::optional<ProcessStatus> process_status(pid_t pid) {
 std::string own_identity(const std::string& token) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return fmt::format("token {}\nhost {}\npid {}\nspace {}\nstarted {}\n", token, printable(host.data()),
-                     getpid(), process_space(), process_status(getpid()).value_or(ProcessStatus{}).started);
+  return fmt::format("{}{}\nhost {}\npid {}\nspace {}\nstarted {}\n", lease_start, token,
+                     printable(host.data()), getpid(), process_space(),
+                     process_status(getpid()).value_or(ProcessStatus{}).started);
 }
 
 enum class Owner : std::uint8_t { dead, stopped, running, out_of_sight };
@@ -126,6 +125,8 @@ void evict(const std::string& result_path, const std::string& stale, const std::
 }
 
 }  // namespace
+
+std::string lease_path(const std::string& result_path) { return result_path + ".lease"; }
 
 Lease::Lease(std::string result_path, const LeaseRules& rules)
     : result_path_(std::move(result_path)), identity_(own_identity(token_)) {
@@ -201,7 +202,7 @@ void Lease::keep_beating(std::chrono::milliseconds interval) {
   for (std::uint64_t beat = 1; !wake_.wait_for(lock, interval, [this] { return released_; }); ++beat) {
     try {
       write_beat(beat);
-    } catch (const InputError&) {
+    } catch (const std::exception&) {
       continue;  // A missed beat matters only if another job takes over, and require_held() sees that.
     }
   }

@@ -19,6 +19,10 @@ struct LeaseRules {
   std::chrono::milliseconds stale_after{10000};
 };
 
+std::string lease_path(const std::string& result_path);
+// What every lease begins with.
+inline constexpr std::string_view lease_start = "token ";
+
 // The right to write one result file: the file RESULT.lease, created exclusively and rewritten by a
 // heartbeat. It needs no locks, which NFS and Lustre may lack, and no agreement between clocks.
 class Lease {

@@ -51,6 +51,9 @@ inline std::string measurements_group(Test test) { return "/measurements/" + std
 void check_endpoints(const RunInfo& run);
 void check_endpoint_id(EndpointId id, std::size_t endpoint_count, std::string_view holder);
 
+// Whether this existing file holds something other than a run. An empty one does not, nor damaged HDF5.
+bool is_foreign_file(const std::string& path);
+
 struct FileContents {
   const RunSource& source;
   const RunInputs& inputs;

@@ -197,6 +197,7 @@ class StoredRun : public RunSource {
       end_ = read_records<RunEnd>(columns, count).back();
     });
     for (const RowGroup& group : journal.row_groups()) groups_.insert(group);
+    if (end_.state == RunState::unfinished && !journal.damage().empty()) end_.reason = journal.damage();
   }
 
   // Batches end where chunks do.
@@ -222,6 +223,21 @@ class StoredRun : public RunSource {
 };
 
 }  // namespace
+
+bool is_foreign_file(const std::string& path) {
+  if (PosixFile::open(path, O_RDONLY).size_bytes() == 0) return false;
+  const Hdf5Lock lock;
+  try {
+    const Handle file = open_hdf5(path);
+    return checked(H5Aexists(file, "format"), "/") == 0 ||
+           read_record<FileHeader>(file, "/").format != format_name;
+  } catch (const StoreError&) {
+    return false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
 }  // namespace fabscope::store
 
 namespace fabscope {

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <iterator>
 
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/memory_run.hpp"
 #include "fabscope/store/run_reader.hpp"
@@ -26,6 +27,14 @@ LeaseRules lease_rules(WriteMode mode) { return {.take_from_stopped = mode == Wr
   throw InputError(fmt::format("'{}' exists; choose another name, or replace it with --force", path));
 }
 
+// A file of ours that was cut short while it was being made may be empty, or hold zeros.
+void require_own_or_absent(const std::string& companion, std::string_view start) {
+  const std::string text = read_small_file(companion).value_or("");
+  if (text.starts_with(start) || text.find_first_not_of('\0') == std::string::npos) return;
+  throw InputError(
+      fmt::format("'{}' is not fabscope's, and this run would replace it; choose another name", companion));
+}
+
 void check_target(const std::string& path, WriteMode mode) {
   if (path.empty()) throw InputError("the name of the result file is empty");
   struct stat status {};
@@ -36,6 +45,12 @@ void check_target(const std::string& path, WriteMode mode) {
     throw InputError(fmt::format("cannot write '{}': it is {}", path,
                                  S_ISDIR(status.st_mode) ? "a directory" : "not a regular file"));
   }
+  if (exists && mode != WriteMode::resume && is_foreign_file(path)) {
+    throw InputError(fmt::format(
+        "'{}' exists and is not a result file, so not even --force replaces it; choose another name", path));
+  }
+  require_own_or_absent(journal_path(path), journal_header(""));
+  require_own_or_absent(lease_path(path), lease_start);
   if (exists && mode == WriteMode::create) {
     Lease::check_free(path, lease_rules(mode));  // --force is no advice for a running job's file
     refuse_existing(path);
@@ -110,6 +125,20 @@ class OwnedFile {
     return journal_id;
   }
 
+  // The journal is useless without the file, which `original` keeps open.
+  void restore_if_deleted(const PosixFile& original) const {
+    if (access(path_.c_str(), F_OK) == 0 || errno != ENOENT) return;
+    lease_.publish(path_, [&](const std::string& scratch) {
+      const PosixFile copy = PosixFile::open(scratch, O_WRONLY | O_CREAT | O_EXCL);
+      std::vector<char> block(1U << 20);
+      for (std::uint64_t offset = 0; const std::size_t bytes = original.read_at(offset, block);
+           offset += bytes)
+        copy.write_at(offset, std::span(block).first(bytes));
+    });
+    print_error(fmt::format(
+        "warning: '{}' was deleted during the run, and is written again; no result is lost", path_));
+  }
+
   void replace_for_good(const FileContents& contents) const {
     static_cast<void>(replace_with(contents));
     lease_.require_held();
@@ -159,12 +188,19 @@ struct RunWriter::State {
         inputs(std::move(given)),
         file(path, mode),
         journal(store::journal_path(file.path()), store::start_file(file, run, inputs, mode),
-                store::rails_by_endpoint(run), file.lease()) {}
+                store::rails_by_endpoint(run), file.lease()),
+        original(store::PosixFile::open(file.path(), O_RDONLY)) {}
+
+  void flush() {
+    journal.flush();
+    file.restore_if_deleted(original);
+  }
 
   std::size_t endpoint_count;
   RunInputs inputs;
   store::OwnedFile file;
   store::JournalWriter journal;
+  store::PosixFile original;
 };
 
 RunWriter::RunWriter(const std::filesystem::path& path, const RunInfo& run, WriteMode mode, RunInputs inputs)
@@ -210,23 +246,24 @@ void RunWriter::append(std::vector<CounterSnapshot> snapshots) {
 
 double RunWriter::writing_seconds() { return open_state().journal.busy_seconds(); }
 
-void RunWriter::checkpoint() { open_state().journal.flush(); }
+void RunWriter::checkpoint() { open_state().flush(); }
 
 void RunWriter::close_quickly(const RunEnd& end) {
   open_state().journal.queue({.end = end});
   const std::unique_ptr<State> state = std::move(state_);
-  state->journal.flush();
+  state->flush();
 }
 
 void RunWriter::finish(const RunEnd& end,
                        const std::function<std::optional<Assessment>(const RunSource&)>& judge) {
   open_state().journal.queue({.end = end});
   const std::unique_ptr<State> state = std::move(state_);
-  state->journal.flush();
+  state->flush();
   const std::string& path = state->file.path();
   const std::unique_ptr<RunSource> journalled = open_run(path);
   if (journalled->end().state != end.state || journalled->end().reason != end.reason) {
-    throw InputError(fmt::format("the journal of '{}' was deleted or damaged during the run", path));
+    throw InputError(fmt::format("'{}' had its journal deleted or damaged during the run ({})", path,
+                                 journalled->end().reason));
   }
   const store::FileContents contents{*journalled, state->inputs, judge ? judge(*journalled) : std::nullopt};
   try {

@@ -52,6 +52,8 @@ void require_settings_that_apply(const Settings& settings) {
   if (settings.address.mtu_bytes != 0)
     throw InputError(
         fmt::format("--mtu does not apply to transport {}, which takes the interface's MTU", transport));
+  if (!settings.measure.ece)
+    throw InputError(fmt::format("--no-ece needs transport verbs, not {}", transport));
   if (settings.address.service_level != 0) {
     throw InputError(
         fmt::format("--sl, or a spec's service_level, does not apply to transport {}; "

@@ -25,6 +25,10 @@ class Cluster {
   void configure(const Settings& settings);
   // Opens the ports. Returns why none can be used, or ok.
   Outcome start();
+  // Throws InputError if the ports would not fit.
+  void require_memory(const Settings& settings) const {
+    sweep::require_memory(ranks_, rails_.endpoints, settings);
+  }
 
   void post(Order order) { queue_.post(unsplit(std::move(order))); }
   void post_round(Round round);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <cstdio>
+#include <system_error>
 #include <thread>
 
 #include "fabscope/core/assessment_output.hpp"
@@ -23,7 +24,7 @@ void coordinate_to_the_end(OrderQueue& queue, const std::function<ExitStatus(Ord
   } catch (const RunInterrupted& error) {
     print_error(error.what());
   } catch (const std::exception& error) {
-    print_error(error.what());
+    print_error(explain(error));
     status = ExitStatus::bad_input;
   }
   std::fflush(stdout);
@@ -31,6 +32,15 @@ void coordinate_to_the_end(OrderQueue& queue, const std::function<ExitStatus(Ord
 }
 
 }  // namespace
+
+std::string explain(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return "out of memory; see 'ulimit -v' and the job's limit on memory";
+  const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+  if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again)
+    return "cannot start a thread; see 'ulimit -u', 'ulimit -v' and the job's pids.max";
+  return error.what();
+}
 
 ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(OrderQueue&)>& coordinate) {
   // Before MPI, which may lock memory itself.
@@ -40,15 +50,15 @@ ExitStatus run_job(double rank_timeout_seconds, const std::function<ExitStatus(O
   OrderQueue queue;
   RankTree tree(messenger, queue, rank_timeout_seconds);
   std::thread coordinator;
-  if (messenger.rank() == 0) {
-    coordinator = std::thread([&] { coordinate_to_the_end(queue, coordinate); });
-    tree.watch_coordinator(coordinator);
-  }
   int status = 0;
   try {
+    if (messenger.rank() == 0) {
+      coordinator = std::thread([&] { coordinate_to_the_end(queue, coordinate); });
+      tree.watch_coordinator(coordinator);
+    }
     status = serve_orders(tree, messenger.library_version());
   } catch (const std::exception& error) {
-    print_error("rank " + std::to_string(messenger.rank()) + ": " + error.what());
+    print_error("rank " + std::to_string(messenger.rank()) + ": " + explain(error));
     messenger.abort(static_cast<int>(ExitStatus::incomplete));
   }
   if (coordinator.joinable()) coordinator.join();

@@ -40,15 +40,20 @@ std::chrono::seconds staggered(std::chrono::seconds limit) {
 // Starting and ending MPI have no nonblocking form, so a thread bounds them.
 class Watchdog {
  public:
-  Watchdog(std::chrono::seconds limit, int status, const char* complaint)
-      : thread_([done = done_.get_future(), limit, status, complaint] {
-          if (done.wait_for(limit) == std::future_status::ready) return;
-          std::fputs(complaint, stderr);
-          _exit(status);
-        }) {}
+  Watchdog(std::chrono::seconds limit, int status, const char* complaint) {
+    try {
+      thread_ = std::thread([done = done_.get_future(), limit, status, complaint] {
+        if (done.wait_for(limit) == std::future_status::ready) return;
+        std::fputs(complaint, stderr);
+        _exit(status);
+      });
+    } catch (const std::system_error&) {
+      return;  // At a limit on processes the job must still be able to end.
+    }
+  }
   ~Watchdog() {
     done_.set_value();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
   }
 
  private:

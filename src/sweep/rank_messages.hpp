@@ -6,6 +6,7 @@
 #include "fabscope/core/run.hpp"
 #include "fabscope/doctor/facts.hpp"
 #include "fabscope/inventory/placement.hpp"
+#include "memory_limits.hpp"
 
 // The details of the orders that come before the rounds, and their replies.
 namespace fabscope::sweep {
@@ -15,6 +16,7 @@ struct Introduction {
   std::string machine;  // differs from boot to boot; the same for containers or namespaces that share CPUs
   std::string mpi_version;
   std::vector<std::int32_t> cpus;
+  MemoryLimits memory;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -22,6 +24,7 @@ struct Introduction {
     visit("machine", self.machine);
     visit("mpi_version", self.mpi_version);
     visit("cpus", self.cpus);
+    visit("memory", self.memory);
   }
 };
 

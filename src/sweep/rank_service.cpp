@@ -56,7 +56,8 @@ class RankService {
   wire::Bytes carry_out(const Order& order) {
     switch (order.kind) {
       case OrderKind::introduce:
-        return wire::encode(Introduction{host_, boot_id(), mpi_version_, allowed_cpus()});
+        return wire::encode(
+            Introduction{host_, boot_id(), mpi_version_, allowed_cpus(), read_memory_limits()});
       case OrderKind::inventory:
         return take_inventory(wire::decode<InventoryOrder>(order.details));
       case OrderKind::configure:

@@ -139,7 +139,11 @@ class RoundExecutor {
       parts_[worker].offers = driver.open(parts_[worker].requests);
     });
     report_.times.connecting_seconds += watch.lap();
-    exchange_offers();
+    exchange_offers(1);
+    std::uint32_t turns = 1;
+    for_each_end([&](PortPart& part, std::size_t index, PortDriver& /*driver*/) {
+      turns = std::max(turns, part.offers[index].turns);
+    });
     report_.times.exchanging_seconds += watch.lap();
     pool_.run([&](std::size_t worker, PortDriver& driver) {
       driver.connect(parts_[worker].offers, timeout_seconds);
@@ -149,7 +153,7 @@ class RoundExecutor {
     for_each_end([](PortPart& part, std::size_t index, PortDriver& driver) {
       part.offers[index] = {driver.outcome(index)};
     });
-    exchange_offers();
+    exchange_offers(turns);
     for_each_end([](PortPart& part, std::size_t index, PortDriver& driver) {
       if (!part.offers[index].outcome.ok()) driver.drop(index);
     });
@@ -162,8 +166,9 @@ class RoundExecutor {
     });
   }
 
-  // Replaces each end's offer by the other end's, in one message to each partner rank.
-  void exchange_offers() {
+  // Replaces each end's offer by the other end's, in one message to each partner rank. They may first be
+  // busy for `turns` timeouts.
+  void exchange_offers(std::uint32_t turns) {
     using Offers = std::vector<std::pair<EndKey, Offer>>;
     std::map<int, Offers> outgoing;
     double busy_seconds = 0;
@@ -175,7 +180,7 @@ class RoundExecutor {
     std::map<int, wire::Bytes> messages;
     for (const auto& [rank, offers] : outgoing) messages[rank] = wire::encode(offers);
     for (const wire::Bytes& message :
-         tree_.exchange(std::move(messages), busy_seconds + round_.probe_timeout_seconds)) {
+         tree_.exchange(std::move(messages), turns * (busy_seconds + round_.probe_timeout_seconds))) {
       for (auto& [key, offer] : wire::decode<Offers>(message)) {
         const EndPlace place = places_.at(key);
         parts_[place.worker].offers[place.index] = std::move(offer);
@@ -202,9 +207,12 @@ class RoundExecutor {
 
   void run_step(std::uint32_t step) {
     const bool loaded = slice_.has_background[step] != 0;
+    const double timeout_seconds = round_.stall_timeout_seconds > 0 ? round_.stall_timeout_seconds
+                                                                    : setup_.settings.measure.timeout_seconds;
     const auto measure = [&](std::size_t worker, PortDriver& driver) {
       const Stopwatch watch;
-      parts_[worker].figures = driver.run_step(step, parts_[worker].work_by_step[step], loaded);
+      parts_[worker].figures =
+          driver.run_step(step, parts_[worker].work_by_step[step], loaded, timeout_seconds);
       parts_[worker].step_seconds = watch.seconds();
     };
     pool_.run(measure, ThreadPool::Timed::yes,
@@ -216,9 +224,10 @@ class RoundExecutor {
     meet();
     if (!setup_.settings.measure.verify) return;
     pool_.run([&](std::size_t worker, PortDriver& driver) {
-      parts_[worker].figures = driver.verify(parts_[worker].work_by_step[step]);
+      parts_[worker].figures = driver.verify(parts_[worker].work_by_step[step], timeout_seconds);
     });
     report_flows(step);
+    report_links();
     meet();
   }
 

@@ -34,7 +34,8 @@ RoundSlice whole_slice(Round round) {
 std::vector<RoundSlice> split_slice(const RoundSlice& slice, const std::vector<Subtree>& subtrees,
                                     const std::vector<Endpoint>& endpoints) {
   const Round& round = slice.round;
-  RoundSlice empty{.round = {round.index, round.phase, round.queue_pairs, round.probe_timeout_seconds},
+  RoundSlice empty{.round = {round.index, round.phase, round.queue_pairs, round.probe_timeout_seconds,
+                             round.stall_timeout_seconds},
                    .has_background = slice.has_background};
   for (const Step& step : round.steps) {
     empty.round.steps.push_back(

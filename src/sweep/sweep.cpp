@@ -108,6 +108,7 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
   Cluster cluster(queue);
   cluster.take_inventory(settings, request.transport_chosen, request.rails);
   require_something_to_measure(cluster, settings);
+  cluster.require_memory(settings);
   cluster.configure(settings);
   const CheckSettings checks = check_settings(settings, request.rails);
   if (!request.campaign.dry_run) {
@@ -139,7 +140,7 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
     status = campaign.run(runner, hooks);
   } catch (const std::exception& error) {
     // Not bad input: there are results to keep.
-    print_error(error.what());
+    print_error(explain(error));
   }
   if (request.print_timings && !queue.broken())
     std::fputs(runner.timings_text(campaign.writing_seconds()).c_str(), stderr);
@@ -185,8 +186,11 @@ ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
 }  // namespace sweep
 
 ExitStatus run_sweep(double rank_timeout_seconds, const std::function<SweepRequest()>& prepare) {
-  // The first task says what is wrong.
-  if (sweep::is_later_task_without_mpi()) return ExitStatus::bad_input;
+  if (sweep::is_later_task_without_mpi()) {
+    print_error(
+        "this Slurm task is not a rank of an MPI job: start the sweep with 'srun --mpi=pmix' or mpirun");
+    return ExitStatus::bad_input;
+  }
   return sweep::run_job(rank_timeout_seconds,
                         [&](sweep::OrderQueue& queue) { return sweep::coordinate_sweep(queue, prepare()); });
 }

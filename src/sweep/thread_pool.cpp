@@ -15,8 +15,12 @@ ThreadPool::ThreadPool(RankTree& tree, const std::vector<Endpoint>& ports, const
     worker.port = port;
     worker.signals.on_foreground_done = [this, &worker] { clear(worker.in_foreground); };
   }
-  for (std::size_t index = 0; index < size(); ++index) {
-    workers_[index]->thread = std::thread([this, index] { serve(*workers_[index], index); });
+  try {
+    for (std::size_t index = 0; index < size(); ++index)
+      workers_[index]->thread = std::thread([this, index] { serve(*workers_[index], index); });
+  } catch (...) {
+    stop_workers();
+    throw;
   }
   await(&Worker::busy, Timed::no);
 }
@@ -36,9 +40,11 @@ void ThreadPool::stop_workers() {
 }
 
 void ThreadPool::serve(Worker& worker, std::size_t index) {
-  // Pinned first, so that the driver's queues and buffers come from this CPU's memory.
-  pin_this_thread(worker.port.cpu);
-  worker.driver = std::make_unique<PortDriver>(worker.port, settings_, worker.signals);
+  guarded([&] {
+    // Pinned first, so that the driver's queues and buffers come from this CPU's memory.
+    pin_this_thread(worker.port.cpu);
+    worker.driver = std::make_unique<PortDriver>(worker.port, settings_, worker.signals);
+  });
   for (;;) {
     std::unique_lock lock(mutex_);
     worker.busy = worker.in_foreground = false;
@@ -47,7 +53,17 @@ void ThreadPool::serve(Worker& worker, std::size_t index) {
     work_posted_.wait(lock, [&] { return worker.busy || stopping_; });
     if (stopping_) return;
     lock.unlock();
-    (*work_)(index, *worker.driver);
+    guarded([&] { (*work_)(index, *worker.driver); });
+  }
+}
+
+template <class Job>
+void ThreadPool::guarded(const Job& job) {
+  try {
+    job();
+  } catch (...) {
+    const std::scoped_lock lock(mutex_);
+    failure_ = std::current_exception();
   }
 }
 
@@ -92,7 +108,9 @@ void ThreadPool::await(bool Worker::*flag, Timed timed) {
   try {
     for (bool reported = false;; tree_.pump()) {
       std::unique_lock lock(mutex_);
-      if (work_done_.wait_for(lock, nap(), all_done)) return;
+      const bool done = work_done_.wait_for(lock, nap(), all_done);
+      if (failure_) std::rethrow_exception(failure_);
+      if (done) return;
       for (std::size_t index = 0; index < size(); ++index) {
         const Worker& worker = *workers_[index];
         auto& [heartbeat, changed_seconds] = beats[index];

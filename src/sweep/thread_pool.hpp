@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -43,6 +44,9 @@ class ThreadPool {
   void serve(Worker& worker, std::size_t index);
   void clear(bool& flag);
   void await(bool Worker::*flag, Timed timed);
+  // Keeps what `job` throws for the main thread.
+  template <class Job>
+  void guarded(const Job& job);
   void stop_workers();
 
   RankTree& tree_;
@@ -51,6 +55,7 @@ class ThreadPool {
   std::condition_variable work_posted_;
   std::condition_variable work_done_;
   const Work* work_ = nullptr;
+  std::exception_ptr failure_;
   bool stopping_ = false;
   std::vector<std::unique_ptr<Worker>> workers_;
 };

@@ -19,6 +19,9 @@ struct SetupFailure : std::exception {
 // More than the largest frame.
 inline constexpr std::uint32_t probe_bytes = 12U << 10;
 
+// A path that changes 1 message in 1,000 gets so many through unchanged once in 3,600 audits.
+inline constexpr std::uint32_t audited_messages = 8192;
+
 enum class Activity : std::uint8_t { idle, progressed, finished };
 
 // One end's part of a flow or a probe. It never blocks, so that one thread can serve many. A task that fails
@@ -46,14 +49,23 @@ struct TaskOrder {
   bool competes = false;  // with the step's other flows, on purpose
 };
 
+enum class Connecting : std::uint8_t {
+  at_once,
+  blocks,   // until the other end or the network answers
+  answers,  // the other end calls
+};
+
 // One end of a connection.
 class Channel {
  public:
   virtual ~Channel() = default;
   [[nodiscard]] virtual wire::Bytes offer() const = 0;
-  // Throws SetupFailure. Where may_block(), it runs on a thread of its own, which may outlive the round.
+  // Throws SetupFailure. Where it blocks, it runs on another thread, and may outlive the round.
   virtual void connect(const wire::Bytes& peer_offer, const Deadline& deadline) = 0;
-  [[nodiscard]] virtual bool may_block() const = 0;
+  [[nodiscard]] virtual Connecting connecting() const = 0;
+  // For an end that answers, after connect(): takes the calls that have come, without waiting. True once it
+  // has them all. Throws SetupFailure.
+  virtual bool answer() { return true; }
   // Sends a small and then a full-size message each way. Null at an end that has nothing to do for it.
   virtual std::unique_ptr<Task> probe() = 0;
   // Both ends give the same status. This one counts as the source.
@@ -61,6 +73,9 @@ class Channel {
   virtual Tasks tasks(const TaskOrder& order) = 0;
   // Whether the incoming flow's last message is what was sent. Wipes it for the next step.
   virtual bool check_payload(const ConnectionWork& work) = 0;
+  // Moves `audited_messages` more in the given directions, and compares each. The task for the incoming
+  // direction has figures only if one was changed.
+  virtual Tasks audit(bool outgoing, bool incoming) = 0;
   // Whether a control message from the other end lies here changed, so that a task waits for it in vain.
   [[nodiscard]] virtual bool holds_damaged_control() const { return false; }
 

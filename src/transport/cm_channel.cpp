@@ -70,18 +70,37 @@ class CmChannel final : public RdmaChannel {
     return wire::encode(CmOffer{own(), port, token_});
   }
 
-  [[nodiscard]] bool may_block() const override { return true; }
+  [[nodiscard]] Connecting connecting() const override {
+    return connects() ? Connecting::blocks : Connecting::answers;
+  }
 
   void connect(const wire::Bytes& peer_offer, const Deadline& deadline) override {
     const auto offer = wire::decode<CmOffer>(peer_offer);
     meet(offer.common);
-    if (connects()) {
-      sleep_seconds(request().start_delay_seconds);
-      while (connections_.size() < queue_pair_count()) call(offer, deadline);
-    } else {
-      answer(deadline);
+    if (!connects()) return;
+    sleep_seconds(request().start_delay_seconds);
+    while (connections_.size() < queue_pair_count()) call(offer, deadline);
+    set_control(connections_.front()->qp);
+  }
+
+  bool answer() override {
+    while (established_ < queue_pair_count()) {
+      const std::optional<CmEvent> event = pending_event(Stage::connect);
+      if (!event) return false;
+      if (event->type == RDMA_CM_EVENT_ESTABLISHED) {
+        ++established_;
+        continue;
+      }
+      if (event->type != RDMA_CM_EVENT_CONNECT_REQUEST) throw_event(event->type, Stage::connect);
+      // Destroying the id of a request rejects it.
+      ConnectionId id(event->id);
+      if (event->token != token_ || connections_.size() == queue_pair_count()) continue;
+      require_own_adapter(id.get());
+      rdma_conn_param granted = parameters();
+      check_cm(rdma_accept(equip(std::move(id)), &granted), Stage::connect);
     }
     set_control(connections_.front()->qp);
+    return true;
   }
 
  private:
@@ -104,20 +123,23 @@ class CmChannel final : public RdmaChannel {
     }
   }
 
+  std::optional<CmEvent> pending_event(Stage stage) {
+    for (rdma_cm_event* raw = nullptr; rdma_get_cm_event(events_.get(), &raw) == 0;) {
+      const Owner<rdma_cm_event, rdma_ack_cm_event> event(raw);
+      CmEvent copy{event->event, event->id};
+      const rdma_conn_param& given = event->param.conn;
+      if (copy.type == RDMA_CM_EVENT_CONNECT_REQUEST && given.private_data_len >= sizeof copy.token) {
+        std::memcpy(&copy.token, given.private_data, sizeof copy.token);
+      }
+      if (copy.type != RDMA_CM_EVENT_TIMEWAIT_EXIT) return copy;
+    }
+    if (errno != EAGAIN && errno != EINTR) check_cm(-1, stage);
+    return std::nullopt;
+  }
+
   CmEvent next_event(const Deadline& deadline, Stage stage) {
     for (;;) {
-      rdma_cm_event* raw = nullptr;
-      if (rdma_get_cm_event(events_.get(), &raw) == 0) {
-        const Owner<rdma_cm_event, rdma_ack_cm_event> event(raw);
-        CmEvent copy{event->event, event->id};
-        const rdma_conn_param& given = event->param.conn;
-        if (copy.type == RDMA_CM_EVENT_CONNECT_REQUEST && given.private_data_len >= sizeof copy.token) {
-          std::memcpy(&copy.token, given.private_data, sizeof copy.token);
-        }
-        if (copy.type != RDMA_CM_EVENT_TIMEWAIT_EXIT) return copy;
-        continue;
-      }
-      if (errno != EAGAIN && errno != EINTR) check_cm(-1, stage);
+      if (const std::optional<CmEvent> event = pending_event(stage)) return *event;
       if (deadline.passed()) throw SetupFailure(failure(Status::timeout, stage));
       pollfd readable{.fd = events_->fd, .events = POLLIN};
       ::poll(&readable, 1, deadline.milliseconds_left());
@@ -187,28 +209,12 @@ class CmChannel final : public RdmaChannel {
     expect(RDMA_CM_EVENT_ESTABLISHED, deadline, Stage::connect);
   }
 
-  void answer(const Deadline& deadline) {
-    for (std::size_t established = 0; established < queue_pair_count();) {
-      const CmEvent event = next_event(deadline, Stage::connect);
-      if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
-        ++established;
-        continue;
-      }
-      if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST) throw_event(event.type, Stage::connect);
-      // Destroying the id of a request rejects it.
-      ConnectionId id(event.id);
-      if (event.token != token_ || connections_.size() == queue_pair_count()) continue;
-      require_own_adapter(id.get());
-      rdma_conn_param granted = parameters();
-      check_cm(rdma_accept(equip(std::move(id)), &granted), Stage::connect);
-    }
-  }
-
   IpPath path_;
   std::uint64_t token_;
   Owner<rdma_event_channel, rdma_destroy_event_channel> events_;
   ConnectionId listener_;
   std::vector<ConnectionId> connections_;
+  std::size_t established_ = 0;  // of those answered
 };
 
 }  // namespace

@@ -39,6 +39,10 @@ inline std::size_t spread_offset(std::size_t index, std::size_t size_bytes) {
   return index % std::max<std::size_t>(spread_bytes / stride, 1) * stride;
 }
 
+// An audit has so many packets in flight, each with its own place in the inbox.
+inline constexpr std::uint32_t audit_slots = 16;
+inline constexpr std::uint32_t audit_slot_bytes = 4096;
+
 // Where things are in a connection's own memory, which is strictly ordered; the same at both ends. Payload
 // that is checked or counted lands in the connection's inbox, and all other in the port's sink.
 struct ControlLayout {
@@ -47,6 +51,7 @@ struct ControlLayout {
     const bool reliable = capabilities_of(settings).reliable;
     if (needs.has(Test::write_lat) || !reliable) ping_bytes = round_up(needs.max_size_bytes, 64);
     if (settings.verify || !reliable) inbox_bytes = round_up(needs.max_size_bytes + routing_header_bytes, 64);
+    if (settings.verify) inbox_bytes = std::max(inbox_bytes, std::size_t{audit_slots} * audit_slot_bytes);
     if (needs.has(Test::atomic_lat) || needs.has(Test::atomic_bw)) atomic_bytes = spread_bytes;
   }
 

@@ -16,6 +16,8 @@ struct DrivenConnection {
   Outcome outcome;
   double delay_seconds = 0;
   double setup_seconds = 0;
+  bool audited_outgoing = false;
+  bool audited_incoming = false;
 };
 
 struct PortDriver::State {
@@ -28,6 +30,7 @@ struct PortDriver::State {
   // Failed channels stay open to the end of the round: closing one would give the peer a second, false cause.
   std::vector<std::shared_ptr<Channel>> retired;
   std::vector<Event> events;
+  Connector connector;
 
   void try_port() {
     try {
@@ -55,9 +58,9 @@ struct PortDriver::State {
   [[nodiscard]] bool yields() const { return self.shares_cpu || self.runs_in_kernel(); }
 
   // Slow is not dead: beside the timeout, data gets the time it needs at a thousandth of the link's rate.
-  [[nodiscard]] Ticks patience(const Task& task) const {
+  [[nodiscard]] Ticks patience(const Task& task, double timeout_seconds) const {
     const double floor_bytes_per_second = std::max(1e6, self.software ? 0 : self.rate_gbps * 1e9 / 8 / 1000);
-    return to_ticks(settings.measure.timeout_seconds +
+    return to_ticks(timeout_seconds +
                     static_cast<double>(task.bytes_per_progress()) / floor_bytes_per_second);
   }
 
@@ -137,6 +140,15 @@ std::vector<Offer> PortDriver::open(const std::vector<ConnectionRequest>& reques
     offers.push_back({connection.outcome, connection.channel ? connection.channel->offer() : wire::Bytes{}});
     ++state.signals.heartbeat;
   }
+  const auto count = [&](Connecting how) {
+    return std::ranges::count_if(state.connections, [how](const DrivenConnection& connection) {
+      return connection.channel && connection.channel->connecting() == how;
+    });
+  };
+  // A port that answers now will call in another round.
+  const std::uint32_t turns = state.connector.reserve(
+      std::max<std::size_t>(count(Connecting::blocks), count(Connecting::answers) > 0 ? 1 : 0));
+  for (Offer& offer : offers) offer.turns = turns;
   return offers;
 }
 
@@ -147,10 +159,12 @@ void PortDriver::connect(const std::vector<Offer>& peer_offers, double timeout_s
     if (!peer_offers[index].outcome.ok()) drop(index);
     DrivenConnection& connection = state_->connections[index];
     if (!connection.channel) continue;
-    orders.push_back({connection.channel, peer_offers[index].details, connection.delay_seconds});
+    orders.push_back(
+        {connection.channel, peer_offers[index].details, connection.delay_seconds, peer_offers[index].turns});
     connecting.push_back(&connection);
   }
-  const std::vector<ConnectResult> results = connect_all(std::move(orders), timeout_seconds, state_->signals);
+  const std::vector<ConnectResult> results =
+      state_->connector.connect_all(std::move(orders), timeout_seconds, state_->signals);
   for (std::size_t index = 0; index < results.size(); ++index) {
     connecting[index]->setup_seconds = results[index].seconds;
     if (!results[index].outcome.ok()) state_->fail(*connecting[index], results[index].outcome);
@@ -175,7 +189,7 @@ void PortDriver::probe(double timeout_seconds) {
 }
 
 std::vector<FlowFigures> PortDriver::run_step(std::uint32_t step, const std::vector<ConnectionWork>& work,
-                                              bool beside_background) {
+                                              bool beside_background, double timeout_seconds) {
   State& state = *state_;
   const bool alone = work.size() == 1 && !state.yields();
   std::vector<FlowFigures> figures;
@@ -201,7 +215,7 @@ std::vector<FlowFigures> PortDriver::run_step(std::uint32_t step, const std::vec
                           .emulated = state.self.software && state.self.runs_in_kernel(),
                           .competes = is_load_pattern(state.settings.plan.pattern)};
     for (std::unique_ptr<Task>& task : channel->tasks(order)) {
-      const Ticks patience = state.patience(*task);
+      const Ticks patience = state.patience(*task, timeout_seconds);
       tasks.push_back({part.connection, channel, std::move(task), part.background, patience});
     }
   }
@@ -218,17 +232,39 @@ std::vector<FlowFigures> PortDriver::run_step(std::uint32_t step, const std::vec
   return figures;
 }
 
-std::vector<FlowFigures> PortDriver::verify(const std::vector<ConnectionWork>& work) {
-  std::vector<FlowFigures> corrupt;
+std::vector<FlowFigures> PortDriver::verify(const std::vector<ConnectionWork>& work, double timeout_seconds) {
+  State& state = *state_;
+  std::vector<FlowFigures> failed;
+  std::vector<RunningTask> tasks;
+  std::vector<std::size_t> audited;
   for (const ConnectionWork& part : work) {
-    Channel* channel = state_->connections[part.connection].channel.get();
+    DrivenConnection& connection = state.connections[part.connection];
+    Channel* channel = connection.channel.get();
     if (channel == nullptr || part.background || !channel->supports(part.test, part.size_bytes).ok())
       continue;
     if (!channel->check_payload(part))
-      corrupt.push_back({.connection = part.connection, .outcome = failure(Status::corrupt, Stage::verify)});
-    ++state_->signals.heartbeat;
+      failed.push_back({.connection = part.connection, .outcome = failure(Status::corrupt, Stage::verify)});
+    ++state.signals.heartbeat;
+    const bool outgoing = part.outgoing && !std::exchange(connection.audited_outgoing, true);
+    const bool incoming = part.incoming && !std::exchange(connection.audited_incoming, true);
+    if (incoming) audited.push_back(part.connection);
+    channel->current_stage = Stage::verify;
+    for (std::unique_ptr<Task>& task : channel->audit(outgoing, incoming)) {
+      const Ticks patience = state.patience(*task, timeout_seconds);
+      tasks.push_back({part.connection, channel, std::move(task), false, patience});
+    }
   }
-  return corrupt;
+  state.run(tasks, {.yields = true, .nap_after_seconds = 0.001});
+  for (const RunningTask& running : tasks) {
+    if (const std::optional<FlowFigures> found = running.task->figures())
+      failed.push_back({.connection = running.connection, .outcome = found->outcome});
+  }
+  // A flow whose audit broke off is not known to be intact.
+  for (const std::size_t connection : audited) {
+    if (!outcome(connection).ok())
+      failed.push_back({.connection = connection, .outcome = outcome(connection)});
+  }
+  return failed;
 }
 
 }  // namespace fabscope

@@ -46,7 +46,7 @@ RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionReq
           .receive_depth = std::min<std::uint32_t>(
               wanted_receive_depth(request.needs, capabilities_of(settings())), limits.max_qp_wr),
           .max_message_bytes = device_->port().max_msg_sz,
-          .mtu_bytes = 128U << device_->port().active_mtu,
+          .mtu_bytes = device_->mtu_bytes(),
           .reads_initiated = read_depth(limits.max_qp_init_rd_atom),
           .reads_answered = read_depth(limits.max_qp_rd_atom),
           .atomics = device_->has_atomics()};
@@ -67,17 +67,14 @@ RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionReq
 }
 
 RdmaChannel::~RdmaChannel() {
+  // The failure may have been an overrun, which ruins a queue.
+  if (failed()) return;
   device_->give_back(std::move(send_queue_));
   device_->give_back(std::move(receive_queue_));
 }
 
 std::uint32_t RdmaChannel::send_slots() const {
   return request_.needs.tests == 0 ? RdmaDevice::spare_slots : device_->send_slots();
-}
-
-std::uint32_t RdmaChannel::mtu_bytes() const {
-  const std::uint32_t asked = device_->settings.address.mtu_bytes;
-  return std::min({own_.mtu_bytes, peer_.mtu_bytes, asked > 0 ? asked : UINT32_MAX});
 }
 
 ibv_qp_init_attr RdmaChannel::queue_pair_request(ibv_qp_type type) const {

@@ -50,6 +50,7 @@ class RdmaChannel : public Channel {
   [[nodiscard]] Outcome supports(Test test, std::uint32_t size_bytes) const override;
   Tasks tasks(const TaskOrder& order) override;
   bool check_payload(const ConnectionWork& work) override;
+  Tasks audit(bool outgoing, bool incoming) override;
   [[nodiscard]] bool holds_damaged_control() const override;
 
   [[nodiscard]] const RdmaDevice& device() const { return *device_; }
@@ -61,7 +62,7 @@ class RdmaChannel : public Channel {
   [[nodiscard]] const RdmaOffer& peer() const { return peer_; }
   [[nodiscard]] const std::vector<QueuePair>& queue_pairs() const { return queue_pairs_; }
   [[nodiscard]] ibv_qp* control() const { return control_; }
-  [[nodiscard]] std::uint32_t mtu_bytes() const;
+  [[nodiscard]] std::uint32_t mtu_bytes() const { return std::min(own_.mtu_bytes, peer_.mtu_bytes); }
   // Where incoming payload goes, at either end.
   [[nodiscard]] Region landing(const ConnectionMemory& memory) const {
     return layout_.inbox_bytes > 0 ? memory.inbox : memory.sink;

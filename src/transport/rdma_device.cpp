@@ -88,6 +88,10 @@ RdmaDevice::RdmaDevice(const Endpoint& self, const Settings& run_settings)
       throw_unusable(errno);
   }
   if (const int error = ibv_query_device(context_, &limits_); error != 0) throw_unusable(error);
+  quirks_ = provider_quirks(limits_.vendor_id, limits_.vendor_part_id);
+  relaxed_ordering_ =
+      settings.measure.relaxed_ordering &&
+      !root_port_mishandles_relaxed_ordering(std::string(context_->device->ibdev_path) + "/device");
   refresh_port();
   domain_.reset(ibv_alloc_pd(context_));
   if (!domain_) throw_no_resources();
@@ -147,6 +151,11 @@ void RdmaDevice::refresh_port() {
   if (ibv_query_port(own_context_.get(), port_number(), &port_) != 0) port_.state = IBV_PORT_DOWN;
 }
 
+std::uint32_t RdmaDevice::mtu_bytes() const {
+  const std::uint32_t asked = settings.address.mtu_bytes;
+  return std::min(128U << port_.active_mtu, asked > 0 ? asked : quirks_.most_mtu_bytes);
+}
+
 std::optional<std::uint8_t> RdmaDevice::find_gid(const GidEntry& entry) const {
   const auto holds_it = [&](std::uint32_t index) {
     ibv_gid_entry found{};
@@ -186,7 +195,7 @@ RegisteredBuffer RdmaDevice::register_buffer(std::size_t size_bytes, bool for_bu
   // iWARP writes a read's response like a remote write, so even a read's sink needs that access.
   unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
   // Memory that is polled must see writes in order.
-  if (for_bulk && settings.measure.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
+  if (for_bulk && relaxed_ordering_) access |= IBV_ACCESS_RELAXED_ORDERING;
   if (!for_bulk && has_atomics()) access |= IBV_ACCESS_REMOTE_ATOMIC;
   RegisteredBuffer memory{Buffer(size_bytes, endpoint.numa_node, for_bulk && settings.measure.huge_pages)};
   void* start = memory.buffer.data();
@@ -215,13 +224,7 @@ CompletionQueue RdmaDevice::borrow_queue(std::uint32_t entries) {
 
 void RdmaDevice::give_back(CompletionQueue queue) {
   constexpr std::size_t most_spares = 8;
-  if (!queue) return;
-  std::array<ibv_wc, 32> leftovers{};
-  int found = 0;
-  do {
-    found = ibv_poll_cq(queue.get(), leftovers.size(), leftovers.data());
-  } while (found > 0);
-  if (found < 0) return;
+  if (!queue || !quirks_.cleans_completion_queues) return;
   const std::scoped_lock lock(spare_queues_mutex_);
   // Smallest first, so that borrowing finds the best fit and the small ones of a probe round make way.
   const auto place =

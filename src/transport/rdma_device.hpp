@@ -10,6 +10,7 @@
 
 #include "buffer.hpp"
 #include "channel.hpp"
+#include "quirks.hpp"
 
 namespace fabscope::transport {
 
@@ -66,13 +67,15 @@ class RdmaDevice {
   // As of the last refresh_port().
   [[nodiscard]] const ibv_port_attr& port() const { return port_; }
   void refresh_port();
+  [[nodiscard]] std::uint32_t mtu_bytes() const;
   // Where this entry is now; indices move when a link flaps.
   [[nodiscard]] std::optional<std::uint8_t> find_gid(const GidEntry& entry) const;
   std::vector<Event> read_events();
 
   [[nodiscard]] RegisteredBuffer register_buffer(std::size_t size_bytes, bool for_bulk) const;
-  // Completion queues are slow to make, so they go round.
+  // Completion queues are slow to make, so they go round where the provider allows it.
   CompletionQueue borrow_queue(std::uint32_t entries);
+  // Once its queue pairs are destroyed.
   void give_back(CompletionQueue queue);
 
  private:
@@ -84,6 +87,8 @@ class RdmaDevice {
   Owner<ibv_pd, ibv_dealloc_pd> domain_;
   ibv_device_attr limits_{};
   ibv_port_attr port_{};
+  ProviderQuirks quirks_;
+  bool relaxed_ordering_ = false;
   std::uint32_t send_depth_ = 0;
   std::optional<std::uint32_t> reliable_inline_bytes_;
   std::optional<std::uint32_t> unreliable_inline_bytes_;

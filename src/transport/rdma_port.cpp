@@ -1,6 +1,7 @@
 #include "rdma_channel.hpp"
 
 #include "fabscope/core/capabilities.hpp"
+#include "tcp_channel.hpp"
 
 namespace fabscope::transport {
 namespace {
@@ -93,14 +94,22 @@ std::unique_ptr<Port> make_rdma_port(Endpoint& self, const Settings& settings) {
 
 }  // namespace fabscope::transport
 
-std::uint64_t fabscope::locked_bytes_per_port(const Settings& settings) {
+std::uint64_t fabscope::memory_bytes_per_port(const Settings& settings, std::uint32_t connections) {
   using namespace transport;
-  if (!capabilities_of(settings.measure).rdma) return 0;
   const ConnectionNeeds needs = usual_needs(settings);
+  if (!capabilities_of(settings.measure).rdma) {
+    const std::uint64_t buffers = 2 + (settings.measure.verify ? connections : 0);
+    return buffers * std::max<std::uint64_t>(tcp_chunk_bytes, needs.max_size_bytes);
+  }
   // Hardware locks its queues too: a work request with inline data, and a completion, for each slot.
   constexpr std::uint64_t queue_bytes_per_slot = 1024;
   const std::uint64_t slots = settings.measure.send_depth + RdmaDevice::spare_slots;
   const ControlLayout layout(needs, settings.measure);
-  return 2 * half_bulk_bytes(needs.max_size_bytes) + layout.size_bytes() + layout.inbox_bytes +
-         (needs.queue_pairs + 1) * slots * queue_bytes_per_slot;
+  return 2 * half_bulk_bytes(needs.max_size_bytes) +
+         connections * (layout.size_bytes() + layout.inbox_bytes +
+                        (needs.queue_pairs + 1) * slots * queue_bytes_per_slot);
+}
+
+std::uint64_t fabscope::locked_bytes_per_port(const Settings& settings) {
+  return capabilities_of(settings.measure).rdma ? memory_bytes_per_port(settings, 1) : 0;
 }

@@ -130,7 +130,7 @@ Socket TcpChannel::bound_socket() const {
 }
 
 void TcpChannel::connect(const wire::Bytes& peer_offer, const Deadline& deadline) {
-  if (!connects_) return answer(deadline);
+  if (!connects_) return;
   const auto offer = wire::decode<TcpOffer>(peer_offer);
   for (std::size_t index = 0; index < sockets_.size(); ++index) {
     sockets_[index] = call(offer.listening_port, offer.token + index, deadline);
@@ -148,18 +148,25 @@ Socket TcpChannel::call(std::uint16_t port, std::uint64_t token, const Deadline&
   return socket;
 }
 
-void TcpChannel::answer(const Deadline& deadline) {
-  while (sockets_[0].descriptor() < 0 || sockets_[1].descriptor() < 0) {
-    await_socket(listener_, POLLIN, deadline);
-    Socket socket(accept4(listener_.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (socket.descriptor() < 0 && (errno == EAGAIN || errno == ECONNABORTED)) continue;
-    check_socket(socket.descriptor(), Stage::connect, End::source);
-    await_socket(socket, POLLIN, deadline);
-    std::uint64_t token = 0;
-    const bool whole = recv(socket.descriptor(), &token, sizeof token, 0) == sizeof token;
-    if (whole && token - token_ < sockets_.size()) sockets_[token - token_] = std::move(socket);
+bool TcpChannel::answer() {
+  Socket accepted(accept4(listener_.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (accepted.descriptor() >= 0) {
+    callers_.push_back(std::move(accepted));
+  } else if (errno != EAGAIN && errno != ECONNABORTED) {
+    check_socket(-1, Stage::connect, End::source);
   }
+  for (Socket& caller : callers_) {
+    std::uint64_t token = 0;
+    const long bytes = recv(caller.descriptor(), &token, sizeof token, 0);
+    if (bytes < 0 && errno == EAGAIN) continue;
+    Socket heard = std::move(caller);
+    if (bytes == sizeof token && token - token_ < sockets_.size())
+      sockets_[token - token_] = std::move(heard);
+  }
+  std::erase_if(callers_, [](const Socket& caller) { return caller.descriptor() < 0; });
+  if (sockets_[0].descriptor() < 0 || sockets_[1].descriptor() < 0) return false;
   listener_ = Socket();
+  return true;
 }
 
 Outcome TcpChannel::supports(Test test, std::uint32_t /*size_bytes*/) const {

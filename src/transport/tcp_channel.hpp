@@ -44,11 +44,15 @@ class TcpChannel final : public Channel {
 
   [[nodiscard]] wire::Bytes offer() const override;
   void connect(const wire::Bytes& peer_offer, const Deadline& deadline) override;
-  [[nodiscard]] bool may_block() const override { return true; }
+  [[nodiscard]] Connecting connecting() const override {
+    return connects_ ? Connecting::blocks : Connecting::answers;
+  }
+  bool answer() override;
   std::unique_ptr<Task> probe() override;
   [[nodiscard]] Outcome supports(Test test, std::uint32_t size_bytes) const override;
   Tasks tasks(const TaskOrder& order) override;
   bool check_payload(const ConnectionWork& work) override;
+  Tasks audit(bool outgoing, bool incoming) override;
 
   [[nodiscard]] const Socket& socket(bool outgoing) const { return sockets_[outgoing == connects_ ? 0 : 1]; }
   [[nodiscard]] const MeasureSettings& settings() const { return measure_; }
@@ -63,7 +67,6 @@ class TcpChannel final : public Channel {
  private:
   [[nodiscard]] Socket bound_socket() const;
   [[nodiscard]] Socket call(std::uint16_t port, std::uint64_t token, const Deadline& deadline) const;
-  void answer(const Deadline& deadline);
   std::size_t moved(long result);
 
   MeasureSettings measure_;
@@ -75,6 +78,7 @@ class TcpChannel final : public Channel {
   Buffer own_sink_;  // for --verify
   TcpMemory memory_;
   Socket listener_;
+  std::vector<Socket> callers_;  // accepted, and yet to send their token
   std::uint16_t listening_port_ = 0;
   std::array<Socket, 2> sockets_;  // the first carries the connecting end's payload
 };

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "audit.hpp"
 #include "sampler.hpp"
 #include "stream.hpp"
 #include "tcp_channel.hpp"
@@ -218,7 +219,43 @@ class TcpReceiver final : public Task {
   bool in_body_ = false;
 };
 
+// An audit is the port's payload over and over: as many bytes as its messages would have at 1 KiB each.
+constexpr std::size_t tcp_audit_bytes = std::size_t{audited_messages} << 10;
+static_assert(tcp_audit_bytes % tcp_chunk_bytes == 0);
+
+class TcpAudit final : public Audit {
+ public:
+  TcpAudit(TcpChannel& channel, bool sends) : channel_(channel), sends_(sends) {}
+
+  Activity poll() override {
+    const std::span sent =
+        channel_.memory().source.first(tcp_chunk_bytes).subspan(moved_bytes_ % tcp_chunk_bytes);
+    const std::span room = channel_.memory().sink.first(sent.size());
+    const Socket& socket = channel_.socket(sends_);
+    const std::size_t bytes = sends_ ? channel_.send(socket, sent) : channel_.receive(socket, room);
+    if (bytes == 0) return Activity::idle;
+    if (!sends_) compare(room.first(bytes), sent);
+    moved_bytes_ += bytes;
+    return moved_bytes_ == tcp_audit_bytes ? Activity::finished : Activity::progressed;
+  }
+
+  // The kernel takes more only once much of its buffer has left.
+  [[nodiscard]] std::uint64_t bytes_per_progress() const override { return sends_ ? tcp_audit_bytes / 2 : 0; }
+
+ private:
+  TcpChannel& channel_;
+  bool sends_;
+  std::size_t moved_bytes_ = 0;
+};
+
 }  // namespace
+
+Tasks TcpChannel::audit(bool outgoing, bool incoming) {
+  Tasks tasks;
+  if (outgoing) tasks.push_back(std::make_unique<TcpAudit>(*this, true));
+  if (incoming) tasks.push_back(std::make_unique<TcpAudit>(*this, false));
+  return tasks;
+}
 
 std::unique_ptr<Task> TcpChannel::probe() { return std::make_unique<TcpProbe>(*this); }
 

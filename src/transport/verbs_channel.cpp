@@ -14,6 +14,7 @@ struct VerbsOffer {
   std::uint16_t lid = 0;
   std::uint32_t first_packet = 0;
   std::vector<std::uint32_t> queue_pair_numbers;
+  std::vector<ibv_ece> enhancements;  // by queue pair
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -21,6 +22,7 @@ struct VerbsOffer {
     visit("lid", self.lid);
     visit("first_packet", self.first_packet);
     visit("queue_pair_numbers", self.queue_pair_numbers);
+    visit("enhancements", self.enhancements);
   }
 };
 
@@ -55,13 +57,15 @@ class VerbsChannel final : public RdmaChannel {
   }
 
   [[nodiscard]] wire::Bytes offer() const override {
-    VerbsOffer offer{own(), lid_, first_packet_};
+    VerbsOffer offer{own(), lid_, first_packet_, {}, enhancements_};
     for (const OwnedQueuePair& queue_pair : owned_) offer.queue_pair_numbers.push_back(queue_pair->qp_num);
     return wire::encode(offer);
   }
 
   // On RoCE the kernel resolves the peer's MAC address inside the call.
-  [[nodiscard]] bool may_block() const override { return device().endpoint.link_layer == LinkLayer::roce; }
+  [[nodiscard]] Connecting connecting() const override {
+    return device().endpoint.link_layer == LinkLayer::roce ? Connecting::blocks : Connecting::at_once;
+  }
 
   void connect(const wire::Bytes& peer_offer, const Deadline& deadline) override {
     const auto offer = wire::decode<VerbsOffer>(peer_offer);
@@ -72,6 +76,7 @@ class VerbsChannel final : public RdmaChannel {
       const std::size_t qp_index = index - std::min(index, first_data_index);
       const std::uint32_t peer_number = offer.queue_pair_numbers.at(index);
       ibv_ah_attr address = address_of(offer, qp_index);
+      negotiate(queue_pair, enhancements_[index], offer.enhancements.at(index));
       with_retries(deadline, [&] {
         if (queue_pair->qp_type == IBV_QPT_UD)
           address_queue_pair(qp_index, create_address(address), peer_number);
@@ -97,7 +102,18 @@ class VerbsChannel final : public RdmaChannel {
     modify(queue_pair, attributes,
            IBV_QP_PKEY_INDEX | IBV_QP_PORT | (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
            Stage::setup);
+    ibv_ece& offered = enhancements_.emplace_back();
+    if (settings().ece && type == IBV_QPT_RC && ibv_query_ece(queue_pair, &offered) != 0) offered = {};
     return queue_pair;
+  }
+
+  // Enhanced connection establishment: each adapter keeps those of the other's options that it has too. A
+  // site's congestion control may be among them.
+  static void negotiate(ibv_qp* queue_pair, const ibv_ece& own_offer, ibv_ece peer_offer) {
+    if (own_offer.options == 0 || peer_offer.options == 0 || own_offer.vendor_id != peer_offer.vendor_id)
+      return;
+    if (const int error = ibv_set_ece(queue_pair, &peer_offer); error != 0 && error != EOPNOTSUPP)
+      throw SetupFailure(errno_failure(Status::connect_failed, Stage::connect, error, End::source));
   }
 
   [[nodiscard]] ibv_ah_attr address_of(const VerbsOffer& offer, std::size_t qp_index) const {
@@ -149,7 +165,8 @@ class VerbsChannel final : public RdmaChannel {
     if (queue_pair->qp_type != IBV_QPT_UD)
       mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
     if (queue_pair->qp_type == IBV_QPT_RC) mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-    modify(queue_pair, attributes, mask, may_block() ? Stage::address : Stage::connect);
+    modify(queue_pair, attributes, mask,
+           connecting() == Connecting::blocks ? Stage::address : Stage::connect);
   }
 
   void make_ready_to_send(ibv_qp* queue_pair) {
@@ -170,6 +187,7 @@ class VerbsChannel final : public RdmaChannel {
   std::uint8_t gid_index_ = 0;
   std::vector<Owner<ibv_ah, ibv_destroy_ah>> addresses_;
   std::vector<OwnedQueuePair> owned_;
+  std::vector<ibv_ece> enhancements_;
 };
 
 }  // namespace

@@ -39,6 +39,19 @@ def test_measurements_are_those_of_export(fabscope, samples, name):
     assert assert_same_as_export(fabscope, samples / name) > 0
 
 
+def test_a_flipped_bit_in_a_journal_is_told(fabscope, samples, tmp_path):
+    path = shutil.copy(samples / "unfinished.h5", tmp_path)
+    journal = bytearray((samples / "unfinished.h5.journal").read_bytes())
+    journal[len(journal) // 2] ^= 1
+    (tmp_path / "unfinished.h5.journal").write_bytes(journal)
+    for command in ("analyze", "export"):
+        result = fabscope(command, path)
+        assert "journal is damaged at byte" in result.stdout + result.stderr, result
+    with pytest.warns(UserWarning, match="damaged at byte"):
+        open_run(path).close()
+
+
+@pytest.mark.filterwarnings("ignore:the journal is damaged")
 def test_a_torn_or_foreign_journal_is_read_as_fabscope_reads_it(fabscope, samples, tmp_path):
     path = shutil.copy(samples / "unfinished.h5", tmp_path)
     whole = (samples / "unfinished.h5.journal").read_bytes()

@@ -102,3 +102,25 @@ def test_exported_rows_serve_as_a_pairs_file(fabscope, simulate, pairs_in, tmp_p
     (tmp_path / "pairs.csv").write_text("\n".join(lines))
     assert simulate("-o", "some.h5", "--pairs", "pairs.csv").returncode == 0
     assert set(pairs_in("some.h5")) == {(row["src"], row["dst"]) for row in csv.DictReader(lines)}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("spec.toml", "-o spec.toml --spec spec.toml"),
+        ("spec.toml", "-o r.h5 --spec spec.toml --save-truth ./spec.toml"),
+        ("z.h5.journal", "-o z.h5"),
+    ],
+)
+def test_force_loses_no_input_or_foreign_file(simulate, tmp_path, name, flags):
+    (tmp_path / name).write_text("# mine\n")
+    result = simulate("--force", *flags.split())
+    assert (result.returncode, name in result.stderr) == (2, True), result
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "# mine\n")]
+
+
+def test_a_long_soak_of_a_large_cluster_is_forecast_within_5_gb(fabscope):
+    result = fabscope("simulate", "--hosts", 1024, "--adapters", 8, "--soak", "2h", "--dry-run")
+    sizes = re.findall(r"([\d.]+) ([MG])i?B", result.stdout.partition("Expected file size")[2])
+    assert len(sizes) == 2, result
+    assert sum(float(number) * 2 ** {"M": 20, "G": 30}[unit] for number, unit in sizes) < 4e9

@@ -1,6 +1,7 @@
 """The job scripts with mpirun and a stand-in for ssh, whose hosts are all this machine."""
 
 import json
+import shutil
 
 import pytest
 
@@ -23,8 +24,8 @@ def job(run, repository, program_on_standin, tmp_path):
     ssh.write_text(SSH.format(folder=tmp_path))
     ssh.chmod(0o755)
 
-    def start(script, *options, quirks="", before=""):
-        command = [repository / "jobs" / script, "--ssh", ssh, "--out", tmp_path / "my results", *options]
+    def start(script, *options, quirks="", before="", wrapper=()):
+        command = [*wrapper, repository / "jobs" / script, "--ssh", ssh, "--out", tmp_path / "my results", *options]
         command += ["--test", "write_bw"] if "--" in options else ["--", "--test", "write_bw"]
         environment = program_on_standin(quirks, before)
         result = run(
@@ -68,6 +69,31 @@ def test_a_stage_that_cannot_run_is_no_pass(job, tmp_path):
     assert result.returncode == 3
     assert "could not run: load" in result.stdout
     assert not (tmp_path / "my results" / "report.html").exists()
+
+
+@pytest.mark.parametrize("first", [":", '{mpirun} "$@" --time-limit 1ms'])
+def test_a_launcher_that_crashes_leaves_the_job_incomplete(job, tmp_path, first):
+    mpirun = shutil.which("mpirun")
+    (tmp_path / "mpirun").write_text(
+        f'#!/bin/sh\n[ "$1" = --version ] && exec {mpirun} "$@"\n{first.format(mpirun=mpirun)}\nkill -SEGV $$\n'
+    )
+    (tmp_path / "mpirun").chmod(0o755)
+    on_path = ["sh", "-c", f'ulimit -c 0; PATH={tmp_path}:$PATH exec "$@"', "-"]
+    result = job("mpirun.sh", "--hosts", "a,b,c,d", wrapper=on_path)
+    assert result.returncode == 3
+    assert "mpirun ended with status 139" in result.stderr
+
+
+@pytest.mark.parametrize(("rails", "refused"), [("standin1", False), ("standin0,standin1", True)])
+def test_a_management_port_on_an_rdma_adapter_is_refused_only_if_it_is_a_rail(job, rails, refused):
+    adapter = 'mount -t tmpfs none /sys/class/net && mkdir -p /sys/class/net/mgmt0/device/infiniband/standin0'
+    result = job("screen.sh", "--hosts", "a,b", "--", "-d", rails, wrapper=["sh", "-c", adapter + ' && exec "$@"', "-"])
+    assert ("--management" in result.stderr, "MPI stays on mgmt0" in result.stderr) == (refused, not refused)
+
+
+def test_help_has_a_line_for_each_option(run, repository):
+    text = run([repository / "jobs/acceptance.sh", "--help"]).stdout
+    assert "tries)\n  --spec" in text
 
 
 def test_soak_refuses_the_folder_of_other_hosts(job):

@@ -8,6 +8,7 @@ import pytest
 EIGHT_TESTS = "send_lat,write_lat,read_lat,atomic_lat,send_bw,write_bw,read_bw,atomic_bw"
 # The stand-in is as fast as the CPUs that its threads share, so these tests are about statuses, not speed.
 QUICK = ("--iters", 40, "--no-retest")
+CONNECTX_3 = "vendor_id=0x2c9 part_id=4099 cleans_queues"
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def findings_besides_speed(verdict):
         "node01 inline_bytes=0; node02 inline_bytes=48",
         "* iwarp_sink unordered",
         "node02 reversed mtu=1024",
+        pytest.param("* vendor_id=0x2c9 part_id=4129 cleans_queues ece=7", marks=pytest.mark.sanitized),
     ],
 )
 def test_strict_devices(sweep, rows, quirks):
@@ -85,6 +87,7 @@ def test_flags_that_cannot_apply_in_full_say_so(sweep):
         ["--post-list", 7, "--cq-mod", 50, "--atomic", "compare_swap"],
     ],
 )
+@pytest.mark.sanitized
 def test_queue_settings_move_exactly_the_messages_asked_for(sweep, output, args):
     result = sweep("--test", EIGHT_TESTS, "-s", 64, "-n", 1234, "--no-retest", *args, hosts=2, ports=1)
     with h5py.File(output) as file:
@@ -101,6 +104,7 @@ def test_relaxed_ordering_is_asked_for_unless_turned_off(sweep, rows):
 
 
 @pytest.mark.parametrize(("connection", "test"), [("ud", "send_bw"), ("uc", "write_bw")])
+@pytest.mark.sanitized
 def test_the_receiver_counts_losses(sweep, rows, connection, test):
     args = ("-c", connection, "--test", test, "-s", "1K", "-n", 400, "--no-retest")
     sweep(*args, quirks="node02 lose_every=10", hosts=2, ports=1)
@@ -109,6 +113,7 @@ def test_the_receiver_counts_losses(sweep, rows, connection, test):
     assert lost["node02"] == 40
 
 
+@pytest.mark.sanitized
 def test_unreliable_latency_survives_a_lost_message(sweep, rows):
     args = ("-c", "uc", "--test", "send_lat,write_lat", "--timeout", "400ms", *QUICK)
     sweep(*args, quirks="node02 lose_every=30", hosts=2, ports=1)
@@ -124,6 +129,7 @@ def test_what_a_device_lacks_is_unsupported(sweep, rows):
     assert "atomic operations) at node02/standin0:1." in result.stdout
 
 
+@pytest.mark.sanitized
 def test_a_changed_control_message_is_corruption(sweep, analysis):
     result = sweep("-c", "ud", "--timeout", "300ms", *QUICK, quirks="node02 corrupt", ports=1)
     assert "connection ud" in result.stdout
@@ -139,7 +145,7 @@ def test_a_changed_control_message_is_corruption(sweep, analysis):
         ("down", {"port_down"}, {"dead"}),
         ("no_sm", {"port_down"}, {"dead"}),
         ("absent", {"port_down"}, {"dead"}),
-        ("down_after=4", {"port_down"}, {"dead", "flapping"}),
+        pytest.param("down_after=4", {"port_down"}, {"dead", "flapping"}, marks=pytest.mark.sanitized),
         ("path_mtu=1024", {"mtu_mismatch"}, {"config"}),
         ("corrupt", {"corrupt"}, {"corrupt"}),
     ],
@@ -155,6 +161,7 @@ def test_a_faulty_port_costs_only_its_own_pairs(sweep, rows, analysis, fault, st
     assert finding["symptom"] in symptoms
 
 
+@pytest.mark.sanitized
 def test_the_doctor_probes_under_mpi(mpirun, standin):
     healthy = mpirun(4, "doctor", "--json", env=standin())
     assert (healthy.returncode, json.loads(healthy.stdout)["findings"]) == (0, [])
@@ -174,6 +181,7 @@ def test_datagrams_default_to_sizes_that_fit_a_packet(sweep, rows):
     assert {(row["test"], row["status"]) for row in rows()} == {("send_lat", "ok"), ("send_bw", "ok")}
 
 
+@pytest.mark.sanitized
 def test_numbered_pings_are_not_taken_for_corruption(sweep, rows):
     sweep("-c", "uc", "--test", "send_lat,write_lat", "-s", "64,128", "--verify", *QUICK, hosts=2, ports=1)
     assert statuses(rows()) == {"ok"}
@@ -194,6 +202,7 @@ def test_rails_that_do_not_reach_each_other(sweep, analysis):
 
 @pytest.mark.parametrize("connection", ["rc", "ud"])
 @pytest.mark.parametrize("load", ["incast", "bisection"])
+@pytest.mark.sanitized
 def test_latency_beside_background_load(sweep, rows, connection, load):
     result = sweep("--background", load, "-c", connection, "--test", "send_lat", "-s", 2, *QUICK, hosts=6, ports=1)
     assert statuses(rows()) == {"ok"}, result
@@ -201,6 +210,7 @@ def test_latency_beside_background_load(sweep, rows, connection, load):
 
 
 @pytest.mark.parametrize(("pattern", "flows"), [("ring", 8), ("bisection", 4), ("incast", 3)])
+@pytest.mark.sanitized
 def test_competing_flows(sweep, rows, pattern, flows):
     result = sweep("--pattern", pattern, "--rounds", 1, "--test", "write_bw", *QUICK, hosts=4, ports=1)
     assert [(row["status"], row["messages"]) for row in rows()] == [("ok", "40")] * flows, result
@@ -212,6 +222,8 @@ def test_competing_flows(sweep, rows, pattern, flows):
         ("node02 path_mtu=1024", ["--mtu", 1024], "ok"),
         ("* pkey=0x8012 pkey_index=3", ["--pkey", "0x12"], "ok"),
         ("* pkey=0x8012 pkey_index=3", ["--pkey", "0x7fff"], "no_address"),
+        (f"node02 {CONNECTX_3} path_mtu=2048", [], "ok"),
+        (f"node02 {CONNECTX_3} path_mtu=2048", ["--mtu", 4096, "--timeout", "300ms"], "mtu_mismatch"),
     ],
 )
 def test_address_flags_reach_the_queue_pair(sweep, rows, quirks, args, expected):
@@ -228,3 +240,48 @@ def test_rank_0_alone_carries_the_status(mpirun, standin):
     tell = ["sh", "-c", '"$@" >/dev/null; echo "$OMPI_COMM_WORLD_RANK:$?"', "-"]
     result = mpirun(3, "doctor", wrapper=tell, env=standin("node01/standin1 down"))
     assert sorted(result.stdout.split()) == ["0:1", "1:0", "2:0"]
+
+
+@pytest.mark.parametrize(
+    ("quirks", "args", "works"),
+    [
+        ("* ece=7 needs_ece; node02 ece=13", [], True),
+        ("* ece=7 needs_ece", ["--no-ece", "--timeout", "300ms"], False),
+        ("node01 ece=7", [], True),
+        ("* ece=7; node02 vendor_id=9", [], True),
+    ],
+)
+def test_ece_is_negotiated_where_both_ends_have_it(sweep, rows, quirks, args, works):
+    result = sweep(*args, *QUICK, quirks=quirks, hosts=2, ports=1)
+    assert {row["status"] == "ok" for row in rows()} == {works}, result
+
+
+@pytest.mark.parametrize("args", [[], ["-c", "ud"], ["-q", 3, "-t", 1, "--test", "write_bw"]])
+@pytest.mark.sanitized
+def test_verify_finds_one_spoiled_message_in_a_thousand(sweep, rows, analysis, args):
+    result = sweep("--verify", *args, *QUICK, quirks="node02 corrupt_every=1000", ports=1)
+    assert result.returncode == 1, result
+    spoiled = {(row["src"][:6], row["dst"][:6]) for row in rows() if row["status"] != "ok"}
+    assert spoiled == {("node01", "node02"), ("node03", "node02")}
+    assert {row["messages"] for row in rows() if row["status"] == "ok" and "bw" in row["test"]} == {"40"}
+    assert [(finding["subjects"], finding["symptom"]) for finding in findings_besides_speed(analysis())] == [
+        (["node02/standin0:1"], "corrupt")
+    ]
+
+
+@pytest.mark.sanitized
+def test_a_path_that_stalls_fails_only_its_own_pairs_and_test(sweep, rows):
+    quirks = "node0[1-4] stall_side=1; node0[5-9] stall_side=2"
+    result = sweep("--timeout", "400ms", *QUICK, quirks=quirks, hosts=9, ports=1)
+    assert result.returncode == 1, result
+    last = {(row["src"], row["dst"], row["test"]): row["status"] for row in rows()}
+    assert len(last) == 9 * 8 * 2
+    for (src, dst, test), status in last.items():
+        assert (status != "ok") == (test == "write_bw" and (src < "node05") != (dst < "node05")), (src, dst, test)
+
+
+def test_too_little_memory_is_told_before_measuring(mpirun, standin, output):
+    limited = ["sh", "-c", 'ulimit -v 3000000; exec "$@"', "-"]
+    result = mpirun(2, "sweep", "-o", output, "-q", 256, "-t", 16384, wrapper=limited, env=standin(ports=1))
+    assert (result.returncode, output.exists()) == (2, False), result
+    assert "node[01-02]: this sweep needs about 4" in result.stderr

@@ -89,12 +89,19 @@ def test_bad_input_is_told_once(mpirun, tmp_path, args, named):
 
 
 def test_a_file_is_kept_without_force(mpirun, output):
-    output.write_text("precious")
+    assert mpirun(2, *TCP, "-o", output).returncode == 0
+    precious = output.read_bytes()
     refused = mpirun(2, *TCP, "-o", output)
     assert refused.returncode == 2
     assert "--force" in refused.stderr
-    assert output.read_text() == "precious"
+    assert output.read_bytes() == precious
     assert mpirun(2, *TCP, "-o", output, "--force").returncode == 0
+
+
+def test_a_later_slurm_task_without_mpi_says_why_it_ends(fabscope, output):
+    result = fabscope(*TCP, "-o", output, env={"SLURM_PROCID": 3})
+    assert result.returncode == 2
+    assert "--mpi=pmix" in result.stderr
 
 
 def test_one_rank_is_too_few(fabscope, output):

@@ -99,9 +99,18 @@ def culprits(folder):
 
 def test_acceptance_passes_a_healthy_fabric(slurm, submit, tmp_path):
     assert slurm.exit_status(submit("acceptance.sh", "--load", "1s")) == 0
-    assert sorted(path.stem for path in tmp_path.glob("*.h5")) == ["all-pairs", "bisection", "cross-rail", "load"]
+    stages = {path.stem for path in tmp_path.glob("*.h5")}
+    assert stages == {"all-pairs", "payloads", "bisection", "cross-rail", "load"}
+    assert "payload corruption" not in (tmp_path / "verdict.txt").read_text()
     assert (tmp_path / "good-hosts.txt").read_text().strip() == "n[1-4]"
     assert "<html" in (tmp_path / "report.html").read_text()
+
+
+def test_acceptance_fails_a_port_that_spoils_one_message_in_a_thousand(slurm, submit, tmp_path):
+    job = submit("acceptance.sh", "--load", "1s", "--cross", "no", quirks="n2/standin1 corrupt_every=1000")
+    assert slurm.exit_status(job) == 1
+    findings = json.loads((tmp_path / "verdict.json").read_text())["findings"]
+    assert [(one["subjects"], one["symptom"]) for one in findings] == [(["n2/standin1:1"], "corrupt")]
 
 
 def test_screen_goes_on_without_a_hung_node_and_names_it(slurm, submit, tmp_path):

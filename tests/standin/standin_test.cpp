@@ -223,6 +223,15 @@ TEST_F(Standin, InlineLimitMayBeZero) {
   EXPECT_EQ(near->post(request(IBV_WR_RDMA_WRITE, IBV_SEND_INLINE), 1), EINVAL);
 }
 
+TEST_F(Standin, PollingAfterTheQueuePairIsDestroyedCrashes) {
+  open("*/standin1 cleans_queues");
+  near->pair.reset();
+  far->pair.reset();
+  ibv_wc result{};
+  EXPECT_EQ(ibv_poll_cq(far->queue.get(), 1, &result), 0);
+  EXPECT_DEATH(ibv_poll_cq(near->queue.get(), 1, &result), "polled after its queue pair was destroyed");
+}
+
 TEST_F(Standin, OnlyPollingFreesSendSlots) {
   open("");
   connect();

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+import warnings
 import zlib
 from collections.abc import Iterator
 from enum import IntEnum
@@ -27,6 +28,10 @@ class RecordType(IntEnum):
     COUNTERS = 3
     END = 4
     COMMIT = 5
+
+
+_COMMIT_FIELDS = RECORD_HEADER.pack(0, 0, 0, 0, 0, RecordType.COMMIT)[CHECKSUM_BYTES:]
+COMMIT_RECORD = struct.pack("<I", zlib.crc32(_COMMIT_FIELDS)) + _COMMIT_FIELDS
 
 
 class Record(NamedTuple):
@@ -62,6 +67,10 @@ def _whole_records(file: BinaryIO) -> Iterator[Record]:
         offset = file.tell()
         payload = file.read(min(payload_bytes, MAX_PAYLOAD_BYTES))
         if len(payload) != payload_bytes or zlib.crc32(payload, zlib.crc32(header[CHECKSUM_BYTES:])) != checksum:
+            # A changed length makes a record look cut short, but then whole ones follow.
+            if len(payload) == payload_bytes or COMMIT_RECORD in payload:
+                place = offset - RECORD_HEADER.size
+                warnings.warn(f"the journal is damaged at byte {place}; only what came before is read", stacklevel=2)
             return
         yield Record(record_type, test, rail, rows, offset, payload_bytes)
 

@@ -26,6 +26,8 @@ struct CampaignOptions {
   bool retest_suspects = true;
   bool dry_run = false;
   double time_limit_seconds = 0;  // by the runner's clock; 0: none
+  // What a soak stores after its first pass. A row takes about 40 bytes of journal and 16 of the file.
+  std::uint64_t most_soak_rows = 48'000'000;
   // Those given now; an earlier run's file supplies the others. Routes also keep a round's flows apart.
   RunInputs inputs;
   std::shared_ptr<const Judge> judge;  // required

@@ -99,11 +99,12 @@ enum class EventKind : std::uint8_t {
   fell_silent,   // it missed the short probes of several partners, and answered their retries
   missed_probe,  // a pair of it missed a short probe; `seconds` is when that round ended
   time_mark,     // in a soak, `round` ended at `seconds` and the pace of rounds changed; no endpoint
+  thinned,       // from `round` on, a soak stores only some of its rows; no endpoint
 };
 constexpr auto enum_names(EventKind /*unused*/) {
   return std::array{"port_down", "port_up",     "address_changed", "queue_pair_error", "device_error",
                     "set_aside", "reinstated",  "rank_silent",     "resumed",          "replaced",
-                    "soak_pass", "fell_silent", "missed_probe",    "time_mark"};
+                    "soak_pass", "fell_silent", "missed_probe",    "time_mark",        "thinned"};
 }
 
 inline constexpr EndpointId no_endpoint = UINT32_MAX;

@@ -104,6 +104,7 @@ struct MeasureSettings {
   bool relaxed_ordering = true;
   bool huge_pages = false;
   bool verify = false;
+  bool ece = true;  // negotiate enhanced connection establishment, where both adapters have it
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -120,6 +121,7 @@ struct MeasureSettings {
     visit("relaxed_ordering", self.relaxed_ordering);
     visit("huge_pages", self.huge_pages);
     visit("verify", self.verify);
+    visit("ece", self.ece);
   }
 };
 

@@ -53,6 +53,7 @@ struct Round {
   Phase phase = Phase::sweep;
   std::uint16_t queue_pairs = 1;
   double probe_timeout_seconds = 2;  // for connecting and probing
+  double stall_timeout_seconds = 0;  // for a step without progress; 0: --timeout
   std::vector<Link> links;
   std::vector<Step> steps;
 
@@ -62,6 +63,7 @@ struct Round {
     visit("phase", self.phase);
     visit("queue_pairs", self.queue_pairs);
     visit("probe_timeout_seconds", self.probe_timeout_seconds);
+    visit("stall_timeout_seconds", self.stall_timeout_seconds);
     visit("links", self.links);
     visit("steps", self.steps);
   }

@@ -13,7 +13,7 @@ namespace fabscope {
 
 enum class WriteMode : std::uint8_t {
   create,     // refuses a file that exists
-  overwrite,  // --force
+  overwrite,  // --force; replaces only a result file
   resume,     // keeps the file's rows, events and counters; takes the lease over from a dead owner
 };
 

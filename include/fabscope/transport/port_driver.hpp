@@ -38,11 +38,13 @@ struct ConnectionRequest {
 struct Offer {
   Outcome outcome;
   wire::Bytes details;
+  std::uint32_t turns = 1;  // this end may take so many timeouts to connect
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("outcome", self.outcome);
     visit("details", self.details);
+    visit("turns", self.turns);
   }
 };
 
@@ -95,10 +97,12 @@ class PortDriver {
   void connect(const std::vector<Offer>& peer_offers, double timeout_seconds);
   // Only after both ends have connected: an early packet is dropped, and costs a retransmission timeout.
   void probe(double timeout_seconds);
+  // A flow fails after `timeout_seconds` without progress.
   std::vector<FlowFigures> run_step(std::uint32_t step, const std::vector<ConnectionWork>& work,
-                                    bool beside_background);
-  // Checks what a finished step left in memory; returns the corrupt flows.
-  std::vector<FlowFigures> verify(const std::vector<ConnectionWork>& work);
+                                    bool beside_background, double timeout_seconds);
+  // Checks what a finished step left in memory and, once in a round, audits each direction of a connection.
+  // Returns the flows that failed.
+  std::vector<FlowFigures> verify(const std::vector<ConnectionWork>& work, double timeout_seconds);
   // Stops using a connection, since the other end has failed.
   void drop(std::size_t connection);
   void close();
@@ -114,6 +118,8 @@ class PortDriver {
   std::unique_ptr<State> state_;
 };
 
+// About how much memory one port needs with so many connections.
+std::uint64_t memory_bytes_per_port(const Settings& settings, std::uint32_t connections);
 // About how much memory one port locks.
 std::uint64_t locked_bytes_per_port(const Settings& settings);
 

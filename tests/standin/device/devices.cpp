@@ -137,6 +137,8 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* attributes) {
   *attributes = {};
   std::snprintf(attributes->fw_ver, sizeof attributes->fw_ver, "1.0.0");
   attributes->node_guid = attributes->sys_image_guid = ibv_get_device_guid(context->device);
+  attributes->vendor_id = device.quirks().vendor_id;
+  attributes->vendor_part_id = device.quirks().part_id;
   attributes->max_mr_size = UINT64_MAX;
   attributes->page_size_cap = sysconf(_SC_PAGESIZE);
   attributes->max_qp = attributes->max_cq = attributes->max_mr = slot_count;

@@ -27,6 +27,7 @@ struct Port {
   uint16_t rail;
   std::atomic<uint32_t> queue_pairs_made;
   std::atomic<uint32_t> unreliable_messages;
+  mutable std::atomic<uint32_t> corruptible_messages;
 
   bool after(uint32_t count) const { return count != 0 && queue_pairs_made > count; }
   bool down() const { return quirks.down != 0 || after(quirks.down_after); }

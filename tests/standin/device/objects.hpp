@@ -67,6 +67,7 @@ struct Responder {
   uint64_t domain;
   uint16_t lid;
   ibv_qp_attr attributes;
+  uint32_t ece_options;
   std::atomic<uint32_t> ring_size;
   std::atomic<uint64_t> receives_posted;
   std::atomic<uint64_t> receives_claimed;
@@ -115,6 +116,8 @@ struct CompletionQueue : ibv_cq {
   std::deque<Completion> completions;
   std::vector<QueuePair*> queue_pairs;
   bool overrun;
+  bool outlived_queue_pair;
+  bool holds_stale_completions;
   std::atomic<uint32_t> empty_polls;
 };
 

@@ -154,8 +154,17 @@ int ibv_destroy_qp(ibv_qp* handle) {
   const std::lock_guard lock(context_of(pair.context).lock);
   pair.shared().number = 0;
   fabric().queue_pairs.remove(pair.qp_num);
+  for (ibv_cq* completions : {pair.send_cq, pair.recv_cq}) {
+    CompletionQueue& queue = queue_of(completions);
+    std::erase(queue.queue_pairs, &pair);
+    if (context_of(pair.context).adapter().quirks().cleans_queues != 0) continue;
+    queue.outlived_queue_pair = true;
+    // Work that is still posted may be flushed into the queue at any moment.
+    queue.holds_stale_completions |=
+        std::ranges::count(queue.completions, &pair, &Completion::queue_pair) > 0 ||
+        (completions == pair.recv_cq && pair.shared().receives_posted > pair.receives_retired);
+  }
   forget_work(pair);
-  for (ibv_cq* queue : {pair.send_cq, pair.recv_cq}) std::erase(queue_of(queue).queue_pairs, &pair);
   --domain_of(pair.pd).users;
   release_shared(pair.range);
   delete &pair;
@@ -195,4 +204,22 @@ int ibv_query_qp(ibv_qp* handle, ibv_qp_attr* attributes, int /*mask*/, ibv_qp_i
 extern "C" int ibv_query_qp_data_in_order(ibv_qp* handle, ibv_wr_opcode /*operation*/, uint32_t /*flags*/) {
   const bool ordered = context_of(handle->context).adapter().quirks().unordered == 0;
   return ordered && pair_of(handle).shared().state == IBV_QPS_RTS ? 1 : 0;
+}
+
+int ibv_query_ece(ibv_qp* handle, ibv_ece* ece) {
+  const Quirks& quirks = context_of(handle->context).adapter().quirks();
+  if (quirks.ece == 0) return errno = EOPNOTSUPP;
+  const Responder& shared = pair_of(handle).shared();
+  *ece = {quirks.vendor_id, shared.state < IBV_QPS_RTR ? quirks.ece : shared.ece_options, 0};
+  return 0;
+}
+
+int ibv_set_ece(ibv_qp* handle, ibv_ece* ece) {
+  const Quirks& quirks = context_of(handle->context).adapter().quirks();
+  if (quirks.ece == 0) return errno = EOPNOTSUPP;
+  Responder& shared = pair_of(handle).shared();
+  if (ece->vendor_id != quirks.vendor_id || ece->comp_mask != 0 || shared.state >= IBV_QPS_RTR)
+    return errno = EINVAL;
+  shared.ece_options = ece->options & quirks.ece;
+  return 0;
 }

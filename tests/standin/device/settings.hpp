@@ -24,6 +24,11 @@ struct Quirks {
   uint32_t isolated = 0;
   uint32_t reversed = 0;
   uint32_t patience_us = 0;
+  uint32_t vendor_id = 0;
+  uint32_t part_id = 0;
+  uint32_t cleans_queues = 0;
+  uint32_t ece = 0;
+  uint32_t needs_ece = 0;
 
   uint32_t absent = 0;
   uint32_t down = 0;
@@ -33,6 +38,8 @@ struct Quirks {
   uint32_t cut_after = 0;
   uint32_t path_mtu = 4096;
   uint32_t corrupt = 0;
+  uint32_t corrupt_every = 0;
+  uint32_t stall_side = 0;
   uint32_t lose_every = 0;
   uint32_t mbps = 0;
 };

@@ -15,6 +15,7 @@ using Pieces = std::array<Bytes, max_segments>;
 using Outcome = std::optional<ibv_wc_status>;
 
 constexpr uint32_t smallest_corrupted_bytes = 32;
+constexpr uint32_t smallest_stalled_bytes = 16384;
 constexpr uint32_t psn_mask = 0xffffff;
 
 const RegionRecord* find_region(uint64_t domain, const ibv_sge& segment, uint32_t access) {
@@ -37,25 +38,31 @@ bool leads_to(const ibv_ah_attr& path, const Port& port) {
   return std::ranges::equal(path.grh.dgid.raw, port.gid().raw);
 }
 
+bool spoils_next(const Port& port) {
+  const uint32_t every = port.quirks.corrupt_every;
+  return port.quirks.corrupt != 0 || (every != 0 && ++port.corruptible_messages % every == 0);
+}
+
 // The last word lands last, unless the port promises no order: then it lands first.
-void place(Bytes target, const std::byte* source, const Quirks& quirks) {
+void place(Bytes target, const std::byte* source, const Port& port) {
+  const Quirks& quirks = port.quirks;
   const size_t tail = std::min(target.size(), sizeof(uint64_t));
   const size_t body = target.size() - tail;
   if (quirks.unordered != 0) std::memmove(target.data() + body, source + body, tail);
   std::memmove(target.data(), source, body);
-  if (quirks.corrupt != 0 && target.size() >= smallest_corrupted_bytes) target[body / 2] ^= std::byte{0x10};
+  if (target.size() >= smallest_corrupted_bytes && spoils_next(port)) target[body / 2] ^= std::byte{0x10};
   std::atomic_thread_fence(std::memory_order_release);
   if (quirks.unordered == 0) std::memmove(target.data() + body, source + body, tail);
 }
 
-void copy_pieces(Pieces targets, size_t skipped_bytes, Pieces sources, const Quirks& quirks) {
+void copy_pieces(Pieces targets, size_t skipped_bytes, Pieces sources, const Port& port) {
   for (Bytes& target : targets) {
     const size_t skipped = std::min(skipped_bytes, target.size());
     target = target.subspan(skipped);
     skipped_bytes -= skipped;
     for (Bytes& source : sources) {
       const size_t bytes = std::min(target.size(), source.size());
-      if (bytes != 0) place(target.first(bytes), source.data(), quirks);
+      if (bytes != 0) place(target.first(bytes), source.data(), port);
       target = target.subspan(bytes);
       source = source.subspan(bytes);
     }
@@ -112,6 +119,9 @@ class Transfer {
     const Quirks& near = port_.quirks;
     const Quirks& far = peer_port_->quirks;
     if ((near.isolated != 0 || far.isolated != 0) && port_.rail != peer_port_->rail) return false;
+    if (near.stall_side != 0 && far.stall_side != 0 && near.stall_side != far.stall_side &&
+        request_.bytes >= smallest_stalled_bytes)
+      return false;
     const uint32_t packet_bytes =
         datagram_ ? request_.bytes : std::min(request_.bytes, mtu_bytes(own_.path_mtu));
     return leads_to(path_, *peer_port_) &&
@@ -135,6 +145,9 @@ class Transfer {
     if (peer_->type != pair_.qp_type || peer_->lid != peer_port_->lid) return false;
     if (!same_partition(port_.pkey(own_.pkey_index), peer_port_->pkey(theirs.pkey_index))) return false;
     if (datagram_) return work_.wr.ud.remote_qkey == theirs.qkey;
+    const uint32_t options = pair_.shared().ece_options;
+    if (options != peer_->ece_options || (reliable_ && options == 0 && peer_port_->quirks.needs_ece != 0))
+      return false;
     const bool can_acknowledge = theirs.dest_qp_num == pair_.qp_num && leads_to(theirs.ah_attr, port_);
     return !reliable_ || (can_acknowledge && ((own_.sq_psn ^ theirs.rq_psn) & psn_mask) == 0);
   }
@@ -201,7 +214,7 @@ class Transfer {
   Outcome read() const {
     const auto source = remote_target(work_.wr.rdma.remote_addr, work_.wr.rdma.rkey, IBV_ACCESS_REMOTE_READ);
     if (!source) return rejected(IBV_WC_REM_ACCESS_ERR);
-    copy_pieces(local_, 0, {*source}, port_.quirks);
+    copy_pieces(local_, 0, {*source}, port_);
     return IBV_WC_SUCCESS;
   }
 
@@ -219,7 +232,7 @@ class Transfer {
     } else {
       word.compare_exchange_strong(before, operation.swap);
     }
-    copy_pieces(local_, 0, {std::as_writable_bytes(std::span(&before, 1))}, port_.quirks);
+    copy_pieces(local_, 0, {std::as_writable_bytes(std::span(&before, 1))}, port_);
     return IBV_WC_SUCCESS;
   }
 
@@ -229,7 +242,7 @@ class Transfer {
     const bool notifies = work_.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
     Receive* receive = notifies ? peer_->claim_receive() : nullptr;
     if (notifies && receive == nullptr) return receiver_not_ready();
-    copy_pieces({*target}, 0, local_, peer_port_->quirks);
+    copy_pieces({*target}, 0, local_, *peer_port_);
     if (notifies) complete(*receive, IBV_WC_SUCCESS);
     return IBV_WC_SUCCESS;
   }
@@ -252,7 +265,7 @@ class Transfer {
       complete(*receive, IBV_WC_LOC_LEN_ERR);
       return IBV_WC_REM_INV_REQ_ERR;
     }
-    copy_pieces(targets, header_bytes(), local_, peer_port_->quirks);
+    copy_pieces(targets, header_bytes(), local_, *peer_port_);
     complete(*receive, IBV_WC_SUCCESS);
     return IBV_WC_SUCCESS;
   }

@@ -141,6 +141,8 @@ int post_chain(ibv_qp* handle, Work* work, Work** refused) {
 
 int poll_once(CompletionQueue& queue, int most, ibv_wc* results) {
   const std::lock_guard lock(context_of(queue.context).lock);
+  if (queue.holds_stale_completions || (queue.outlived_queue_pair && queue.queue_pairs.empty()))
+    give_up("a completion queue was polled after its queue pair was destroyed");
   for (QueuePair* pair : queue.queue_pairs) make_progress(*pair);
   if (queue.overrun) return -EOVERFLOW;
   int count = 0;

@@ -247,6 +247,46 @@ TEST(BrokenFabric, APortThatOnlyStallsIsSetAsideToo) {
   EXPECT_LT(runner.now_seconds, 99 * healthy_round_seconds + 7 * 2);
 }
 
+// From one leaf of 16 to every 16th port elsewhere, as a spine cable under routes by destination.
+Outcome over_stalling_cable(EndpointId src, EndpointId dst) {
+  const auto crosses = [](EndpointId near, EndpointId far) {
+    return near / 16 == 2 && far / 16 != 2 && far % 16 == 7;
+  };
+  return crosses(src, dst) || crosses(dst, src) ? ScriptedRunner::stalled : Outcome{};
+}
+
+TEST(BrokenFabric, APathThatOnlyStallsCostsFewTimeoutsAndFailsItsOwnPairsInTheirTest) {
+  RunInfo run = cluster(256, 1);
+  run.settings.plan.tests = {fabscope::Test::write_bw, fabscope::Test::send_lat};
+  ScriptedRunner runner(run);
+  runner.step = over_stalling_cable;
+  runner.stepped_test = fabscope::Test::write_bw;
+  const Outcomes outcomes(run, runner);
+  EXPECT_THAT(outcomes.ports_with(EventKind::set_aside), IsEmpty());
+  EXPECT_EQ(outcomes.pairs_unlike(runner.step), 0U);
+  EXPECT_LT(runner.now_seconds, 255 * healthy_round_seconds + 30 * 2);
+
+  run.settings.plan.tests = {fabscope::Test::send_lat, fabscope::Test::write_bw};
+  EXPECT_EQ(Outcomes(run, runner).pairs_unlike({}), 0U);
+}
+
+TEST(BrokenFabric, APairThatOnlyMissesTheShortTimeoutInAStepHasNoFailedRow) {
+  const RunInfo run = cluster(256, 1);
+  ScriptedRunner runner(run);
+  std::deque<bool> hasty;
+  runner.on_round = [&](const Round& round) { hasty.push_back(round.stall_timeout_seconds > 0); };
+  runner.on_collected = [&](std::uint32_t /*round*/) { hasty.pop_front(); };
+  int missed = 0;
+  runner.step = [&](EndpointId src, EndpointId dst) {
+    if (!hasty.front() || std::min(src, dst) / 16 != 9) return over_stalling_cable(src, dst);
+    ++missed;
+    return ScriptedRunner::stalled;
+  };
+  const Outcomes outcomes(run, runner);
+  EXPECT_GT(missed, 0);
+  EXPECT_EQ(outcomes.pairs_unlike(over_stalling_cable), 0U);
+}
+
 TEST(BrokenFabric, NoPortIsSetAsideWhenItsPartnersDie) {
   const RunInfo run = cluster(64, 1);
   ScriptedRunner runner(run);

@@ -41,6 +41,7 @@ class ScriptedRunner : public RoundRunner {
 
   Script probe;  // each is optional
   Script step;
+  std::optional<Test> stepped_test;  // the only one that `step` applies to
   std::function<double()> probe_seconds;
   std::function<double(EndpointId, EndpointId)> gbps;
   std::function<void(const Round&)> on_round;
@@ -159,8 +160,10 @@ class ScriptedRunner : public RoundRunner {
       Measurement& row = result.measurements.emplace_back(blank_row(round, each, flow));
       Outcome& failure = failures[flow.link];
       if (step && failure.ok()) {
-        failure = step(row.src, row.dst);
-        if (failure.status == Status::timeout) seconds = run_.settings.measure.timeout_seconds;
+        if (each.test == stepped_test.value_or(each.test)) failure = step(row.src, row.dst);
+        if (failure.status == Status::timeout)
+          seconds = round.stall_timeout_seconds > 0 ? round.stall_timeout_seconds
+                                                    : run_.settings.measure.timeout_seconds;
       }
       row.outcome = failure;
       if (!failure.ok()) continue;

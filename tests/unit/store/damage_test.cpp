@@ -21,6 +21,7 @@ class Damage : public InFolder {
 TEST_F(Damage, ATornOrSpoiledJournalGivesTheWholeRoundsBeforeIt) {
   const std::vector<std::size_t> sizes = journal_rounds(3);
   const std::string whole = contents_of(journal);
+  constexpr std::size_t header_bytes = 32;
   Random random(1);
   for (int attempt = 0; attempt < 40; ++attempt) {
     const std::size_t at = attempt < 2 ? sizes[attempt] : random.below(whole.size());
@@ -29,7 +30,38 @@ TEST_F(Damage, ATornOrSpoiledJournalGivesTheWholeRoundsBeforeIt) {
     put_file(journal, attempt % 2 == 0 ? whole.substr(0, at) : spoiled);
     const auto rounds = std::ranges::upper_bound(sizes, at) - sizes.begin();
     EXPECT_TRUE(row_bytes(*open_run(path)) == row_bytes(run_of(info, rounds))) << "at byte " << at;
+    if (at < header_bytes) continue;
+    const std::string kept = std::to_string(run_of(info, rounds).rows.size()) + " measurements";
+    EXPECT_EQ(open_run(path)->end().reason.find(kept) != std::string::npos, attempt % 2 == 1)
+        << "at byte " << at;
   }
+}
+
+TEST_F(Damage, AResultFileDeletedDuringTheRunIsWrittenAgain) {
+  RunWriter writer(path, info, WriteMode::create);
+  writer.append(round_of(info, 0));
+  std::filesystem::remove(path);
+  writer.append(round_of(info, 1));
+  testing::internal::CaptureStderr();
+  writer.finish(completed);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("was deleted"));
+  EXPECT_TRUE(row_bytes(*open_run(path)) == row_bytes(run_of(info, 2)));
+}
+
+TEST_F(Damage, NotEvenForceReplacesAForeignFile) {
+  for (const std::string& name : {path, journal, path + ".lease"}) {
+    put_file(name, "notes");
+    EXPECT_THAT([this] { RunWriter(path, info, WriteMode::overwrite); }, refused_with("choose another name"));
+    EXPECT_THAT([this] { write_run(path, run_of(info, 1), WriteMode::overwrite); },
+                refused_with("choose another name"));
+    EXPECT_EQ(contents_of(name), "notes");
+    EXPECT_EQ(files().size(), 1U);
+    std::filesystem::remove(name);
+  }
+  write_run(path, run_of(info, 1), WriteMode::create);
+  put_file(path, contents_of(path).substr(0, 5000));
+  write_run(path, run_of(info, 2), WriteMode::overwrite);
+  EXPECT_TRUE(row_bytes(*open_run(path)) == row_bytes(run_of(info, 2)));
 }
 
 TEST_F(Damage, AJournalIsNeverReplayedTwiceOrOntoAnotherRun) {
