@@ -180,9 +180,9 @@ std::vector<ConnectResult> Connector::connect_all(std::vector<ConnectOrder> orde
     if (!pool_->watch(calls) && answering.empty()) break;
     constexpr double shortest_nap_seconds = 20e-6;
     constexpr double longest_nap_seconds = 0.002;
-    pool_->work_done.wait_for(
-        lock, std::chrono::duration<double>(std::clamp(to_seconds(ticks_now() - start) / 8,
-                                                       shortest_nap_seconds, longest_nap_seconds)));
+    const double nap_seconds = answering.empty() ? longest_nap_seconds : to_seconds(ticks_now() - start) / 8;
+    pool_->work_done.wait_for(lock, std::chrono::duration<double>(
+                                        std::clamp(nap_seconds, shortest_nap_seconds, longest_nap_seconds)));
   }
   std::vector<ConnectResult> results;
   for (const std::shared_ptr<ConnectAttempt>& attempt : attempts) {

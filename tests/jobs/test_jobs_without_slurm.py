@@ -86,7 +86,7 @@ def test_a_launcher_that_crashes_leaves_the_job_incomplete(job, tmp_path, first)
 
 @pytest.mark.parametrize(("rails", "refused"), [("standin1", False), ("standin0,standin1", True)])
 def test_a_management_port_on_an_rdma_adapter_is_refused_only_if_it_is_a_rail(job, rails, refused):
-    adapter = 'mount -t tmpfs none /sys/class/net && mkdir -p /sys/class/net/mgmt0/device/infiniband/standin0'
+    adapter = "mount -t tmpfs none /sys/class/net && mkdir -p /sys/class/net/mgmt0/device/infiniband/standin0"
     result = job("screen.sh", "--hosts", "a,b", "--", "-d", rails, wrapper=["sh", "-c", adapter + ' && exec "$@"', "-"])
     assert ("--management" in result.stderr, "MPI stays on mgmt0" in result.stderr) == (refused, not refused)
 

@@ -161,7 +161,6 @@ def test_a_faulty_port_costs_only_its_own_pairs(sweep, rows, analysis, fault, st
     assert finding["symptom"] in symptoms
 
 
-@pytest.mark.sanitized
 def test_the_doctor_probes_under_mpi(mpirun, standin):
     healthy = mpirun(4, "doctor", "--json", env=standin())
     assert (healthy.returncode, json.loads(healthy.stdout)["findings"]) == (0, [])
