@@ -123,6 +123,7 @@ struct MeasureSettings {
   bool relaxed_ordering = true;
   bool huge_pages = false;
   bool verify = false;
+  bool ece = true;  // negotiate enhanced connection establishment, where both adapters have it
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -139,6 +140,7 @@ struct MeasureSettings {
     visit("relaxed_ordering", self.relaxed_ordering);
     visit("huge_pages", self.huge_pages);
     visit("verify", self.verify);
+    visit("ece", self.ece);
   }
 };
 
