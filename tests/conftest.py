@@ -134,8 +134,8 @@ def program_on_standin(fabscope_path, standin, tmp_path_factory):
     cannot be steadied so: measure with `--test write_bw`.
     """
 
-    def environment(quirks="", shell_code_before=""):
-        fabric = standin(f"* mbps=100; {quirks}", ports=2)
+    def environment(quirks="", shell_code_before="", ports=2):
+        fabric = standin(f"* mbps=100; {quirks}", ports=ports)
         wrapper = tmp_path_factory.mktemp("wrapper") / "fabscope"
         command = shlex.join(["env", *(f"{name}={value}" for name, value in fabric.items()), str(fabscope_path)])
         wrapper.write_text(f'#!/bin/sh\n{shell_code_before}\nexec {command} "$@"\n')

@@ -42,7 +42,7 @@ std::string who_is_at_fault(const Finding& finding) {
 std::string figure_with_unit(double figure, int digits, const std::string& unit) {
   if (std::isnan(figure)) return "-";
   const int whole_digits = static_cast<int>(fmt::format("{:.0f}", std::abs(figure)).size());
-  const std::string number = fmt::format("{:.{}g}", figure, std::max(digits, whole_digits));
+  std::string number = fmt::format("{:.{}g}", figure, std::max(digits, whole_digits));
   if (unit.empty() || unit == "ratio" || unit == "count") return number;
   return number + (unit == "%" ? "" : " ") + unit;
 }

@@ -70,6 +70,18 @@ def test_a_vlan_whose_gid_index_differs_by_node(lab):
     assert gids_of(run) == [f"10.3.{rail}.{node}" for rail in (1, 2) for node in (1, 2, 3)]
 
 
+def test_other_addresses_are_used_where_the_first_reach_nobody(lab):
+    lab.everywhere("for R in 1 2; do ip addr add 10.78.$R.$N/24 dev eth$R; done")
+    lab.wire(
+        "nft add table bridge first; nft 'add chain bridge first forward { type filter hook forward priority 0; }'; "
+        "nft add rule bridge first forward ip daddr 10.77.0.0/16 udp dport 4791 drop"
+    )
+    run = lab.sweep("--test", "write_bw", *FEW)
+    assert (run.status, run.measured_pairs()) == (0, all_pairs()), run
+    assert gids_of(run) == [f"10.78.{rail}.{node}" for rail in (1, 2) for node in (1, 2, 3)]
+    assert any("10.78.1.1" in note and "in place of 10.77.1.1" in note for note in run.analysis()["notes"]), run
+
+
 def test_routed_with_a_subnet_for_each_port(lab):
     lab.wire(
         "echo 1 >/proc/sys/net/ipv4/ip_forward; for N in 1 2 3; do for R in 1 2; do "

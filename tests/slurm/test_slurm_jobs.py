@@ -84,8 +84,8 @@ def slurm(run, tmp_path_factory):
 
 @pytest.fixture
 def submit(slurm, program_on_standin, repository, tmp_path):
-    def start(script, *options, quirks="", before="", nodes=("-N", "4")):
-        environment = program_on_standin(quirks, before)
+    def start(script, *options, quirks="", before="", nodes=("-N", "4"), ports=2):
+        environment = program_on_standin(quirks, before, ports)
         options += ("--test", "write_bw") if "--" in options else ("--", "--test", "write_bw")
         return slurm.submit(*nodes, repository / "jobs" / script, "--out", tmp_path, *options, env=environment)
 
@@ -97,8 +97,9 @@ def culprits(folder):
     return sorted(subject for finding in findings for subject in finding["subjects"])
 
 
-def test_acceptance_passes_a_healthy_fabric(slurm, submit, tmp_path):
-    assert slurm.exit_status(submit("acceptance.sh", "--load", "1s")) == 0
+def test_acceptance_passes_a_healthy_cluster_with_a_second_fabric(slurm, submit, tmp_path):
+    assert slurm.exit_status(submit("acceptance.sh", "--load", "1s", quirks="*/standin2 isolated", ports=3)) == 0
+    assert "2 separate fabrics" in (tmp_path / "verdict.txt").read_text()
     stages = {path.stem for path in tmp_path.glob("*.h5")}
     assert stages == {"all-pairs", "payloads", "bisection", "cross-rail", "load"}
     assert "payload corruption" not in (tmp_path / "verdict.txt").read_text()
