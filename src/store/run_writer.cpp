@@ -131,9 +131,8 @@ class OwnedFile {
     lease_.publish(path_, [&](const std::string& scratch) {
       const PosixFile copy = PosixFile::open(scratch, O_WRONLY | O_CREAT | O_EXCL);
       std::vector<char> block(1U << 20);
-      for (std::uint64_t offset = 0; const std::size_t bytes = original.read_at(offset, block);
-           offset += bytes)
-        copy.write_at(offset, std::span(block).first(bytes));
+      for (std::uint64_t offset = 0, end = original.size_bytes(); offset < end; offset += block.size())
+        copy.write_at(offset, std::span(block).first(original.read_at(offset, block)));
     });
     print_error(fmt::format(
         "warning: '{}' was deleted during the run, and is written again; no result is lost", path_));
