@@ -14,9 +14,10 @@ namespace fabscope::plan {
 struct Pair {
   EndpointId first = 0;
   EndpointId second = 0;
-  bool both_ways = true;      // false: only from first to second
-  bool vouched = false;       // it has passed a probe with the full timeout, and now gets that again
-  std::uint8_t failures = 0;  // that have rows
+  bool both_ways = true;           // false: only from first to second
+  bool vouched = false;            // it has passed a probe with the full timeout, and now gets that again
+  std::uint8_t failures = 0;       // that have rows
+  std::uint16_t dropped_rows = 0;  // of steps that only missed the short timeout
 };
 
 // The pairs of one round.

@@ -200,6 +200,10 @@ class SweepPlanner final : public Planner {
     timeout_.learn(result.links);
     drop_rows_without_load(pairs.size(), round, result);
     const auto failures = step_failures(result.measurements);
+    std::unordered_map<std::uint64_t, std::uint16_t> stalled_rows;
+    for (const Measurement& row : result.measurements) {
+      if (is_stall(row.outcome)) ++stalled_rows[unordered_key(row.src, row.dst)];
+    }
     drop_hasty_stalls(round, result);
     bool any_stalled = false;
     // Failures first: a port with several links is cleared by any one that passes.
@@ -208,7 +212,8 @@ class SweepPlanner final : public Planner {
         absorb_failed_link(pairs[link], link, round, result);
       } else if (const Outcome outcome = step_outcome(failures, pairs[link]); !outcome.ok()) {
         any_stalled = any_stalled || (is_stall(outcome) && !ports_.any_aside(pairs[link]));
-        absorb_failed_step(pairs[link], outcome, round);
+        absorb_failed_step(pairs[link], outcome, round,
+                           stalled_rows[unordered_key(pairs[link].first, pairs[link].second)]);
       }
     }
     stall_timeout_.note_round(any_stalled);
@@ -234,10 +239,11 @@ class SweepPlanner final : public Planner {
     }
   }
 
-  void absorb_failed_step(const Pair& pair, const Outcome& outcome, const Round& round) {
+  void absorb_failed_step(const Pair& pair, const Outcome& outcome, const Round& round,
+                          std::uint16_t stalled_rows) {
     if (is_stall(outcome) && !ports_.any_aside(pair)) ports_.note_failure(pair, outcome, Trouble::stalling);
     if (is_stall(outcome) && round.stall_timeout_seconds > 0) {
-      stalled_.push_back(pair);
+      stalled_.emplace_back(pair).dropped_rows = stalled_rows;
     } else if (pair.failures == 0) {
       put_off_.push_back({pair.first, pair.second, pair.both_ways, false, 1});
     }
@@ -357,8 +363,20 @@ class SweepPlanner final : public Planner {
       return row.outcome.ok() || !failed_in_steps.contains({row.src, row.dst});
     });
     result.measurements.insert(result.measurements.end(), rows.begin(), rows.end());
+    requeue_owed(trial, rows);
     if (trial.trouble() == Trouble::stalling)
       stall_timeout_.note_retries(passed, trial.retried().size() - passed);
+  }
+
+  // A pair that stalls later in its retry than it first did lacks rows for the steps between.
+  void requeue_owed(const Trial& trial, const std::vector<Measurement>& failed_rows) {
+    std::unordered_map<std::uint64_t, std::size_t> given;
+    for (const Measurement& row : failed_rows) ++given[unordered_key(row.src, row.dst)];
+    for (const auto& [pair, link] : trial.retried()) {
+      const std::uint64_t key = unordered_key(pair.first, pair.second);
+      if (given[key] > 0 && given[key] < pair.dropped_rows)
+        agenda_.add_late({pair.first, pair.second, pair.both_ways, true, 1});
+    }
   }
 
   std::optional<Round> round_for_parked_rows() {
