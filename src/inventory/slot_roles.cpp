@@ -26,6 +26,7 @@ struct SlotProfile {
   bool internal = false;
   bool uncabled = false;  // if it has no link: nothing shows that it has a cable
   bool lone_spare = false;
+  bool outnumbered = false;  // by InfiniBand adapters that have no link
   std::string card;
   bool has_link = false;     // on any host
   bool has_address = false;  // on most hosts; or else a cable that has trained
@@ -94,7 +95,7 @@ double fabric_weight(const SlotProfile& slot) {
   const double unlinked_gbps = slot.beside_link || slot.lone_spare ? 0 : infiniband ? 45 : 1;
   double weight = slot.has_link ? std::max(slot.rate_gbps, 1.0) : unlinked_gbps;
   if (infiniband) weight *= 2;  // seldom installed for anything else
-  if (slot.management) weight /= 1000;
+  if (slot.management || slot.outnumbered) weight /= 1000;
   if (slot.software) weight /= 1e6;
   return weight * static_cast<double>(slot.ports);
 }
@@ -124,6 +125,22 @@ void find_lone_spare(std::vector<SlotProfile>& slots) {
   }
   for (SlotProfile& slot : slots)
     slot.lone_spare = dark_cards.size() == 1 && !slot.has_link && slot.uncabled && !slot.has_address;
+}
+
+// More dark InfiniBand adapters than working Ethernet ports is a fabric that is off, however fast those are.
+void find_outnumbered(std::vector<SlotProfile>& slots) {
+  std::set<std::string> dark_cards;
+  std::size_t working = 0;
+  for (const SlotProfile& slot : slots) {
+    if (!slot.excluded_because.empty() || slot.software) continue;
+    if (slot.link_layer != LinkLayer::infiniband)
+      working += slot.has_link ? 1 : 0;
+    else if (!slot.has_link && !slot.beside_link)
+      dark_cards.insert(slot.card);
+  }
+  for (SlotProfile& slot : slots)
+    slot.outnumbered =
+        slot.link_layer != LinkLayer::infiniband && slot.has_link && dark_cards.size() > working;
 }
 
 void exclude_other_kinds(std::vector<SlotProfile>& slots) {
@@ -196,6 +213,7 @@ std::vector<std::string> reasons_to_exclude(const std::vector<Slot>& slots) {
       if (profile.internal) profile.excluded_because = "a bridge to the switches on the host's own GPU board";
     }
     find_lone_spare(profiles);
+    find_outnumbered(profiles);
     exclude_other_kinds(profiles);
     exclude_service_adapters(profiles);
     exclude_spares(profiles, slots.front().size());

@@ -188,6 +188,16 @@ def test_a_bond_is_held_to_one_member_and_each_member_is_checked(tree, doctor, c
     assert doctor().findings == [("bond-member", "roce1:1"), ("bond-member", "roce2:1")]
 
 
+@pytest.mark.parametrize(("dark", "bonds", "rails"), [(4, 1, "ib"), (8, 2, "ib"), (2, 4, "roce")])
+def test_infiniband_that_is_off_is_not_passed_over_for_fast_storage(dark, bonds, rails, tree, doctor, cluster):
+    for number in range(dark):
+        write(tree.device(f"ib{number}", tree.card(GEN5)[0], 10, "DARK", up=False), phys_state="2: Polling")
+    for number in range(bonds):
+        tree.bond(number, 200)
+    assert doctor().rails == host_trees.names(rails, dark if rails == "ib" else bonds)
+    assert cluster(hosts=4).result == ("fail" if rails == "ib" else "pass")
+
+
 def test_leaving_out_more_than_is_measured_is_no_pass_unless_ports_are_named(tree, cluster):
     tree.device("ib0", tree.card(GEN5)[0], 200)
     tree.device("roce0", tree.card(GEN5)[0], 300, "OTHER", "eth0")
