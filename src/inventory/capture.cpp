@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <regex>
 #include <set>
 
 #include "fabscope/core/error.hpp"
@@ -59,20 +60,32 @@ class Capture {
   [[nodiscard]] bool has(const fs::path& path) const { return sysfs::exists(from_ / path); }
   [[nodiscard]] std::string read(const fs::path& path) const { return sysfs::read_text(from_ / path); }
 
-  void write(const fs::path& path, const std::string& text) const {
-    fs::create_directories((to_ / path).parent_path());
-    if (!(std::ofstream(to_ / path) << text << '\n' << std::flush))
-      throw InputError(fmt::format("--capture: cannot write {}", printable((to_ / path).string())));
+  // udev can name an interface after its MAC address, and an RDMA device after its GUID: enx3cecef5a01b7.
+  std::string masked(std::string text) {
+    static const std::regex address("x([0-9a-f]{12,})");
+    std::string result;
+    for (std::smatch found; std::regex_search(text, found, address); text = found.suffix().str())
+      result += fmt::format("{}x{:0{}x}", found.prefix().str(), alias("name", found[1]), found.length(1));
+    return result + text;
   }
-  void copy(const fs::path& folder, FileNames names) const {
+  fs::path target_of(const fs::path& path) { return to_ / masked(path); }
+
+  void write(const fs::path& path, const std::string& text) {
+    const fs::path file = target_of(path);
+    fs::create_directories(file.parent_path());
+    if (!(std::ofstream(file) << masked(text) << '\n' << std::flush))
+      throw InputError(fmt::format("--capture: cannot write {}", printable(file.string())));
+  }
+  void copy(const fs::path& folder, FileNames names) {
     for (const char* name : names) {
       if (const std::string text = read(folder / name); !text.empty()) write(folder / name, text);
     }
   }
-  void link(const fs::path& path, const fs::path& target) const {
-    if (path == target || fs::is_symlink(to_ / path)) return;
-    fs::create_directories((to_ / path).parent_path());
-    fs::create_directory_symlink(target.lexically_relative(path.parent_path()), to_ / path);
+  void link(const fs::path& path, const fs::path& target) {
+    const fs::path file = target_of(path);
+    if (path == target || fs::is_symlink(file)) return;
+    fs::create_directories(file.parent_path());
+    fs::create_directory_symlink(target_of(target).lexically_relative(file.parent_path()), file);
   }
 
   // Equal values stay equal, and 0 stays 0.
@@ -142,7 +155,7 @@ class Capture {
       if (partition != default_partition) partition = alias("partition", std::to_string(partition));
       write(folder / "pkeys" / index, fmt::format("{:#06x}", (key & ~default_partition) | partition));
     }
-    if (has(folder / "gids")) fs::create_directories(to_ / folder / "gids");
+    if (has(folder / "gids")) fs::create_directories(target_of(folder / "gids"));
     for (const std::string& index : list(folder / "gids")) {
       const std::string text = read(folder / "gids" / index);
       const std::optional<AddressBytes> gid = parse_address(text);

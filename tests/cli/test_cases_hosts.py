@@ -94,6 +94,16 @@ def test_a_capture_is_judged_as_its_host_and_keeps_no_address(build, tree, docto
     assert not [secret for secret in ("SECRET", "b83f", "b8:3f", "0a4d", "8abc") if secret in saved]
 
 
+def test_a_capture_keeps_no_address_that_is_part_of_a_name(tree, doctor, tmp_path):
+    for number in range(2):
+        tree.device(f"rocexb83fd20300c4000{number}", tree.card(GEN5)[0], 400, interface=f"enxb83fd2c4000{number}")
+    doctor("--capture", tmp_path / "saved")
+    for path in (tmp_path / "saved").rglob("*"):
+        assert "b83f" not in path.name + (path.read_text() if path.is_file() else "")
+    report = doctor(root=tmp_path / "saved")
+    assert (report.findings, len(report.rails)) == ([], 2)
+
+
 def test_a_capture_replaces_nothing(fabscope, tree, mpi_environment):
     host_trees.dual_port_card(tree)
     assert fabscope("doctor", "--capture", tree.root, "--sysfs-root", tree.root, env=mpi_environment).returncode == 2
