@@ -4,6 +4,7 @@
 #include <set>
 
 #include "fabscope/core/capabilities.hpp"
+#include "fabscope/observations/contract.hpp"
 
 namespace fabscope::diagnosis {
 namespace {
@@ -123,7 +124,9 @@ class BandwidthStandard {
     const bool large = series.size_bytes == 0 || series.size_bytes >= threshold::filling_message_bytes;
     for (const EndpointId id : domain.readings.members) {
       gbps_.push_back(context.rates[id].gbps);
-      least_gbps_.push_back(large && !is_atomic(series.test) ? context.terms(id).min_gbps.value_or(0) : 0);
+      least_gbps_.push_back(large && !is_atomic(series.test)
+                                ? observed::owed_gbps(context, id, context.terms(id).min_gbps)
+                                : 0);
       by_rate_ = by_rate_ && (gbps_.back() > 0 || context.endpoint(id).state != PortState::active);
     }
     class_share_.fill(1);

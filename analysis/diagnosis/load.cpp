@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "detectors.hpp"
+#include "fabscope/observations/contract.hpp"
 
 // What the sweep's readings show together: the spec's figures under load, and what other detectors need.
 namespace fabscope::diagnosis {
@@ -43,8 +44,8 @@ void hold_to_loaded_gbps(Inquiry& inquiry, const Series& series, const Localizat
     const std::optional<double> limit = context.terms(id).min_loaded_gbps;
     // One round's partners may all be near.
     if (!limit || mean.count < std::min<double>(threshold::witnesses, readings.members.size() - 1)) continue;
-    const Figure figure{Clause::min_loaded_gbps, mean.value(), *limit};
-    if (figure.measured < *limit) {
+    const Figure figure{Clause::min_loaded_gbps, mean.value(), observed::owed_gbps(context, id, limit)};
+    if (figure.measured < figure.limit) {
       below.emplace_back(id, figure);
       continue;
     }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "detectors.hpp"
+#include "fabscope/observations/contract.hpp"
 
 // Bandwidth and latency, against what is expected of each pair.
 namespace fabscope::diagnosis {
@@ -22,8 +23,10 @@ bool has_least_gbps(const Series& series) {
 
 double least_gbps(const Domain& domain, const Series& series, Cell cell) {
   if (!has_least_gbps(series)) return 0;
-  return std::min(domain.context.terms(domain.readings.src(cell)).min_gbps.value_or(0),
-                  domain.context.terms(domain.readings.dst(cell)).min_gbps.value_or(0));
+  const auto owed = [&](EndpointId id) {
+    return observed::owed_gbps(domain.context, id, domain.context.terms(id).min_gbps);
+  };
+  return std::min(owed(domain.readings.src(cell)), owed(domain.readings.dst(cell)));
 }
 
 // The limit that the field holds pairs to, as a ratio to their like.

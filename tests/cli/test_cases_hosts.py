@@ -198,6 +198,32 @@ def test_a_bond_is_held_to_one_member_and_each_member_is_checked(tree, doctor, c
     assert doctor().findings == [("bond-member", "roce1:1"), ("bond-member", "roce2:1")]
 
 
+@pytest.mark.parametrize(
+    ("build", "gbps", "slower"),
+    [(host_trees.bonds_and_storage, 370, "roce1"), (host_trees.split_card, 190, "ib1")],
+)
+def test_a_specs_bandwidth_is_that_of_a_whole_bond_or_cable(build, gbps, slower, tree, cluster, cases, tmp_path):
+    def judge(least, *flags):
+        spec = tmp_path / "spec.toml"
+        spec.write_text(f"[bandwidth]\nmin_gbps = {least}\nmin_loaded_gbps = {least / 2}\n")
+        return cases.analyze(cluster("-b", *flags, hosts=8).path, "--spec", spec)
+
+    build(tree)
+    assert judge(gbps).result == "pass"
+    assert judge(gbps, f"--fault=port-slow@cn0003/{slower}:1=8%").criterion("bandwidth.min_gbps") == "broken"
+    assert judge(gbps * 1.2).criterion("bandwidth.min_gbps") == "broken"
+
+
+def test_a_bond_whose_slot_cannot_carry_the_specs_bandwidth_fails(tree, cluster, cases, tmp_path):
+    tree.bond(0, 200)
+    write(tree.pci("roce0").parent, max_link_speed="16.0 GT/s PCIe")
+    train(tree.pci("roce0"), GEN4)
+    (tmp_path / "spec.toml").write_text("[bandwidth]\nmin_gbps = 350\n")
+    sound = cluster(hosts=4)
+    assert sound.result == "pass"
+    assert cases.analyze(sound.path, "--spec", tmp_path / "spec.toml").criterion("bandwidth.min_gbps") == "broken"
+
+
 @pytest.mark.parametrize(("dark", "bonds", "rails"), [(4, 1, "ib"), (8, 2, "ib"), (2, 4, "roce")])
 def test_infiniband_that_is_off_is_not_passed_over_for_fast_storage(dark, bonds, rails, tree, doctor, cluster):
     for number in range(dark):
