@@ -45,8 +45,11 @@ void list_gaps_of_hosts(const Study& study, std::vector<std::string>& gaps) {
   };
   if (any_port([](const Endpoint& port) { return port.link_layer != LinkLayer::tcp && is_pcie_bound(port); }))
     gaps.emplace_back("the links' rate beyond what PCIe brings from host memory");
-  if (any_port([](const Endpoint& port) { return port.bond_members.size() > 1; }))
+  if (any_port([](const Endpoint& port) { return port.bond_members.size() > 1; })) {
     gaps.emplace_back("a bond's rate beyond one member's");
+    if (study.context.plan().queue_pairs > 1)
+      gaps.emplace_back("slow members of bonds, which several queue pairs can hide (see --qp 1)");
+  }
   if (any_port([](const Endpoint& port) { return port.turn > 0; }))
     gaps.emplace_back("all rails at once (they took turns)");
   const auto hides_errors = [](const auto& entry) {

@@ -193,6 +193,7 @@ def test_a_bond_is_held_to_one_member_and_each_member_is_checked(tree, doctor, c
     port = doctor().ports["roce1"]
     assert (port["rate_gbps"], port["expected_gbps"]) == (400, pytest.approx(196, abs=1))
     assert any("8 of 8 pairs of bonds" in note for note in cluster(hosts=4).json["notes"])
+    assert "slow members of bonds" in cluster("--qp", "4", hosts=8).json["notes"][-1]
     tree.interface("eth1b", 200, up=False)
     tree.interface("eth2a", 100)
     assert doctor().findings == [("bond-member", "roce1:1"), ("bond-member", "roce2:1")]
