@@ -94,6 +94,16 @@ def test_a_capture_is_judged_as_its_host_and_keeps_no_address(build, tree, docto
     assert not [secret for secret in ("SECRET", "b83f", "b8:3f", "0a4d", "8abc") if secret in saved]
 
 
+def test_a_capture_keeps_no_address_that_is_part_of_a_name(tree, doctor, tmp_path):
+    for number in range(2):
+        tree.device(f"rocexb83fd20300c4000{number}", tree.card(GEN5)[0], 400, interface=f"enxb83fd2c4000{number}")
+    doctor("--capture", tmp_path / "saved")
+    for path in (tmp_path / "saved").rglob("*"):
+        assert "b83f" not in path.name + (path.read_text() if path.is_file() else "")
+    report = doctor(root=tmp_path / "saved")
+    assert (report.findings, len(report.rails)) == ([], 2)
+
+
 def test_a_capture_replaces_nothing(fabscope, tree, mpi_environment):
     host_trees.dual_port_card(tree)
     assert fabscope("doctor", "--capture", tree.root, "--sysfs-root", tree.root, env=mpi_environment).returncode == 2
@@ -183,9 +193,46 @@ def test_a_bond_is_held_to_one_member_and_each_member_is_checked(tree, doctor, c
     port = doctor().ports["roce1"]
     assert (port["rate_gbps"], port["expected_gbps"]) == (400, pytest.approx(196, abs=1))
     assert any("8 of 8 pairs of bonds" in note for note in cluster(hosts=4).json["notes"])
+    assert "slow members of bonds" in cluster("--qp", "4", hosts=8).json["notes"][-1]
     tree.interface("eth1b", 200, up=False)
     tree.interface("eth2a", 100)
     assert doctor().findings == [("bond-member", "roce1:1"), ("bond-member", "roce2:1")]
+
+
+@pytest.mark.parametrize(
+    ("build", "gbps", "slower"),
+    [(host_trees.bonds_and_storage, 370, "roce1"), (host_trees.split_card, 190, "ib1")],
+)
+def test_a_specs_bandwidth_is_that_of_a_whole_bond_or_cable(build, gbps, slower, tree, cluster, cases, tmp_path):
+    def judge(least, *flags):
+        spec = tmp_path / "spec.toml"
+        spec.write_text(f"[bandwidth]\nmin_gbps = {least}\nmin_loaded_gbps = {least / 2}\n")
+        return cases.analyze(cluster("-b", *flags, hosts=8).path, "--spec", spec)
+
+    build(tree)
+    assert judge(gbps).result == "pass"
+    assert judge(gbps, f"--fault=port-slow@cn0003/{slower}:1=8%").criterion("bandwidth.min_gbps") == "broken"
+    assert judge(gbps * 1.2).criterion("bandwidth.min_gbps") == "broken"
+
+
+def test_a_bond_whose_slot_cannot_carry_the_specs_bandwidth_fails(tree, cluster, cases, tmp_path):
+    tree.bond(0, 200)
+    write(tree.pci("roce0").parent, max_link_speed="16.0 GT/s PCIe")
+    train(tree.pci("roce0"), GEN4)
+    (tmp_path / "spec.toml").write_text("[bandwidth]\nmin_gbps = 350\n")
+    sound = cluster(hosts=4)
+    assert sound.result == "pass"
+    assert cases.analyze(sound.path, "--spec", tmp_path / "spec.toml").criterion("bandwidth.min_gbps") == "broken"
+
+
+@pytest.mark.parametrize(("dark", "bonds", "rails"), [(4, 1, "ib"), (8, 2, "ib"), (2, 4, "roce")])
+def test_infiniband_that_is_off_is_not_passed_over_for_fast_storage(dark, bonds, rails, tree, doctor, cluster):
+    for number in range(dark):
+        write(tree.device(f"ib{number}", tree.card(GEN5)[0], 10, "DARK", up=False), phys_state="2: Polling")
+    for number in range(bonds):
+        tree.bond(number, 200)
+    assert doctor().rails == host_trees.names(rails, dark if rails == "ib" else bonds)
+    assert cluster(hosts=4).result == ("fail" if rails == "ib" else "pass")
 
 
 def test_leaving_out_more_than_is_measured_is_no_pass_unless_ports_are_named(tree, cluster):
