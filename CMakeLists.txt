@@ -6,7 +6,6 @@ option(FABSCOPE_MEASURE "Build sweep and doctor, which need MPI, rdma-core and h
 option(FABSCOPE_TESTS "Build the tests" OFF)
 option(FABSCOPE_WERROR "Treat warnings as errors" OFF)
 option(FABSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-set(FABSCOPE_RACE_CHECKED "" CACHE STRING "The modules to build with ThreadSanitizer")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -23,6 +23,7 @@ std::vector<Counter> PortCounters::read() const {
   return {counter_of("excessive_buffer_overrun_errors", 0, 4),
           counter_of("link_downed", times_down, 8),
           counter_of("link_error_recovery", 0, 8),
+          counter_of("local_ack_timeout_err", 0, 32),
           counter_of("local_link_integrity_errors", 0, 4),
           counter_of("out_of_sequence", lost_arriving, 32),
           counter_of("packet_seq_err", lost_sending, 32),
