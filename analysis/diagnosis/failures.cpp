@@ -85,7 +85,7 @@ class FailureDetector {
         stories[event.endpoint].add(event);
     }
     for (Member member = 0; member < readings_.members.size(); ++member)
-      hear_port(member, stories[readings_.members[member]]);
+      read_port_story(member, stories[readings_.members[member]]);
     for (const Symptom symptom : {Symptom::corrupt, Symptom::config, Symptom::dead})
       localize_failures(symptom);
     add_proofs();
@@ -122,8 +122,8 @@ class FailureDetector {
     return cells;
   }
 
-  // What a port, its adapter or the scheduler's hearing says of it needs no inference.
-  void hear_port(Member member, const PortStory& story) {
+  // What a port, its adapter or the planner's retry round says of it needs no inference.
+  void read_port_story(Member member, const PortStory& story) {
     const EndpointId id = readings_.members[member];
     const Endpoint& port = domain_.context.endpoint(id);
     if (story.device_error != nullptr) {

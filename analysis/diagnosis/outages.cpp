@@ -168,7 +168,7 @@ class OutageDetector {
   void lay_to_paths(Owners& owners) const {
     Marks far;
     std::size_t ports = 0;
-    bool acquitted = false;
+    bool any_port_worked = false;
     const auto has_only_far_pairs = [&](const Owners::value_type& owner) {
       return owner.first.size() == 1 && std::ranges::all_of(owner.second, [&](const Mark& mark) {
                return domain_.layout.shared_level(mark.ends.first, mark.ends.second) > 0;
@@ -178,14 +178,15 @@ class OutageDetector {
       if (!has_only_far_pairs(owner)) continue;
       const std::vector<EndpointId>& members = domain_.readings.members;
       ++ports;
-      acquitted =
-          acquitted || worked_meanwhile(std::ranges::find(members, owner.first[0].ports[0]) - members.begin(),
-                                        owner.second);
+      any_port_worked =
+          any_port_worked ||
+          worked_meanwhile(std::ranges::find(members, owner.first[0].ports[0]) - members.begin(),
+                           owner.second);
       far.insert(far.end(), owner.second.begin(), owner.second.end());
     }
-    if (ports < 2 && !acquitted) return;
+    if (ports < 2 && !any_port_worked) return;
     std::vector<Component> candidates = common_parts(far);
-    if (candidates.empty() && !acquitted) return;
+    if (candidates.empty() && !any_port_worked) return;
     std::erase_if(owners, has_only_far_pairs);
     // Single pairs that cross the same part.
     std::erase_if(owners, [&](const Owners::value_type& owner) {

@@ -33,7 +33,7 @@ class Wave final : public Planner {
   }
 
   void absorb(const Round& round, RoundResult& result) override {
-    add_rows_of_failed_links(round, result);
+    add_rows_of_failed_connections(round, result);
     seconds_left_ -= result.seconds;
     const auto failed = [](const Measurement& row) {
       return !row.outcome.ok() && row.outcome.status != Status::unsupported;
@@ -47,10 +47,10 @@ class Wave final : public Planner {
   [[nodiscard]] std::uint64_t rounds_left() const override { return queue_.size(); }
 
  private:
-  static void add_rows_of_failed_links(const Round& round, RoundResult& result) {
+  static void add_rows_of_failed_connections(const Round& round, RoundResult& result) {
     for (const Step& step : round.steps) {
       for (const Flow& flow : step.flows) {
-        const Outcome& outcome = result.links[flow.link].outcome;
+        const Outcome& outcome = result.connections[flow.connection].outcome;
         if (outcome.ok()) continue;
         result.measurements.push_back(blank_row(round, step, flow));
         result.measurements.back().outcome = flow.reversed ? outcome.reversed() : outcome;
@@ -63,7 +63,7 @@ class Wave final : public Planner {
   std::size_t rounds_with_failures_ = 0;
 };
 
-// A port that is still set aside has just had the full timeout in the sweep's closing hearing.
+// A port that is still set aside has just had the full timeout in the sweep's last retry round.
 void shorten_waits(const RunSource& run, Round& round) {
   std::set<EndpointId> aside;
   for (const Event& event : run.events()) {
@@ -71,8 +71,8 @@ void shorten_waits(const RunSource& run, Round& round) {
     if (event.kind == EventKind::reinstated) aside.erase(event.endpoint);
     if (event.kind == EventKind::resumed) aside.clear();
   }
-  if (std::ranges::all_of(round.links, [&](const Link& link) {
-        return aside.contains(link.first) || aside.contains(link.second);
+  if (std::ranges::all_of(round.connections, [&](const Connection& connection) {
+        return aside.contains(connection.first) || aside.contains(connection.second);
       }))
     round.probe_timeout_seconds /= 4;
 }

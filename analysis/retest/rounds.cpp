@@ -15,8 +15,8 @@ using diagnosis::Recheck;
 using Purpose = Recheck::Purpose;
 
 constexpr std::size_t most_steps_of_a_kind = 2400;
-constexpr std::size_t most_failed_links = 8192;
-constexpr std::uint32_t most_failed_links_per_endpoint = max_links_per_endpoint / 8;
+constexpr std::size_t most_failed_connections = 8192;
+constexpr std::uint32_t most_failed_connections_per_endpoint = max_connections_per_endpoint / 8;
 // Software takes long over each, and a round that is under way cannot be stopped.
 constexpr std::size_t steps_per_round = 32;
 constexpr std::size_t steps_per_round_in_software = 8;
@@ -58,7 +58,7 @@ class RoundBuilder {
     own_queue_pairs_ = like.queue_pairs;
   }
 
-  // Two endpoints have one link in a round, and so one flow label.
+  // Two endpoints have one connection in a round, and so one flow label.
   [[nodiscard]] bool admits(const Batch& batch, std::size_t most_steps) const {
     const Purpose purpose = batch.like->purpose;
     if (purpose == Purpose::failure || purpose_ == Purpose::failure) return purpose == purpose_;
@@ -69,10 +69,11 @@ class RoundBuilder {
     if (round_.steps.size() >= most_steps || batch.like->queue_pairs != own_queue_pairs_) return false;
     std::map<EndpointId, std::uint32_t> more;
     return std::ranges::all_of(batch.flows, [&](const LabelledFlow& flow) {
-      const auto link = links_.find(std::minmax(flow.src, flow.dst));
-      if (link != links_.end()) return round_.links[link->second].flow_label == flow.flow_label;
-      return std::max(links_of(flow.src) + ++more[flow.src], links_of(flow.dst) + ++more[flow.dst]) <=
-             max_links_per_endpoint / 2;
+      const auto connection = connections_.find(std::minmax(flow.src, flow.dst));
+      if (connection != connections_.end())
+        return round_.connections[connection->second].flow_label == flow.flow_label;
+      return std::max(connections_of(flow.src) + ++more[flow.src],
+                      connections_of(flow.dst) + ++more[flow.dst]) <= max_connections_per_endpoint / 2;
     });
   }
 
@@ -84,21 +85,22 @@ class RoundBuilder {
     const bool failed = like.purpose == Purpose::failure;
     std::set<std::pair<std::uint32_t, bool>> seen;
     for (const LabelledFlow& flow : batch.flows) {
-      const bool is_new = !links_.contains(std::minmax(flow.src, flow.dst));
-      const std::uint32_t most = failed ? most_failed_links_per_endpoint : max_links_per_endpoint;
-      if (is_new && (std::max(links_of(flow.src), links_of(flow.dst)) >= most ||
-                     (failed && links_.size() >= most_failed_links)))
+      const bool is_new = !connections_.contains(std::minmax(flow.src, flow.dst));
+      const std::uint32_t most = failed ? most_failed_connections_per_endpoint : max_connections_per_endpoint;
+      if (is_new && (std::max(connections_of(flow.src), connections_of(flow.dst)) >= most ||
+                     (failed && connections_.size() >= most_failed_connections)))
         continue;
-      const std::uint32_t link =
-          links_.try_emplace(std::minmax(flow.src, flow.dst), round_.links.size()).first->second;
+      const std::uint32_t connection =
+          connections_.try_emplace(std::minmax(flow.src, flow.dst), round_.connections.size()).first->second;
       if (is_new) {
-        round_.links.push_back({flow.src, flow.dst, flow.flow_label});
-        ++link_counts_[flow.src];
-        ++link_counts_[flow.dst];
+        round_.connections.push_back({flow.src, flow.dst, flow.flow_label});
+        ++connection_counts_[flow.src];
+        ++connection_counts_[flow.dst];
       }
-      const bool reversed = round_.links[link].first != flow.src;
-      if (seen.emplace(link, reversed).second) step.flows.push_back({link, reversed});
-      if (both_ways && seen.emplace(link, !reversed).second) step.flows.push_back({link, !reversed});
+      const bool reversed = round_.connections[connection].first != flow.src;
+      if (seen.emplace(connection, reversed).second) step.flows.push_back({connection, reversed});
+      if (both_ways && seen.emplace(connection, !reversed).second)
+        step.flows.push_back({connection, !reversed});
     }
     if (!step.flows.empty()) round_.steps.push_back(std::move(step));
   }
@@ -106,9 +108,9 @@ class RoundBuilder {
   Round take() { return std::move(round_); }
 
  private:
-  [[nodiscard]] std::uint32_t links_of(EndpointId id) const {
-    const auto found = link_counts_.find(id);
-    return found == link_counts_.end() ? 0 : found->second;
+  [[nodiscard]] std::uint32_t connections_of(EndpointId id) const {
+    const auto found = connection_counts_.find(id);
+    return found == connection_counts_.end() ? 0 : found->second;
   }
 
   const Settings& settings_;
@@ -116,8 +118,8 @@ class RoundBuilder {
   Load load_;
   std::uint16_t own_queue_pairs_ = 0;
   Round round_;
-  std::map<std::pair<EndpointId, EndpointId>, std::uint32_t> links_;
-  std::unordered_map<EndpointId, std::uint32_t> link_counts_;
+  std::map<std::pair<EndpointId, EndpointId>, std::uint32_t> connections_;
+  std::unordered_map<EndpointId, std::uint32_t> connection_counts_;
 };
 
 }  // namespace

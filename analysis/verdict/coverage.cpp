@@ -74,8 +74,7 @@ void list_gaps(Study& study) {
   if (!has(false)) gaps.emplace_back("bandwidth");
   if (info.loopback) gaps.emplace_back("speed (loopback pairs cross no fabric)");
   if (!capabilities_of(info.settings.measure).rdma) gaps.emplace_back("RDMA (this is TCP)");
-  if (const Connection used = info.settings.measure.connection;
-      !capabilities_of(info.settings.measure).reliable)
+  if (const QpType used = info.settings.measure.connection; !capabilities_of(info.settings.measure).reliable)
     gaps.push_back("reliable connections (this is -c " + std::string(name_of(used)) + ")");
   if (has(false) && !proves(Clause::fraction_of_link)) gaps.emplace_back("bandwidth against the links' rate");
   if (has(false) && !proves(Clause::uplinks) && !proves(Clause::oversubscription) &&

@@ -16,7 +16,7 @@ using observed::known;
 std::string method_words(const Settings& settings) {
   const PlanSettings& plan = settings.plan;
   std::string text = fmt::format("{} over {}", name_of(plan.pattern), name_of(settings.measure.transport));
-  if (settings.measure.connection != Connection::rc)
+  if (settings.measure.connection != QpType::rc)
     text += fmt::format(", connection {}", name_of(settings.measure.connection));
   if (plan.queue_pairs > 1) text += ", " + counted(plan.queue_pairs, "queue pair");
   if (plan.bidirectional) text += ", both ways at once (figures are for each way)";

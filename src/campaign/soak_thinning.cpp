@@ -87,7 +87,7 @@ std::size_t SoakThinning::series_of(const Measurement& row) {
 void SoakThinning::hold(const RoundResult& result) {
   const auto failed = [](const auto& part) { return !part.outcome.ok(); };
   const bool troubled =
-      std::ranges::any_of(result.links, failed) || std::ranges::any_of(result.measurements, failed);
+      std::ranges::any_of(result.connections, failed) || std::ranges::any_of(result.measurements, failed);
   std::set<std::pair<std::int32_t, std::size_t>> witnessed;  // rails and series
   for (const Measurement& row : result.measurements) {
     Held held{row, keeps_round_};

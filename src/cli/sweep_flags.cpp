@@ -97,7 +97,7 @@ void add_queue_options(std::vector<Option>& options, MeasureSettings& measure) {
       {
           {"-c,--connection", "rc|uc|ud", "Queue pair type (default: rc)",
            [&measure](const std::string& value) {
-             measure.connection = parse_choice<Connection>(lower_case(value));
+             measure.connection = parse_choice<QpType>(lower_case(value));
            }},
           {"--atomic", "fetch_add|compare_swap", "The operation of the atomic tests (default: fetch_add)",
            choose_in(measure.atomic)},

@@ -31,7 +31,7 @@ std::string pkeys_words(const Endpoint& port) {
   return keys.empty() ? "none" : join(keys, ", ");
 }
 
-Complaint why_no_verbs_path(const Endpoint& port, const Outcome& outcome, const AddressSettings& settings) {
+Problem why_no_verbs_path(const Endpoint& port, const Outcome& outcome, const AddressSettings& settings) {
   if (static_cast<Reason>(outcome.code) == Reason::no_common_pkey) {
     return {HostCheck::no_pkey,
             fmt::format(
@@ -108,8 +108,8 @@ std::vector<const InterfaceFacts*> interfaces_in(const Subnet& subnet, const Hos
 
 class AddressChecker {
  public:
-  AddressChecker(const Examination& exam, CaseBook& book)
-      : exam_(exam), settings_(exam.settings.address), book_(book) {
+  AddressChecker(const Examination& exam, ProblemList& problems)
+      : exam_(exam), settings_(exam.settings.address), problems_(problems) {
     for (const auto& rail : exam.by_rail) peers_.push_back(sample_peers(rail));
     for (const ExaminedHost& host : exam.hosts) {
       for (const RouteCheck& route : host.facts->routes) routes_[route.endpoint] = &route;
@@ -136,17 +136,17 @@ class AddressChecker {
       return choose_verbs_path(from, to, settings_).outcome;
     });
     if (!outcome.ok()) {
-      Complaint complaint = why_no_verbs_path(port, outcome, settings_);
+      Problem problem = why_no_verbs_path(port, outcome, settings_);
       // A limited member may talk to full members that are not in this job.
-      complaint.harmful = peers_[port.rail].size() > 1 || pkeys_words(port) == "none" || settings_.pkey >= 0;
-      book_.add(port, complaint);
+      problem.harmful = peers_[port.rail].size() > 1 || pkeys_words(port) == "none" || settings_.pkey >= 0;
+      problems_.add(port, problem);
       return;
     }
     note_other_subnet(port);
     const auto gid = preferred_gid(port, settings_);
     if (port.link_layer == LinkLayer::roce && gid &&
         (gid->type != GidType::roce_v2 || is_link_local(gid->value))) {
-      book_.add(
+      problems_.add(
           port,
           {.check = HostCheck::link_local_gid,
            .seen = "its best GID is link-local or RoCE v1, which works only where no router is in between.",
@@ -164,8 +164,8 @@ class AddressChecker {
     const auto& peers = peers_[port.rail];
     if (port.link_layer != LinkLayer::infiniband || std::none_of(peers.begin(), peers.end(), lacks_flid))
       return;
-    book_.add(port,
-              {.check = HostCheck::no_flid,
+    problems_.add(
+        port, {.check = HostCheck::no_flid,
                .seen = "some peers are on another InfiniBand subnet, and there is no FLID to reach them by.",
                .advice = "If a router joins the subnets, use --transport cm, which asks for the path.",
                .harmful = false});
@@ -194,25 +194,25 @@ class AddressChecker {
       return choose_ip_path(from, to, settings_).outcome;
     });
     if (outcome.ok()) return;
-    Complaint complaint{.check = HostCheck::no_ip_address,
-                        .advice = add_address_advice(port),
-                        .harmful = exam_.uses_cm(port)};
+    Problem problem{.check = HostCheck::no_ip_address,
+                    .advice = add_address_advice(port),
+                    .harmful = exam_.uses_cm(port)};
     if (port.interface.empty() && port.link_layer == LinkLayer::infiniband) {
-      complaint.check = HostCheck::no_ipoib;
-      complaint.seen = "no IPoIB interface, so no IP address.";
-      complaint.advice = "Run `modprobe ib_ipoib`. " + complaint.advice;
+      problem.check = HostCheck::no_ipoib;
+      problem.seen = "no IPoIB interface, so no IP address.";
+      problem.advice = "Run `modprobe ib_ipoib`. " + problem.advice;
     } else if (!preferred_address(port, {})) {
-      complaint.seen = "no IP address.";
+      problem.seen = "no IP address.";
     } else {
-      complaint.seen = has_overrides(settings_) ? "no IP address that fits --subnet, --vlan or --pkey."
-                                                : "no IP address of its peers' family.";
+      problem.seen = has_overrides(settings_) ? "no IP address that fits --subnet, --vlan or --pkey."
+                                              : "no IP address of its peers' family.";
     }
-    complaint.seen += misplaced_address(host, port);
+    problem.seen += misplaced_address(host, port);
     if (port.link_layer != LinkLayer::tcp) {
-      complaint.seen +=
-          complaint.harmful ? " rdma_cm needs one." : " Verbs needs none, but rdma_cm (--transport cm) does.";
+      problem.seen +=
+          problem.harmful ? " rdma_cm needs one." : " Verbs needs none, but rdma_cm (--transport cm) does.";
     }
-    book_.add(port, complaint);
+    problems_.add(port, problem);
   }
 
   [[nodiscard]] const RouteCheck* route_of(const std::string& endpoint) const {
@@ -232,7 +232,7 @@ class AddressChecker {
         route->unroutable == route->peers
             ? "any of its peers"
             : fmt::format("{} of its peers, such as {}", route->unroutable, route->unroutable_peer);
-    book_.add(
+    problems_.add(
         port,
         {HostCheck::no_ip_route,
          fmt::format("no route from its address, through its own interface, to {}.", peers),
@@ -269,7 +269,7 @@ class AddressChecker {
     // checked.
     const bool drops =
         port.link_layer == LinkLayer::infiniband || (own != nullptr && own->strict_reverse_path);
-    book_.add(
+    problems_.add(
         port,
         {.check = HostCheck::misdirected_traffic,
          .seen = fmt::format("{} are on one subnet, {}, and {}, so traffic can land on the wrong adapter.",
@@ -284,60 +284,60 @@ class AddressChecker {
   }
 
   void report_cm_failure(const Endpoint& port, const CmFailure& failure) {
-    Complaint complaint{.check = HostCheck::cm_address,
-                        .seen = fmt::format("rdma_cm cannot {} the port's own address: {}.",
-                                            failure.step == CmStep::bind ? "bind" : "resolve",
-                                            std::generic_category().message(failure.error_number)),
-                        .advice =
-                            "Check that the interface is up and the address has a GID (`ibv_devinfo -v`), "
-                            "and read the kernel log.",
-                        .harmful = exam_.uses_cm(port)};
+    Problem problem{.check = HostCheck::cm_address,
+                    .seen = fmt::format("rdma_cm cannot {} the port's own address: {}.",
+                                        failure.step == CmStep::bind ? "bind" : "resolve",
+                                        std::generic_category().message(failure.error_number)),
+                    .advice =
+                        "Check that the interface is up and the address has a GID (`ibv_devinfo -v`), "
+                        "and read the kernel log.",
+                    .harmful = exam_.uses_cm(port)};
     if (!failure.landed_on.empty()) {
-      complaint.check = HostCheck::duplicate_address;
-      complaint.seen =
+      problem.check = HostCheck::duplicate_address;
+      problem.seen =
           fmt::format("rdma_cm puts the port's own address on {}: two ports claim it.", failure.landed_on);
-      complaint.advice =
+      problem.advice =
           "Give each port its own interface and address; `rdma link` shows which device is on which.";
     } else if (failure.error_number == ENODEV) {
-      complaint.check = HostCheck::non_rdma_address;
-      complaint.seen += " To rdma_cm the address belongs to a non-RDMA interface.";
-      complaint.advice =
+      problem.check = HostCheck::non_rdma_address;
+      problem.seen += " To rdma_cm the address belongs to a non-RDMA interface.";
+      problem.advice =
           "Put the address on the adapter's own interface (`rdma link`), not on a bridge or tunnel above it.";
     } else if (failure.error_number == EADDRINUSE || failure.error_number == EADDRNOTAVAIL) {
-      complaint.seen += " Every port number is in use, or the address is not ready.";
-      complaint.advice =
+      problem.seen += " Every port number is in use, or the address is not ready.";
+      problem.advice =
           "See who holds them with `rdma resource show cm_id`, or widen net.ipv4.ip_local_port_range; "
           "`ip addr` must not show the address as tentative.";
     }
-    book_.add(port, complaint);
+    problems_.add(port, problem);
   }
 
   const Examination& exam_;
   const AddressSettings& settings_;
-  CaseBook& book_;
+  ProblemList& problems_;
   std::vector<std::vector<const Endpoint*>> peers_;  // by rail
   std::map<std::string, const RouteCheck*> routes_;
 };
 
 // Other rdma_cm programs are usually given the host's name, and then fail for no visible reason.
-void note_management_address(const ExaminedHost& host, CaseBook& book) {
+void note_management_address(const ExaminedHost& host, ProblemList& problems) {
   for (const InterfaceFacts& interface : host.facts->interfaces) {
     if (!interface.management || is_rdma_interface(host, interface.name)) continue;
-    book.note(host.facts->host, HostCheck::management_address,
-              fmt::format("the host's main address belongs to {}, a non-RDMA interface. fabscope uses "
-                          "each port's own address; give other rdma_cm programs those too.",
-                          interface.name));
+    problems.note(host.facts->host, HostCheck::management_address,
+                  fmt::format("the host's main address belongs to {}, a non-RDMA interface. fabscope uses "
+                              "each port's own address; give other rdma_cm programs those too.",
+                              interface.name));
   }
 }
 
 }  // namespace
 
-void check_addresses(const Examination& exam, CaseBook& book) {
-  AddressChecker checker(exam, book);
+void check_addresses(const Examination& exam, ProblemList& problems) {
+  AddressChecker checker(exam, problems);
   for (const ExaminedHost& host : exam.hosts) {
     const auto ports = host.active_rail_ports();
     for (const Endpoint* port : ports) checker.check(host, *port);
-    if (!ports.empty() && exam.uses_cm(*ports.front())) note_management_address(host, book);
+    if (!ports.empty() && exam.uses_cm(*ports.front())) note_management_address(host, problems);
   }
 }
 

@@ -13,25 +13,26 @@
 namespace fabscope {
 namespace {
 
-void note_port(const Endpoint& port, CaseBook& book) {
+void note_port(const Endpoint& port, ProblemList& problems) {
   if (port.rail == no_rail) {
     const bool chosen = port.excluded_because == unnamed_port_reason ||
                         port.excluded_because == switchdev_reason || port.link_layer == LinkLayer::unknown;
     const bool state_matters = port.state == PortState::init || port.state == PortState::armed;
-    book.note(port, HostCheck::not_measured,
-              fmt::format("not measured: {}{}.{}", port.excluded_because,
-                          state_matters ? fmt::format(" (its state is {})", name_of(port.state)) : "",
-                          chosen ? "" : " If it is part of the fabric, name it with --device."));
+    problems.note(port, HostCheck::not_measured,
+                  fmt::format("not measured: {}{}.{}", port.excluded_because,
+                              state_matters ? fmt::format(" (its state is {})", name_of(port.state)) : "",
+                              chosen ? "" : " If it is part of the fabric, name it with --device."));
   } else if (port.software) {
-    book.note(port, HostCheck::software_device, "a software device; its figures say nothing about hardware.");
+    problems.note(port, HostCheck::software_device,
+                  "a software device; its figures say nothing about hardware.");
   } else if (port.sends_through_kernel()) {
-    book.note(port, HostCheck::omni_path,
-              "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric, and "
-              "ports are held only to their peers.");
+    problems.note(port, HostCheck::omni_path,
+                  "Omni-Path's verbs enter the kernel for every send, so figures understate the fabric, and "
+                  "ports are held only to their peers.");
   }
 }
 
-void note_mpi_on_fabric(const ExaminedHost& host, CaseBook& book) {
+void note_mpi_on_fabric(const ExaminedHost& host, ProblemList& problems) {
   const auto& used = host.facts->used_by_mpi;
   const auto is_used = [&](const std::string& name) {
     return std::count(used.begin(), used.end(), name) > 0;
@@ -42,24 +43,25 @@ void note_mpi_on_fabric(const ExaminedHost& host, CaseBook& book) {
         std::any_of(port->addresses.begin(), port->addresses.end(),
                     [&](const IpAddress& address) { return is_used(address.interface); });
     if (!carries_mpi) continue;
-    book.add(*port, {.check = HostCheck::mpi_on_fabric,
-                     .seen = "MPI itself rides the fabric under test, and can hang with it.",
-                     .advice = "Keep it on the management network; for Open MPI, `--mca pml ob1 --mca btl "
-                               "self,vader,tcp --mca btl_tcp_if_include INTERFACE`.",
-                     .harmful = false});
+    problems.add(*port,
+                 {.check = HostCheck::mpi_on_fabric,
+                  .seen = "MPI itself rides the fabric under test, and can hang with it.",
+                  .advice = "Keep it on the management network; for Open MPI, `--mca pml ob1 --mca btl "
+                            "self,vader,tcp --mca btl_tcp_if_include INTERFACE`.",
+                  .harmful = false});
   }
 }
 
-void note_circumstances(const Examination& exam, CaseBook& book) {
+void note_circumstances(const Examination& exam, ProblemList& problems) {
   for (const ExaminedHost& host : exam.hosts) {
-    for (const Endpoint* port : host.ports) note_port(*port, book);
-    note_mpi_on_fabric(host, book);
+    for (const Endpoint* port : host.ports) note_port(*port, problems);
+    note_mpi_on_fabric(host, problems);
     if (!host.facts->placement_warning.empty())
-      book.note(host.facts->host, HostCheck::cpu_placement, host.facts->placement_warning);
+      problems.note(host.facts->host, HostCheck::cpu_placement, host.facts->placement_warning);
     if (host.facts->captured) {
-      book.note(host.facts->host, HostCheck::captured_tree,
-                "read from a captured tree, which cannot show locked memory, permissions, "
-                "providers, IP addresses or routes.");
+      problems.note(host.facts->host, HostCheck::captured_tree,
+                    "read from a captured tree, which cannot show locked memory, permissions, "
+                    "providers, IP addresses or routes.");
     }
   }
 }
@@ -97,20 +99,20 @@ Examination::Examination(const std::vector<HostFacts>& all_facts, const Rails& a
 Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
                         const CheckSettings& settings) {
   const Examination exam(hosts, rails, settings);
-  CaseBook book;
-  check_devices(exam, book);
-  check_ports(exam, book);
-  check_structure(exam, book);
-  check_addresses(exam, book);
-  check_roce(exam, book);
-  note_circumstances(exam, book);
+  ProblemList problems;
+  check_devices(exam, problems);
+  check_ports(exam, problems);
+  check_structure(exam, problems);
+  check_addresses(exam, problems);
+  check_roce(exam, problems);
+  note_circumstances(exam, problems);
   Assessment assessment{.notes = rails.notes};
-  book.write_into(assessment, !capabilities_of(settings.transport).rdma);
+  problems.write_into(assessment, !capabilities_of(settings.transport).rdma);
   if (rails.count == 0 && assessment.findings.empty()) {
     assessment.verdict = Verdict::fail;
-    const Complaint no_port{HostCheck::no_usable_port,
-                            "no port is on a rail, so there is nothing to measure with.",
-                            "The notes say why each port was left out."};
+    const Problem no_port{HostCheck::no_usable_port,
+                          "no port is on a rail, so there is nothing to measure with.",
+                          "The notes say why each port was left out."};
     assessment.findings.push_back(no_port.finding_for(FindingKind::fabric, {}));
   }
   return assessment;
@@ -119,13 +121,13 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
 std::string explain_no_device(const std::vector<HostFacts>& hosts, const Rails& rails, Transport transport) {
   const bool tcp = !capabilities_of(transport).rdma;
   const Examination exam(hosts, rails, {.transport = transport});
-  CaseBook book;
-  check_devices(exam, book);
+  ProblemList problems;
+  check_devices(exam, problems);
   for (const Endpoint& port : rails.endpoints) {
-    if (port.link_layer != LinkLayer::unknown) note_port(port, book);
+    if (port.link_layer != LinkLayer::unknown) note_port(port, problems);
   }
   Assessment assessment;
-  book.write_into(assessment);
+  problems.write_into(assessment);
   std::string text =
       tcp ? "there is no network interface to measure with." : "there is no RDMA device to measure with.";
   for (const auto& [finding, members] : fold_findings(assessment.findings)) {

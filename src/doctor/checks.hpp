@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "case_book.hpp"
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/doctor/assess.hpp"
+#include "problem_list.hpp"
 
 namespace fabscope {
 
@@ -32,14 +32,14 @@ struct Examination {
 };
 
 // Adapters, drivers, device files and locked memory.
-void check_devices(const Examination& exam, CaseBook& book);
+void check_devices(const Examination& exam, ProblemList& problems);
 // State, rate, PCIe, firmware, MTU and number of ports.
-void check_ports(const Examination& exam, CaseBook& book);
+void check_ports(const Examination& exam, ProblemList& problems);
 // Bonds, links that ports share, and counters since boot.
-void check_structure(const Examination& exam, CaseBook& book);
+void check_structure(const Examination& exam, ProblemList& problems);
 // GIDs, P_Keys, IP addresses, routes and rdma_cm.
-void check_addresses(const Examination& exam, CaseBook& book);
+void check_addresses(const Examination& exam, ProblemList& problems);
 // PFC, trust and the traffic class.
-void check_roce(const Examination& exam, CaseBook& book);
+void check_roce(const Examination& exam, ProblemList& problems);
 
 }  // namespace fabscope

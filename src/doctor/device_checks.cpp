@@ -17,14 +17,15 @@ constexpr const char* permission_advice =
     "Install rdma-core's udev rules, or `chmod 666 /dev/infiniband/uverbs* /dev/infiniband/rdma_cm`; in a "
     "container or a job's cgroup, allow those devices.";
 
-// A check, what it saw and its advice. Adapters with one cause share a complaint.
+// A check, what it saw and its advice. Adapters with one cause share a problem.
 using DeviceCause = std::tuple<HostCheck, std::string, std::string>;
 using Causes = std::map<DeviceCause, std::vector<std::string>>;
 
-void add_causes(const std::string& host, const Causes& causes, bool harmful, CaseBook& book) {
+void add_causes(const std::string& host, const Causes& causes, bool harmful, ProblemList& problems) {
   for (const auto& [cause, names] : causes) {
     const auto& [check, seen, advice] = cause;
-    book.add(host, {check, fmt::format("{}: {}", join(names, ", "), seen), advice, Symptom::config, harmful});
+    problems.add(host,
+                 {check, fmt::format("{}: {}", join(names, ", "), seen), advice, Symptom::config, harmful});
   }
 }
 
@@ -70,7 +71,7 @@ bool is_given_virtual_functions(const ExaminedHost& host) {
   });
 }
 
-void check_adapters(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
+void check_adapters(const ExaminedHost& host, const CheckSettings& settings, ProblemList& problems) {
   const HostFacts& facts = *host.facts;
   const bool has_none = facts.devices.empty() && host.ports.empty();
   const bool has_dedicated = std::any_of(facts.adapters.begin(), facts.adapters.end(),
@@ -83,17 +84,17 @@ void check_adapters(const ExaminedHost& host, const CheckSettings& settings, Cas
     }
   }
   add_causes(facts.host, causes, has_none || !(settings.ports_named || is_given_virtual_functions(host)),
-             book);
+             problems);
   if (!has_none || !causes.empty()) return;
   if (!facts.pci_bus_known && !facts.loaded_drivers.empty()) {
-    book.add(facts.host,
-             {HostCheck::driver_probe_failed,
-              fmt::format("the driver {} is loaded but /sys/class/infiniband is empty: the probe failed.",
-                          facts.loaded_drivers.front()),
-              probe_failed_advice});
+    problems.add(facts.host,
+                 {HostCheck::driver_probe_failed,
+                  fmt::format("the driver {} is loaded but /sys/class/infiniband is empty: the probe failed.",
+                              facts.loaded_drivers.front()),
+                  probe_failed_advice});
     return;
   }
-  book.add(
+  problems.add(
       facts.host,
       {HostCheck::no_adapter,
        facts.pci_bus_known ? "no RDMA device, and no RDMA adapter on the PCI bus."
@@ -122,7 +123,7 @@ DeviceCause why_not_opened(const DeviceFacts& device) {
           "driver; `ibv_devinfo` must list it."};
 }
 
-void check_unopened(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
+void check_unopened(const ExaminedHost& host, const CheckSettings& settings, ProblemList& problems) {
   const auto& devices = host.facts->devices;
   const bool none_opened =
       std::none_of(devices.begin(), devices.end(), [](const auto& one) { return one.opened; });
@@ -149,37 +150,38 @@ void check_unopened(const ExaminedHost& host, const CheckSettings& settings, Cas
         host.ports.empty() || (none_opened && host.facts->captured) || (like_a_rail && !settings.ports_named);
     (matters ? harmful : harmless)[why_not_opened(device)].push_back(device.name);
   }
-  add_causes(host.facts->host, harmful, true, book);
-  add_causes(host.facts->host, harmless, false, book);
+  add_causes(host.facts->host, harmful, true, problems);
+  add_causes(host.facts->host, harmless, false, problems);
 }
 
-void check_undrivable(const ExaminedHost& host, CaseBook& book) {
+void check_undrivable(const ExaminedHost& host, ProblemList& problems) {
   const auto undrivable = [](const Endpoint* port) { return port->link_layer == LinkLayer::unknown; };
   if (!std::all_of(host.ports.begin(), host.ports.end(), undrivable)) return;
   for (const Endpoint* port : host.ports) {
-    book.add(*port, {HostCheck::unsupported_adapter,
-                     fmt::format("fabscope cannot drive it: it is {}.", port->excluded_because),
-                     "Measure it with its vendor's tools, such as libfabric's fabtests."});
+    problems.add(*port, {HostCheck::unsupported_adapter,
+                         fmt::format("fabscope cannot drive it: it is {}.", port->excluded_because),
+                         "Measure it with its vendor's tools, such as libfabric's fabtests."});
   }
 }
 
-void check_rdma_cm_file(const ExaminedHost& host, const Examination& exam, CaseBook& book) {
+void check_rdma_cm_file(const ExaminedHost& host, const Examination& exam, ProblemList& problems) {
   const auto ports = host.active_rail_ports();
   if (ports.empty()) return;
   const bool needed = exam.uses_cm(*ports.front());
   if (!needed && !is_kernel_device(*ports.front())) return;
   if (host.facts->rdma_cm == Presence::absent) {
-    book.add(
+    problems.add(
         host.facts->host,
         {HostCheck::no_rdma_cm, "rdma_ucm is missing, so rdma_cm (--transport cm, iWARP) cannot work.",
          "Run `modprobe rdma_ucm`; a container needs /dev/infiniband/rdma_cm.", Symptom::config, needed});
   } else if (host.facts->rdma_cm == Presence::denied) {
-    book.add(host.facts->host, {HostCheck::rdma_cm_permission, "no permission on /dev/infiniband/rdma_cm.",
-                                permission_advice, Symptom::config, needed});
+    problems.add(host.facts->host,
+                 {HostCheck::rdma_cm_permission, "no permission on /dev/infiniband/rdma_cm.",
+                  permission_advice, Symptom::config, needed});
   }
 }
 
-void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings, CaseBook& book) {
+void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings, ProblemList& problems) {
   std::map<std::int32_t, std::uint64_t> needs;  // the limit is per process
   std::uint64_t needed = 0;
   for (const Endpoint* port : host.active_rail_ports()) {
@@ -188,7 +190,7 @@ void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings
   }
   const std::uint64_t allowed = host.facts->lockable_bytes;
   if (needed <= allowed) return;
-  book.add(
+  problems.add(
       host.facts->host,
       {HostCheck::locked_memory,
        fmt::format("locked memory is too low: a rank needs {} bytes ({}), and the memlock limit allows {} "
@@ -201,14 +203,14 @@ void check_locked_memory(const ExaminedHost& host, const CheckSettings& settings
 
 }  // namespace
 
-void check_devices(const Examination& exam, CaseBook& book) {
+void check_devices(const Examination& exam, ProblemList& problems) {
   if (!capabilities_of(exam.settings.transport).rdma) return;
   for (const ExaminedHost& host : exam.hosts) {
-    check_adapters(host, exam.settings, book);
-    check_unopened(host, exam.settings, book);
-    check_undrivable(host, book);
-    check_rdma_cm_file(host, exam, book);
-    check_locked_memory(host, exam.settings, book);
+    check_adapters(host, exam.settings, problems);
+    check_unopened(host, exam.settings, problems);
+    check_undrivable(host, problems);
+    check_rdma_cm_file(host, exam, problems);
+    check_locked_memory(host, exam.settings, problems);
   }
 }
 

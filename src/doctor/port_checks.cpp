@@ -16,7 +16,7 @@ namespace {
 
 using PortList = std::vector<const Endpoint*>;
 
-Complaint why_down(const Endpoint& port) {
+Problem why_down(const Endpoint& port) {
   if (port.link_layer != LinkLayer::infiniband) {
     const std::string interface = port.interface.empty() ? "INTERFACE" : shell_quoted(port.interface);
     return {
@@ -55,7 +55,7 @@ Complaint why_down(const Endpoint& port) {
       "Reseat or replace the cable, and check that the switch port is powered and enabled (`iblinkinfo`)."};
 }
 
-Complaint why_not_active(const Endpoint& port) {
+Problem why_not_active(const Endpoint& port) {
   if (port.state == PortState::down) return why_down(port);
   if (port.link_layer != LinkLayer::infiniband) {
     return {HostCheck::port_not_active, "the port has a link but is not active.",
@@ -74,22 +74,22 @@ Complaint why_not_active(const Endpoint& port) {
           "Check with `sminfo` that the subnet manager still runs, and read its log."};
 }
 
-void check_states(const PortList& rail, CaseBook& book) {
+void check_states(const PortList& rail, ProblemList& problems) {
   const auto is_active = [](const Endpoint* port) { return port->state == PortState::active; };
   const bool whole_rail = rail.size() > 1 && std::none_of(rail.begin(), rail.end(), is_active);
   for (const Endpoint* port : rail) {
     if (is_active(port) || port->state == PortState::missing) continue;
-    Complaint complaint = why_not_active(*port);
-    complaint.symptom = Symptom::dead;
-    if (whole_rail) complaint.seen += fmt::format(" No port of rail {} is active.", port->rail);
+    Problem problem = why_not_active(*port);
+    problem.symptom = Symptom::dead;
+    if (whole_rail) problem.seen += fmt::format(" No port of rail {} is active.", port->rail);
     if (port->state == PortState::down && (whole_rail || rail.size() == 1)) {
-      complaint.advice += " If it is unused on purpose, name the other ports with --device.";
+      problem.advice += " If it is unused on purpose, name the other ports with --device.";
     }
-    book.add(*port, complaint, whole_rail ? FindingKind::rail : FindingKind::port);
+    problems.add(*port, problem, whole_rail ? FindingKind::rail : FindingKind::port);
   }
 }
 
-void check_port_counts(const Examination& exam, CaseBook& book) {
+void check_port_counts(const Examination& exam, ProblemList& problems) {
   std::set<std::string> explained;  // check_devices() says why a host has no port at all
   for (const ExaminedHost& host : exam.hosts) {
     if (host.ports.empty() && capabilities_of(exam.settings.transport).rdma)
@@ -97,17 +97,18 @@ void check_port_counts(const Examination& exam, CaseBook& book) {
   }
   for (const Endpoint& port : exam.rails.endpoints) {
     if (port.state == PortState::missing && !explained.contains(port.host)) {
-      book.add(port,
-               {HostCheck::port_missing,
-                "the port count differs: other hosts have this port, and here it is missing.",
-                "Compare `lspci` and the kernel log with a good host's, and reseat the adapter. If the hosts "
-                "differ on purpose, say so with --rail-map HOSTS/PORT=none.",
-                Symptom::dead});
+      problems.add(
+          port,
+          {HostCheck::port_missing,
+           "the port count differs: other hosts have this port, and here it is missing.",
+           "Compare `lspci` and the kernel log with a good host's, and reseat the adapter. If the hosts "
+           "differ on purpose, say so with --rail-map HOSTS/PORT=none.",
+           Symptom::dead});
     }
     const bool on_partial_rail =
         port.rail != no_rail && 2 * exam.by_rail[port.rail].size() < exam.hosts.size();
     if (on_partial_rail || port.excluded_because == lone_port_reason) {
-      book.add(
+      problems.add(
           port,
           {.check = HostCheck::extra_port,
            .seen = "the port count differs: most hosts have no port to match this one.",
@@ -207,34 +208,36 @@ std::pair<double, const char*> fastest_lane_of(const Endpoint& port, const Devic
   return {0, ""};
 }
 
-void check_link(const Endpoint& port, const Shortfall& shortfall, const DeviceFacts* device, CaseBook& book) {
+void check_link(const Endpoint& port, const Shortfall& shortfall, const DeviceFacts* device,
+                ProblemList& problems) {
   const char* advice =
       "Reseat or replace the cable, and compare the switch port's speed and width with its neighbours' "
       "(`iblinkinfo`, `mlxlink` or `ethtool`).";
   const auto [fastest_gbps, fastest_name] = fastest_lane_of(port, device);
   const auto [gap, better] = shortfall;
   if (gap == Gap::odd_port || gap == Gap::whole_rail) {
-    book.add(port, {HostCheck::link_rate,
-                    fmt::format("the link runs at {}, below its peers' {}: it trained down.",
-                                link_words(port), link_words(*better)),
-                    advice, Symptom::slow, true, port.rate_gbps, better->rate_gbps});
+    problems.add(port, {HostCheck::link_rate,
+                        fmt::format("the link runs at {}, below its peers' {}: it trained down.",
+                                    link_words(port), link_words(*better)),
+                        advice, Symptom::slow, true, port.rate_gbps, better->rate_gbps});
   } else if (port.lanes == 1) {
-    book.add(port,
-             {HostCheck::link_rate,
-              fmt::format("the link runs at {}, on one lane: the others failed to train.", link_words(port)),
-              advice, Symptom::slow, true, port.rate_gbps});
+    problems.add(
+        port, {HostCheck::link_rate,
+               fmt::format("the link runs at {}, on one lane: the others failed to train.", link_words(port)),
+               advice, Symptom::slow, true, port.rate_gbps});
   } else if (better != nullptr) {
-    book.note(
+    problems.note(
         port, HostCheck::mixed_link_rates,
         fmt::format("the link runs at {}, below its peers' {}. {}.", link_words(port), link_words(*better),
                     gap == Gap::other_model
                         ? "It is another model of adapter"
                         : "Many ports do; if that is the design, declare their rate in the spec"));
   } else if (port.lanes > 0 && port.rate_gbps < port.lanes * fastest_gbps) {
-    book.note(port, HostCheck::link_below_chip,
-              fmt::format("the link runs at {}, and the adapter's chip can do {}. That is right if the card, "
-                          "cables or switches are the slower kind.",
-                          link_words(port), fastest_name));
+    problems.note(
+        port, HostCheck::link_below_chip,
+        fmt::format("the link runs at {}, and the adapter's chip can do {}. That is right if the card, "
+                    "cables or switches are the slower kind.",
+                    link_words(port), fastest_name));
   }
 }
 
@@ -244,7 +247,7 @@ std::string carried_words(const Endpoint& port, double gbps) {
 }
 
 // Returns whether any link up to the root trained below what its ends can do.
-bool check_training(const Endpoint& port, bool odd, CaseBook& book) {
+bool check_training(const Endpoint& port, bool odd, ProblemList& problems) {
   bool low = false;
   for (const PcieLink& link : pcie_path(port)) {
     if (trained_gbps(link) >= design_gbps(link)) continue;
@@ -252,7 +255,7 @@ bool check_training(const Endpoint& port, bool odd, CaseBook& book) {
     const bool own = link.address == port.card();
     // Where the slot is hidden, it may be the weaker end.
     const bool certain = port.pcie_slot_width > 0;
-    book.add(
+    problems.add(
         port,
         {HostCheck::pcie_link,
          fmt::format("{} runs at {}, below the {} that {} can do. {}",
@@ -267,23 +270,23 @@ bool check_training(const Endpoint& port, bool odd, CaseBook& book) {
   return low;
 }
 
-void check_slot(const Endpoint& port, const Shortfall& shortfall, CaseBook& book) {
+void check_slot(const Endpoint& port, const Shortfall& shortfall, ProblemList& problems) {
   const bool odd = shortfall.gap == Gap::odd_port;
-  if (check_training(port, odd, book)) return;
+  if (check_training(port, odd, problems)) return;
   const PcieLink own = narrowest_pcie_link(port);
   const std::string words = pcie_words(own.speed_gts, own.width);
   // A slot that is seen to be built so is the design, unless it is the odd one among its like.
   if (odd ||
       (shortfall.better != nullptr && shortfall.gap != Gap::other_model && port.pcie_slot_width == 0)) {
     const PcieLink usual = narrowest_pcie_link(*shortfall.better);
-    book.add(port,
-             {HostCheck::pcie_link,
-              fmt::format("PCIe runs at {}, below its peers' {}. {}", words,
-                          pcie_words(usual.speed_gts, usual.width), carried_words(port, trained_gbps(own))),
-              "Compare the adapter's slot, and its width and generation in the BIOS, with a good host's.",
-              Symptom::slow, odd || is_pcie_bound(port), trained_gbps(own), trained_gbps(usual)});
+    problems.add(
+        port, {HostCheck::pcie_link,
+               fmt::format("PCIe runs at {}, below its peers' {}. {}", words,
+                           pcie_words(usual.speed_gts, usual.width), carried_words(port, trained_gbps(own))),
+               "Compare the adapter's slot, and its width and generation in the BIOS, with a good host's.",
+               Symptom::slow, odd || is_pcie_bound(port), trained_gbps(own), trained_gbps(usual)});
   } else if (is_pcie_bound(port)) {
-    book.note(
+    problems.note(
         port, HostCheck::pcie_limit,
         fmt::format(
             "the way to host memory is {} by design. It carries about {} of the link's {}, and no more is "
@@ -292,7 +295,7 @@ void check_slot(const Endpoint& port, const Shortfall& shortfall, CaseBook& book
   }
 }
 
-void check_speeds(const Examination& exam, CaseBook& book) {
+void check_speeds(const Examination& exam, ProblemList& problems) {
   PortList ports;
   std::map<const Endpoint*, const DeviceFacts*> devices;
   std::map<std::string, std::set<std::string>> hosts_by_model;
@@ -317,15 +320,15 @@ void check_speeds(const Examination& exam, CaseBook& book) {
         !chip_of(port).empty() && chip_of(port) == chip_of(link.better)) {
       link.gap = Gap::odd_port;
     }
-    check_link(*port, link, devices.at(port), book);
-    check_slot(*port, slots.shortfall_of(*port), book);
+    check_link(*port, link, devices.at(port), problems);
+    check_slot(*port, slots.shortfall_of(*port), problems);
   }
 }
 
-// Complains of ports whose `value` is not the usual one; of equally usual ones, the greatest counts as right.
+// Reports ports whose `value` is not the usual one; of equally usual ones, the greatest counts as right.
 void check_alike(HostCheck check, const PortList& ports,
                  const std::function<std::string(const Endpoint&)>& value, const char* what,
-                 const char* advice, CaseBook& book) {
+                 const char* advice, ProblemList& problems) {
   std::vector<std::string> values;
   for (const Endpoint* port : ports) values.push_back(value(*port));
   std::erase(values, "");
@@ -336,11 +339,11 @@ void check_alike(HostCheck check, const PortList& ports,
   for (const Endpoint* port : ports) {
     const std::string own = value(*port);
     if (own.empty() || own == usual) continue;
-    book.add(*port, {check, fmt::format("{} is {}, where its peers have {}.", what, own, usual), advice});
+    problems.add(*port, {check, fmt::format("{} is {}, where its peers have {}.", what, own, usual), advice});
   }
 }
 
-void check_settings_alike(const Examination& exam, CaseBook& book) {
+void check_settings_alike(const Examination& exam, ProblemList& problems) {
   std::map<std::string, PortList> by_model;
   std::map<std::int32_t, PortList> active_by_rail;
   for (const PortList& rail : exam.by_rail) {
@@ -354,13 +357,13 @@ void check_settings_alike(const Examination& exam, CaseBook& book) {
     check_alike(
         HostCheck::link_layer, rail,
         [](const Endpoint& port) { return std::string(name_of(port.link_layer)); }, "the link layer",
-        "Set the port's type (`mlxconfig -d DEVICE set LINK_TYPE_P1=IB` or `ETH`) and reboot.", book);
+        "Set the port's type (`mlxconfig -d DEVICE set LINK_TYPE_P1=IB` or `ETH`) and reboot.", problems);
   }
   for (const auto& [model, ports] : by_model) {
     check_alike(
         HostCheck::firmware, ports, [](const Endpoint& port) { return port.firmware; }, "the firmware",
         "Flash one version on all adapters of a model (`mlxfwmanager`, or the vendor's tool) and reboot.",
-        book);
+        problems);
   }
   for (const auto& [rail, ports] : active_by_rail) {
     check_alike(
@@ -369,17 +372,17 @@ void check_settings_alike(const Examination& exam, CaseBook& book) {
         "the MTU",
         "Set one MTU everywhere: on Ethernet `ip link set INTERFACE mtu 4200` or more gives RoCE 4096; on "
         "InfiniBand, check the switch port and the subnet manager.",
-        book);
+        problems);
   }
 }
 
 }  // namespace
 
-void check_ports(const Examination& exam, CaseBook& book) {
-  for (const PortList& rail : exam.by_rail) check_states(rail, book);
-  check_port_counts(exam, book);
-  check_speeds(exam, book);
-  check_settings_alike(exam, book);
+void check_ports(const Examination& exam, ProblemList& problems) {
+  for (const PortList& rail : exam.by_rail) check_states(rail, problems);
+  check_port_counts(exam, problems);
+  check_speeds(exam, problems);
+  check_settings_alike(exam, problems);
 }
 
 }  // namespace fabscope

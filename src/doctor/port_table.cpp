@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "case_book.hpp"
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
@@ -10,6 +9,7 @@
 #include "fabscope/doctor/assess.hpp"
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/path.hpp"
+#include "problem_list.hpp"
 
 namespace fabscope {
 namespace {

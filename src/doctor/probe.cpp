@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "case_book.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/inventory/islands.hpp"
+#include "problem_list.hpp"
 
 namespace fabscope {
 namespace {
@@ -53,7 +53,7 @@ class ProbeJudge {
       for (const Island& island : islands) judge_sizes(rail, island);
     }
     judge_pairs();
-    book_.write_into(assessment_);
+    problems_.write_into(assessment_);
   }
 
  private:
@@ -76,13 +76,13 @@ class ProbeJudge {
            (named_.contains(port(id).name()) || named_.contains(port(id).host));
   }
 
-  void add(FindingKind kind, const Island& subjects, const Complaint& complaint) {
+  void add(FindingKind kind, const Island& subjects, const Problem& problem) {
     std::vector<std::string> names;
     for (const EndpointId id : subjects) names.push_back(port(id).name());
-    assessment_.findings.push_back(complaint.finding_for(kind, std::move(names)));
+    assessment_.findings.push_back(problem.finding_for(kind, std::move(names)));
   }
 
-  [[nodiscard]] static Complaint silence(const Outcome& outcome, std::string_view what, const char* advice) {
+  [[nodiscard]] static Problem silence(const Outcome& outcome, std::string_view what, const char* advice) {
     const bool host_side = is_host_side(outcome);
     return {
         HostCheck::probe_no_answer, fmt::format("{}: {}.", what, describe(outcome)),
@@ -105,7 +105,7 @@ class ProbeJudge {
     }
     if (groups.empty()) return;
     for (const EndpointId id : silent) {
-      book_.add(
+      problems_.add(
           port(id),
           silence(failure_of(id),
                   "the port is up but reaches none of the peers tried, which reach each other",
@@ -116,19 +116,19 @@ class ProbeJudge {
   void report_islands(std::int32_t rail, const std::vector<const Island*>& groups) {
     std::vector<std::string> lists;
     for (const Island* group : groups) lists.push_back(hosts_of(*group));
-    const Complaint complaint{HostCheck::probe_islands,
-                              fmt::format("rail {} falls into {} islands that cannot reach each other: {}.",
-                                          rail, groups.size(), join(lists, "; ")),
-                              "Check the uplinks of these hosts' switches, and that both sides share the "
-                              "VLAN, partition or routes.",
-                              Symptom::dead};
+    const Problem problem{HostCheck::probe_islands,
+                          fmt::format("rail {} falls into {} islands that cannot reach each other: {}.", rail,
+                                      groups.size(), join(lists, "; ")),
+                          "Check the uplinks of these hosts' switches, and that both sides share the "
+                          "VLAN, partition or routes.",
+                          Symptom::dead};
     // Between equals, neither is the one that is cut off.
     const bool has_mainland = groups[0]->size() > groups[1]->size();
     Island subjects;
     for (std::size_t group = has_mainland ? 1 : 0; group < groups.size(); ++group) {
       subjects.insert(subjects.end(), groups[group]->begin(), groups[group]->end());
     }
-    add(has_mainland ? FindingKind::group : FindingKind::rail, subjects, complaint);
+    add(has_mainland ? FindingKind::group : FindingKind::rail, subjects, problem);
   }
 
   // Within what small messages join, the parts that full-size ones cannot leave.
@@ -143,7 +143,7 @@ class ProbeJudge {
     }
     for (std::size_t part = 1; part < parts.size(); ++part) {
       if (parts[part].size() == 1) {
-        book_.add(port(parts[part].front()), {HostCheck::probe_mtu, mtu_seen, mtu_advice});
+        problems_.add(port(parts[part].front()), {HostCheck::probe_mtu, mtu_seen, mtu_advice});
       } else {
         add(FindingKind::group, parts[part],
             {HostCheck::probe_mtu, fmt::format("between these and the rest of rail {}, {}", rail, mtu_seen),
@@ -160,7 +160,7 @@ class ProbeJudge {
           fmt::format("this pair of rail {} fails, though each end reaches others", port(pair.src).rail);
       add(FindingKind::pair, {pair.src, pair.dst},
           outcome.status == Status::mtu_mismatch
-              ? Complaint{HostCheck::probe_mtu, fmt::format("{}: {}", what, mtu_seen), mtu_advice}
+              ? Problem{HostCheck::probe_mtu, fmt::format("{}: {}", what, mtu_seen), mtu_advice}
               : silence(outcome, what,
                         "A link between switches is the likely cause; `fabscope sweep` narrows it down."));
     }
@@ -174,7 +174,7 @@ class ProbeJudge {
   std::set<std::int32_t> probed_rails_;
   std::map<EndpointId, Outcome> failures_;  // the first of each port
   std::set<std::string> named_;
-  CaseBook book_;
+  ProblemList problems_;
 };
 
 }  // namespace

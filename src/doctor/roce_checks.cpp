@@ -65,7 +65,7 @@ std::string choice_words(const std::vector<RocePort>& ports, const AddressSettin
 // Returns those that agree.
 std::vector<RoceCable> compare_cables(const std::vector<RoceCable>& cables, HostCheck check,
                                       const std::function<std::string(const DcbSettings&)>& words,
-                                      const char* advice, CaseBook& book) {
+                                      const char* advice, ProblemList& problems) {
   Tally<std::string> tally;
   for (const RoceCable& cable : cables) tally.add(words(*cable.dcb));
   const std::string usual = tally.usual();
@@ -77,8 +77,8 @@ std::vector<RoceCable> compare_cables(const std::vector<RoceCable>& cables, Host
       continue;
     }
     const std::string who = port->facts->cables.size() > 1 ? "its member " + dcb->interface : "it";
-    book.add(*port->endpoint,
-             {check, fmt::format("{} {}, where the rest of its rail {}.", who, own, usual), advice});
+    problems.add(*port->endpoint,
+                 {check, fmt::format("{} {}, where the rest of its rail {}.", who, own, usual), advice});
   }
   return agreeing;
 }
@@ -97,7 +97,7 @@ std::vector<int> dscps_that_matter(const std::vector<RoceCable>& cables, const A
 }
 
 void compare_flow_control(const std::vector<const RocePort*>& rail, const AddressSettings& settings,
-                          CaseBook& book) {
+                          ProblemList& problems) {
   std::vector<RoceCable> cables;
   for (const RocePort* port : rail) {
     for (const DcbSettings& dcb : port->facts->cables) cables.push_back({port, &dcb});
@@ -109,17 +109,17 @@ void compare_flow_control(const std::vector<const RocePort*>& rail, const Addres
   compare_cables(
       cables, HostCheck::pfc,
       [](const DcbSettings& dcb) { return "has PFC on " + pfc_words(dcb.pfc_priorities); },
-      "Set PFC as on the other hosts (`dcb pfc set`, or `mlnx_qos --pfc`), also at boot.", book);
+      "Set PFC as on the other hosts (`dcb pfc set`, or `mlnx_qos --pfc`), also at boot.", problems);
   for (const int dscp : dscps_that_matter(cables, settings)) {
     cables = compare_cables(
         cables, HostCheck::trust, [&](const DcbSettings& dcb) { return trust_words(dcb, dscp); },
         "Set trust and the DSCP map as on the other hosts (`dcb app`, or `mlnx_qos --trust`), also at boot.",
-        book);
+        problems);
   }
 }
 
 // Where RoCE's own MTU differs too, that is the finding.
-void compare_interface_mtus(const std::vector<const RocePort*>& rail, CaseBook& book) {
+void compare_interface_mtus(const std::vector<const RocePort*>& rail, ProblemList& problems) {
   Tally<std::pair<std::uint32_t, std::uint32_t>> tally;
   for (const RocePort* port : rail) {
     if (port->facts->interface_mtu_bytes != 0)
@@ -129,14 +129,15 @@ void compare_interface_mtus(const std::vector<const RocePort*>& rail, CaseBook& 
   for (const RocePort* port : rail) {
     const std::uint32_t own_bytes = port->facts->interface_mtu_bytes;
     if (own_bytes == 0 || own_bytes == usual_bytes || port->endpoint->mtu_bytes != usual_roce_bytes) continue;
-    book.note(*port->endpoint, HostCheck::mtu,
-              fmt::format("its interface's MTU is {}, where its peers have {}. RoCE's is the same, but other "
-                          "traffic can be lost.",
-                          own_bytes, usual_bytes));
+    problems.note(
+        *port->endpoint, HostCheck::mtu,
+        fmt::format("its interface's MTU is {}, where its peers have {}. RoCE's is the same, but other "
+                    "traffic can be lost.",
+                    own_bytes, usual_bytes));
   }
 }
 
-void note_class(const RocePort& port, const AddressSettings& settings, CaseBook& book) {
+void note_class(const RocePort& port, const AddressSettings& settings, ProblemList& problems) {
   const Endpoint& endpoint = *port.endpoint;
   AddressSettings in_effect = settings;
   in_effect.traffic_class = port.class_in_effect(settings);
@@ -147,13 +148,13 @@ void note_class(const RocePort& port, const AddressSettings& settings, CaseBook&
                        (source == ClassSource::driver ||
                         (settings.traffic_class_source != ClassSource::given && source != ClassSource::dcb));
   if (differs) {
-    book.note(endpoint, HostCheck::traffic_class,
-              fmt::format("its own traffic class is {}, {}, and not the {} that is asked for.", configured,
-                          source_words(source), settings.traffic_class));
+    problems.note(endpoint, HostCheck::traffic_class,
+                  fmt::format("its own traffic class is {}, {}, and not the {} that is asked for.",
+                              configured, source_words(source), settings.traffic_class));
   }
   if (!lossy) return;
   if (endpoint.pfc_priorities > 0 && endpoint.priority >= 0) {
-    book.note(
+    problems.note(
         endpoint, HostCheck::lossy_class,
         fmt::format("the traffic takes priority {}, and PFC is on {}, so the lossless class is not measured. "
                     "Choose it with {}.",
@@ -163,18 +164,19 @@ void note_class(const RocePort& port, const AddressSettings& settings, CaseBook&
                         : fmt::format("--sl {} on a VLAN",
                                       std::countr_zero(static_cast<unsigned>(endpoint.pfc_priorities)))));
   } else {
-    book.note(endpoint, HostCheck::lossy_class,
-              fmt::format("{}RoCE is measured with DSCP 0, which seldom has PFC. Give the class that jobs "
-                          "use with --tclass; 106 is common.",
-                          settings.traffic_class_source == ClassSource::none && configured < 0
-                              ? "no traffic class is set on the host, so "
-                              : ""));
+    problems.note(
+        endpoint, HostCheck::lossy_class,
+        fmt::format("{}RoCE is measured with DSCP 0, which seldom has PFC. Give the class that jobs "
+                    "use with --tclass; 106 is common.",
+                    settings.traffic_class_source == ClassSource::none && configured < 0
+                        ? "no traffic class is set on the host, so "
+                        : ""));
   }
 }
 
 }  // namespace
 
-void check_roce(const Examination& exam, CaseBook& book) {
+void check_roce(const Examination& exam, ProblemList& problems) {
   std::vector<const HostFacts*> hosts;
   for (const ExaminedHost& host : exam.hosts) hosts.push_back(host.facts);
   const std::vector<RocePort> ports = roce_ports_of(hosts, exam.rails);
@@ -183,22 +185,22 @@ void check_roce(const Examination& exam, CaseBook& book) {
   std::map<std::int32_t, std::vector<const RocePort*>> by_rail;
   for (const RocePort& port : ports) {
     by_rail[port.endpoint->rail].push_back(&port);
-    if (!choice.empty()) book.note(port.endpoint->host, HostCheck::traffic_class, choice);
-    note_class(port, settings, book);
+    if (!choice.empty()) problems.note(port.endpoint->host, HostCheck::traffic_class, choice);
+    note_class(port, settings, problems);
   }
   for (const auto& entry : by_rail) {
-    compare_flow_control(entry.second, settings, book);
-    compare_interface_mtus(entry.second, book);
+    compare_flow_control(entry.second, settings, problems);
+    compare_interface_mtus(entry.second, problems);
   }
 }
 
 TrafficClassReport report_traffic_class(const std::vector<HostFacts>& hosts, const Rails& rails,
                                         const CheckSettings& settings) {
   const std::vector<RocePort> ports = roce_ports_of(hosts, rails);
-  CaseBook book;
-  for (const RocePort& port : ports) note_class(port, settings.address, book);
+  ProblemList problems;
+  for (const RocePort& port : ports) note_class(port, settings.address, problems);
   Assessment said;
-  book.write_into(said);
+  problems.write_into(said);
   return {choice_words(ports, settings.address), std::move(said.notes)};
 }
 

@@ -106,12 +106,12 @@ std::string without_quoted_text(std::string_view line) {
 }
 
 // How a line looks when it is cut at one separator.
-struct SeparatorTrial {
+struct SplitCounts {
   std::size_t fields = 0;
   std::size_t numbers = 0;
   std::size_t loose_commas = 0;  // that are no part of a number
 
-  SeparatorTrial(const std::string& line, char separator) {
+  SplitCounts(const std::string& line, char separator) {
     Row row;
     RowSplitter("", line, separator).next(row);
     fields = row.fields.size();
@@ -129,11 +129,11 @@ void vote_for_separator(std::string_view text, std::array<std::size_t, separator
   const std::string line = without_quoted_text(trim(text));
   const bool tabs_pad = line.find(",\t") != std::string::npos || line.find(";\t") != std::string::npos;
   for (const char separator : {'\t', ';', '|', ' ', ','}) {
-    const SeparatorTrial trial(line, separator);
-    if (trial.fields < 2 || (separator == '\t' && tabs_pad)) continue;
+    const SplitCounts counts(line, separator);
+    if (counts.fields < 2 || (separator == '\t' && tabs_pad)) continue;
     // "0,1,12 042" has a blank too, but no number beside it that could hold all those commas.
-    if (trial.loose_commas > (separator == ' ' ? 0 : trial.fields - 1)) continue;
-    votes[separators.find(separator)] += 3 * trial.numbers >= trial.fields ? 4 : separator == ' ' ? 1 : 2;
+    if (counts.loose_commas > (separator == ' ' ? 0 : counts.fields - 1)) continue;
+    votes[separators.find(separator)] += 3 * counts.numbers >= counts.fields ? 4 : separator == ' ' ? 1 : 2;
     return;
   }
 }

@@ -76,50 +76,52 @@ void Traffic::note_port_states(RoundResult& result) {
   }
 }
 
-bool Traffic::reaches(EndpointId src, EndpointId dst, const Link& link, std::uint32_t queue_pairs) {
+bool Traffic::reaches(EndpointId src, EndpointId dst, const Connection& connection,
+                      std::uint32_t queue_pairs) {
   const std::vector<std::uint32_t>& fabric_of = hardware_.wiring.fabric_of;
   if (!fabric_of.empty() && fabric_of[src] != fabric_of[dst]) return false;
   if (const auto pair = now().pairs.find({src, dst}); pair != now().pairs.end()) {
-    first_labels_.try_emplace({src, dst}, link.flow_label);
+    first_labels_.try_emplace({src, dst}, connection.flow_label);
     if (pair->second.rate_share == 0) return false;
   }
   Path path;
-  for (std::uint32_t lane = 0; lane < paths_per_flow(queue_pairs); ++lane) {
-    if (!paths_.follow(src, dst, link.flow_label + lane, path)) return false;
+  for (std::uint32_t queue_pair = 0; queue_pair < paths_per_flow(queue_pairs); ++queue_pair) {
+    if (!paths_.follow(src, dst, connection.flow_label + queue_pair, path)) return false;
   }
   return true;
 }
 
 // Acknowledgements take the path back, so either direction can break a connection.
-bool Traffic::joins(const Link& link, std::uint32_t queue_pairs) {
-  return reaches(link.first, link.second, link, queue_pairs) &&
-         reaches(link.second, link.first, link, queue_pairs);
+bool Traffic::joins(const Connection& connection, std::uint32_t queue_pairs) {
+  return reaches(connection.first, connection.second, connection, queue_pairs) &&
+         reaches(connection.second, connection.first, connection, queue_pairs);
 }
 
 // A probe is sent again until its timeout, so it outlasts a short outage.
 void Traffic::connect(const Round& round, RoundResult& result) {
   const double start_seconds = now_seconds_;
   std::vector<std::size_t> waiting;
-  for (const Link& link : round.links) {
-    if (was_down_[link.first] || was_down_[link.second]) {
-      const End end = was_down_[link.first] ? End::source : End::destination;
-      result.links.push_back({failure(Status::port_down, Stage::setup, Reason::none, end)});
+  for (const Connection& connection : round.connections) {
+    if (was_down_[connection.first] || was_down_[connection.second]) {
+      const End end = was_down_[connection.first] ? End::source : End::destination;
+      result.connections.push_back({failure(Status::port_down, Stage::setup, Reason::none, end)});
     } else {
-      waiting.push_back(result.links.size());
-      result.links.push_back({unanswered(Stage::probe), static_cast<float>(round.probe_timeout_seconds)});
+      waiting.push_back(result.connections.size());
+      result.connections.push_back(
+          {unanswered(Stage::probe), static_cast<float>(round.probe_timeout_seconds)});
     }
   }
   for (double at = start_seconds; !waiting.empty() && at - start_seconds <= round.probe_timeout_seconds;
        at = timeline_.next_recovery_seconds(at)) {
     move_to(at, std::nullopt);
-    std::erase_if(waiting, [&](std::size_t link) {
-      if (!joins(round.links[link], round.queue_pairs)) return false;
-      result.links[link] = {{}, static_cast<float>(at - start_seconds + connect_seconds)};
+    std::erase_if(waiting, [&](std::size_t connection) {
+      if (!joins(round.connections[connection], round.queue_pairs)) return false;
+      result.connections[connection] = {{}, static_cast<float>(at - start_seconds + connect_seconds)};
       return true;
     });
   }
-  for (const LinkResult& link : result.links)
-    result.seconds = std::max<double>(result.seconds, link.probe_seconds);
+  for (const ConnectionResult& connection : result.connections)
+    result.seconds = std::max<double>(result.seconds, connection.probe_seconds);
 }
 
 std::uint32_t Traffic::paths_per_flow(std::uint32_t queue_pairs) const {
@@ -194,14 +196,14 @@ double Traffic::add_stream(const Measurement& row) {
 // Flows that an outage cuts off wait for its end, and fail if their timeout comes first.
 double Traffic::run_step(const Round& round, const Step& step, double start_seconds, RoundResult& result) {
   std::vector<Flow> waiting = step.flows;
-  std::erase_if(waiting, [&](const Flow& flow) { return !result.links[flow.link].outcome.ok(); });
+  std::erase_if(waiting, [&](const Flow& flow) { return !result.connections[flow.connection].outcome.ok(); });
   double seconds = 0;
   for (double at = start_seconds; !waiting.empty() && at - start_seconds <= measure_.timeout_seconds;
        at = timeline_.next_recovery_seconds(at)) {
     move_to(at, step.test);
     std::vector<Flow> ready;
     std::erase_if(waiting, [&](const Flow& flow) {
-      if (timeline_.varies() && !joins(round.links[flow.link], round.queue_pairs)) return false;
+      if (timeline_.varies() && !joins(round.connections[flow.connection], round.queue_pairs)) return false;
       ready.push_back(flow);
       return true;
     });
@@ -233,8 +235,8 @@ double Traffic::run_flows(const Round& round, const Step& step, const std::vecto
   const std::vector<double>& rates_gbps = contention_.solve(now().capacity_gbps);
 
   const bool too_large = capabilities_of(measure_).datagrams && step.size_bytes > mtu_bytes_;
-  // One exchange times both directions of a link.
-  std::vector<const Measurement*> exchanges(is_ping_pong(step.test) ? round.links.size() : 0);
+  // One exchange times both directions of a connection.
+  std::vector<const Measurement*> exchanges(is_ping_pong(step.test) ? round.connections.size() : 0);
   std::size_t next_stream = 0;
   double seconds = 0;
   for (const Flow& flow : flows) {
@@ -249,14 +251,14 @@ double Traffic::run_flows(const Round& round, const Step& step, const std::vecto
       seconds =
           std::max(seconds, waited_seconds + time_transfer(row, rates_gbps[stream], packet_losses[stream]));
       row.transfer.seconds += static_cast<float>(waited_seconds);
-    } else if (!exchanges.empty() && exchanges[flow.link] != nullptr) {
-      row.latency = exchanges[flow.link]->latency;
-      row.transfer = exchanges[flow.link]->transfer;
+    } else if (!exchanges.empty() && exchanges[flow.connection] != nullptr) {
+      row.latency = exchanges[flow.connection]->latency;
+      row.transfer = exchanges[flow.connection]->transfer;
     } else {
       const double timed_seconds = time_latency(row);
       seconds = std::max(seconds, waited_seconds + timed_seconds + lose_exchanges(row));
       row.latency.max_us += static_cast<float>(waited_seconds * 1e6);
-      if (!exchanges.empty()) exchanges[flow.link] = &row;  // run() has reserved every row
+      if (!exchanges.empty()) exchanges[flow.connection] = &row;  // run() has reserved every row
     }
   }
   return seconds;

@@ -25,8 +25,8 @@ class Traffic {
   void move_to(double seconds, std::optional<Test> running);
   void note_port_states(RoundResult& result);
   void connect(const Round& round, RoundResult& result);
-  bool joins(const Link& link, std::uint32_t queue_pairs);
-  bool reaches(EndpointId src, EndpointId dst, const Link& link, std::uint32_t queue_pairs);
+  bool joins(const Connection& connection, std::uint32_t queue_pairs);
+  bool reaches(EndpointId src, EndpointId dst, const Connection& connection, std::uint32_t queue_pairs);
 
   // Each returns the seconds that it takes.
   double run_step(const Round& round, const Step& step, double start_seconds, RoundResult& result);

@@ -7,13 +7,13 @@
 
 namespace fabscope::plan {
 
-Agenda::Agenda(const RunInfo& run, const Seating& seating, PlanOptions options)
+Agenda::Agenda(const RunInfo& run, const EndpointGrid& grid, PlanOptions options)
     : settings_(run.settings.plan),
-      seating_(seating),
+      grid_(grid),
       options_(std::move(options)),
-      schedule_(run, seating),
+      schedule_(run, grid),
       late_counts_(run.endpoints.size()) {
-  for (Batch& batch : take_screen(run, seating, options_)) enqueue(std::move(batch));
+  for (Batch& batch : take_screen(run, grid, options_)) enqueue(std::move(batch));
 }
 
 bool Agenda::has_batch(double now_seconds) {
@@ -68,7 +68,7 @@ void Agenda::draw_late_pairs() {
 
 void Agenda::enqueue(Batch batch) {
   ++drawn_;
-  for (Batch& part : split_batch(std::move(batch), settings_, seating_, options_.route)) {
+  for (Batch& part : split_batch(std::move(batch), settings_, grid_, options_.route)) {
     ready_.push_back(std::move(part));
     ++enqueued_;
   }

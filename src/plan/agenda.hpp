@@ -11,8 +11,8 @@ namespace fabscope::plan {
 // The batches still to measure: the schedule, pass after pass in a soak, and pairs that come back late.
 class Agenda {
  public:
-  // `run` and `seating` must outlive it.
-  Agenda(const RunInfo& run, const Seating& seating, PlanOptions options);
+  // `run` and `grid` must outlive it.
+  Agenda(const RunInfo& run, const EndpointGrid& grid, PlanOptions options);
 
   // Whether take() has a batch. `now_seconds` ends a soak.
   bool has_batch(double now_seconds);
@@ -29,7 +29,7 @@ class Agenda {
   void enqueue(Batch batch);
 
   const PlanSettings& settings_;
-  const Seating& seating_;
+  const EndpointGrid& grid_;
   PlanOptions options_;
   Schedule schedule_;
   std::uint64_t pass_ = 0;

@@ -20,10 +20,10 @@ std::vector<Batch> grouped(const Batch& pairs, GroupOf group_of) {
 
 // The rails of two hosts stay in one round unless they collide with each other: a host that cannot feed all
 // its ports shows only while they are busy together.
-std::vector<Batch> without_shared_links(const Batch& pairs, const Seating& seating,
+std::vector<Batch> without_shared_links(const Batch& pairs, const EndpointGrid& grid,
                                         const RouteLookup& route) {
-  const auto hosts_of = [&seating](const Pair& pair) {
-    return unordered_key(seating.seat_of(pair.first), seating.seat_of(pair.second));
+  const auto hosts_of = [&grid](const Pair& pair) {
+    return unordered_key(grid.host_of(pair.first), grid.host_of(pair.second));
   };
   FirstFit fit;
   std::vector<std::size_t> groups;  // by pair
@@ -67,7 +67,7 @@ void keep_wanted(Batch& batch, const PlanSettings& settings, const PlanOptions& 
   }
 }
 
-std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const Seating& seating,
+std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const EndpointGrid& grid,
                                const RouteLookup& route) {
   if (batch.empty()) return {};
   if (settings.pattern == Pattern::serial) {
@@ -80,14 +80,14 @@ std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const 
     parts.push_back(std::move(batch));
   } else {
     // Half of each rail is measured while the other half makes the load.
-    std::vector<std::size_t> counts(seating.rails());
-    parts = grouped(batch, [&](const Pair& pair) { return counts[seating.rail_of(pair.first)]++ % 2; });
+    std::vector<std::size_t> counts(grid.rails());
+    parts = grouped(batch, [&](const Pair& pair) { return counts[grid.rail_of(pair.first)]++ % 2; });
   }
   if (!route || is_load_pattern(settings.pattern)) return parts;
 
   std::vector<Batch> routed;
   for (const Batch& part : parts) {
-    for (Batch& piece : without_shared_links(part, seating, route)) routed.push_back(std::move(piece));
+    for (Batch& piece : without_shared_links(part, grid, route)) routed.push_back(std::move(piece));
   }
   return routed;
 }

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "endpoint_grid.hpp"
 #include "fabscope/plan/first_fit.hpp"
 #include "fabscope/plan/sweep_planner.hpp"
-#include "seating.hpp"
 
 namespace fabscope::plan {
 
@@ -33,7 +33,7 @@ std::vector<Batch> into_matchings(const Batch& pairs);
 void keep_wanted(Batch& batch, const PlanSettings& settings, const PlanOptions& options);
 
 // Takes a batch apart as far as the serial pattern, --background and the routes demand.
-std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const Seating& seating,
+std::vector<Batch> split_batch(Batch batch, const PlanSettings& settings, const EndpointGrid& grid,
                                const RouteLookup& route);
 
 }  // namespace fabscope::plan

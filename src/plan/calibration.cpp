@@ -34,7 +34,7 @@ bool is_bond(const Endpoint& port) { return port.bond_members.size() > 1; }
 
 class Calibrator {
  public:
-  explicit Calibrator(RunInfo& run) : run_(run), ports_(run.endpoints), seating_(ports_) {
+  explicit Calibrator(RunInfo& run) : run_(run), ports_(run.endpoints), grid_(ports_) {
     const PlanSettings& plan = run.settings.plan;
     for (const Test test : plan.tests) {
       const std::uint32_t size_bytes = std::ranges::max(plan.sizes_for(test));
@@ -42,10 +42,10 @@ class Calibrator {
           capabilities_of(run.settings.measure).carries(test))
         tests_.push_back({test, std::min(size_bytes, most_message_bytes)});
     }
-    for (std::uint32_t seat = 0; seat + 1 < seating_.seats(); seat += 2) {
+    for (std::uint32_t host = 0; host + 1 < grid_.hosts(); host += 2) {
       Batch pairs;
-      for (std::uint32_t rail = 0; rail < seating_.rails(); ++rail) {
-        const Pair pair{seating_.at(seat, rail), seating_.at(seat + 1, rail)};
+      for (std::uint32_t rail = 0; rail < grid_.rails(); ++rail) {
+        const Pair pair{grid_.at(host, rail), grid_.at(host + 1, rail)};
         if (is_active(pair.first) && is_active(pair.second)) pairs.push_back(pair);
       }
       if (!pairs.empty()) neighbours_.push_back(std::move(pairs));
@@ -61,7 +61,7 @@ class Calibrator {
     const bool bonds = any_port(is_bond);
     const bool queue_pairs = !run_.requested.contains("qp") && !bonds;
     const bool turns =
-        run_.settings.plan.turns == Turns::automatic && seating_.rails() > 1 &&
+        run_.settings.plan.turns == Turns::automatic && grid_.rails() > 1 &&
         !any_port([](const Endpoint& port) { return port.pcie_slot_width > 0 || port.turn > 0; });
     if (runner == nullptr) return say_what_would_be_tried(queue_pairs, turns, bonds);
     runner_ = runner;
@@ -109,12 +109,12 @@ class Calibrator {
   template <class GroupOf>
   Readings measure(Batch& pairs, const Step& test, std::uint16_t queue_pairs, GroupOf group_of) {
     const Settings& settings = run_.settings;
-    Round round = round_of_links(pairs, settings.plan, settings.plan.seed);
+    Round round = round_of_connections(pairs, settings.plan, settings.plan.seed);
     round.queue_pairs = queue_pairs;
     round.probe_timeout_seconds = std::min(settings.measure.timeout_seconds, most_probe_seconds);
     std::map<decltype(group_of(0)), Step> steps;
-    for (std::uint32_t link = 0; link < pairs.size(); ++link)
-      steps.try_emplace(group_of(pairs[link].first), test).first->second.flows.push_back({link});
+    for (std::uint32_t connection = 0; connection < pairs.size(); ++connection)
+      steps.try_emplace(group_of(pairs[connection].first), test).first->second.flows.push_back({connection});
     for (auto& [group, step] : steps) round.steps.push_back(std::move(step));
     const double seconds =
         steps.size() * std::max(settings.measure.duration_seconds, default_duration_seconds);
@@ -131,7 +131,7 @@ class Calibrator {
 
   Readings measure_in_turns(Batch& pairs, std::uint32_t turns, std::uint16_t queue_pairs) {
     return measure(pairs, tests_.front(), queue_pairs,
-                   [&](EndpointId id) { return seating_.rail_of(id) % turns; });
+                   [&](EndpointId id) { return grid_.rail_of(id) % turns; });
   }
 
   [[nodiscard]] Kind kind_of(EndpointId id) const { return {ports_[id].fabric, ports_[id].board_id}; }
@@ -199,7 +199,7 @@ class Calibrator {
         ++rails;
       }
       // Hosts that lack a rail have less to feed.
-      if (rails == seating_.rails()) best = std::max(best, gbps[1] / gbps[0]);
+      if (rails == grid_.rails()) best = std::max(best, gbps[1] / gbps[0]);
     }
     return best;
   }
@@ -208,7 +208,7 @@ class Calibrator {
   void choose_turns() {
     Batch pairs = all_neighbours();
     const std::uint16_t queue_pairs = run_.settings.plan.queue_pairs;
-    const Readings alone = measure_in_turns(pairs, seating_.rails(), queue_pairs);
+    const Readings alone = measure_in_turns(pairs, grid_.rails(), queue_pairs);
     const auto kept_share = [&](std::uint32_t turns) {
       return alone.empty() ? 0 : best_kept_share(alone, measure_in_turns(pairs, turns, queue_pairs));
     };
@@ -217,10 +217,10 @@ class Calibrator {
       return say("Calibration got no reading of all rails in its time, so they do not take turns.");
     if (at_once >= full_share) return say("Calibration found that a host's rails can run at once.");
     std::uint32_t turns = 2;
-    while (turns < seating_.rails() && kept_share(turns) < full_share)
-      turns = std::min(2 * turns, seating_.rails());
+    while (turns < grid_.rails() && kept_share(turns) < full_share)
+      turns = std::min(2 * turns, grid_.rails());
     for (EndpointId id = 0; id < ports_.size(); ++id) {
-      if (ports_[id].rail != no_rail) ports_[id].turn = seating_.rail_of(id) % turns;
+      if (ports_[id].rail != no_rail) ports_[id].turn = grid_.rail_of(id) % turns;
     }
     say(
         fmt::format("No pair of hosts keeps more than {:.0f}% of its rails' rates with all at once. The PCIe "
@@ -240,7 +240,7 @@ class Calibrator {
       return !can_show(ports_[pair.first]) || !can_show(ports_[pair.second]);
     });
     // One rail at a time, since a host need not feed all members of all its bonds.
-    const Readings readings = measure_in_turns(pairs, seating_.rails(), queue_pairs_for_bonds);
+    const Readings readings = measure_in_turns(pairs, grid_.rails(), queue_pairs_for_bonds);
     if (readings.empty()) return;
     std::vector<std::string> lone;
     for (const Pair& pair : pairs) {
@@ -260,7 +260,7 @@ class Calibrator {
 
   RunInfo& run_;
   std::vector<Endpoint>& ports_;
-  Seating seating_;
+  EndpointGrid grid_;
   std::vector<Step> tests_;        // those that can fill a link, without flows
   std::vector<Batch> neighbours_;  // hosts that are next by name likely share a leaf; a pair for each rail
   RoundRunner* runner_ = nullptr;

@@ -16,7 +16,7 @@ namespace {
 void count_round(const plan::Batch& batch, const RunInfo& run, PlanSize& size) {
   const PlanSettings& settings = run.settings.plan;
   Round round;
-  for (const plan::Pair& pair : batch) round.links.push_back({pair.first, pair.second});
+  for (const plan::Pair& pair : batch) round.connections.push_back({pair.first, pair.second});
   plan::add_steps(round, batch, settings);
   take_turns(round, run.endpoints);
   ++size.rounds;
@@ -31,18 +31,18 @@ void count_round(const plan::Batch& batch, const RunInfo& run, PlanSize& size) {
 }  // namespace
 
 void check_plan(const RunInfo& run) {
-  const plan::Seating seating(run.endpoints);
-  const plan::Schedule schedule(run, seating);
+  const plan::EndpointGrid grid(run.endpoints);
+  const plan::Schedule schedule(run, grid);
   std::uint64_t index = 0;
   while (index < schedule.size() && schedule.batch(index).empty()) ++index;
   if (index == schedule.size()) {
     throw InputError(fmt::format("nothing to measure: {} with ports to measure, and no two share a rail",
-                                 counted(seating.seats(), "host")));
+                                 counted(grid.hosts(), "host")));
   }
 
   std::size_t largest_rail = 0;
-  for (std::uint32_t rail = 0; rail < seating.rails(); ++rail) {
-    largest_rail = std::max(largest_rail, seating.members(rail).size());
+  for (std::uint32_t rail = 0; rail < grid.rails(); ++rail) {
+    largest_rail = std::max(largest_rail, grid.members(rail).size());
   }
   if (run.settings.plan.background != Background::none && largest_rail < 4) {
     throw InputError(fmt::format(
@@ -53,15 +53,15 @@ void check_plan(const RunInfo& run) {
 
 PlanSize size_of_plan(const RunInfo& run, const PlanOptions& options) {
   const PlanSettings& settings = run.settings.plan;
-  const plan::Seating seating(run.endpoints);
-  const plan::Schedule schedule(run, seating);
+  const plan::EndpointGrid grid(run.endpoints);
+  const plan::Schedule schedule(run, grid);
   PlanSize size;
   const auto count = [&](plan::Batch batch) {
-    for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, seating, options.route))
+    for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, grid, options.route))
       count_round(part, run, size);
   };
   PlanOptions rest = options;
-  for (plan::Batch& batch : plan::take_screen(run, seating, rest)) count(std::move(batch));
+  for (plan::Batch& batch : plan::take_screen(run, grid, rest)) count(std::move(batch));
   for (std::uint64_t index = 0; index < schedule.size(); ++index) {
     plan::Batch batch = schedule.batch(index);
     plan::keep_wanted(batch, settings, rest);

@@ -26,7 +26,7 @@ Ports::Ports(const std::vector<Endpoint>& endpoints)
 void Ports::note_failure(const Pair& pair, const Outcome& outcome, Trouble trouble) {
   const auto count_against = [&](EndpointId id) {
     Streak& streak = ports_[id].streak(trouble);
-    if (++streak.length >= streak.limit) any_accused_[static_cast<std::size_t>(trouble)] = true;
+    if (++streak.length >= streak.limit) any_suspect_[static_cast<std::size_t>(trouble)] = true;
     if (trouble == Trouble::silent && streak.length >= Streak::first_limit)
       ports_[id].had_silent_streak = true;
   };
@@ -54,16 +54,16 @@ void Ports::note_late_answer(const Pair& pair) {
   }
 }
 
-std::vector<EndpointId> Ports::accused(Trouble trouble, bool closing) {
-  any_accused_[static_cast<std::size_t>(trouble)] = false;
+std::vector<EndpointId> Ports::suspects(Trouble trouble, bool closing) {
+  any_suspect_[static_cast<std::size_t>(trouble)] = false;
   std::vector<EndpointId> ids;
   for (EndpointId id = 0; id < ports_.size(); ++id) {
     const Port& port = ports_[id];
     const Streak& streak = port.streak(trouble);
-    // In a fabric of three hosts no streak is longer than two, and the closing trial has room for a hearing.
+    // In a fabric of three hosts no streak is longer than two, and the last retry round has room to spare.
     const std::uint32_t limit = closing && trouble == Trouble::silent ? streak.limit - 1 : streak.limit;
     const bool due = port.aside
-                         ? closing && port.trouble == trouble && !port.missing && !port.had_last_hearing
+                         ? closing && port.trouble == trouble && !port.missing && !port.had_closing_test
                          : streak.length >= limit;
     if (due) ids.push_back(id);
   }
@@ -79,8 +79,8 @@ void Ports::set_aside(EndpointId id, Trouble trouble, const Outcome& cause, std:
   events_.push_back({.kind = EventKind::set_aside, .endpoint = id, .detail = std::move(detail)});
 }
 
-void Ports::acquit(EndpointId id, Trouble trouble) {
-  // A port behind a dead cable goes on failing, and each hearing costs a full timeout.
+void Ports::clear_suspicion(EndpointId id, Trouble trouble) {
+  // A port behind a dead cable goes on failing, and each test of it costs a full timeout.
   constexpr std::uint32_t patience = 16;
   constexpr std::uint32_t highest_limit = 1U << 20;
   Streak& streak = ports_[id].streak(trouble);

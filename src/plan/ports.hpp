@@ -12,7 +12,7 @@ namespace fabscope::plan {
 
 // The two ways in which a port costs timeouts.
 enum class Trouble : std::uint8_t {
-  silent,    // its links fail the probe
+  silent,    // its connections fail the probe
   stalling,  // they pass it, and then make no progress in a step
 };
 
@@ -20,7 +20,7 @@ enum class Trouble : std::uint8_t {
   return outcome.status == Status::timeout || outcome.status == Status::retry_exceeded;
 }
 
-// Failures in a row, and how many of them call for a hearing.
+// Failures in a row, and how many of them make a port suspect.
 struct Streak {
   static constexpr std::uint32_t first_limit = 3;
   std::uint32_t length = 0;
@@ -32,7 +32,7 @@ struct Port {
   bool aside = false;
   Trouble trouble = Trouble::silent;  // while aside
   Outcome cause;                      // while aside, with the port as the source
-  bool had_last_hearing = false;
+  bool had_closing_test = false;
   std::uint32_t probed_epoch = 0;
   bool had_silent_streak = false;
   std::uint32_t late_answers = 0;  // since that streak
@@ -62,15 +62,15 @@ class Ports {
   void note_success(const Pair& pair, Trouble trouble);
   // The pair missed a short probe and passed its retry. After a streak, several give a port one event.
   void note_late_answer(const Pair& pair);
-  // Whether a streak has reached its limit since the last call of accused().
-  [[nodiscard]] bool any_accused(Trouble trouble) const {
-    return any_accused_[static_cast<std::size_t>(trouble)];
+  // Whether a streak has reached its limit since the last call of suspects().
+  [[nodiscard]] bool any_suspect(Trouble trouble) const {
+    return any_suspect_[static_cast<std::size_t>(trouble)];
   }
-  // The ports that are due a hearing. When closing, also those set aside, once.
-  std::vector<EndpointId> accused(Trouble trouble, bool closing);
+  // The ports to test in a retry round. When closing, also those set aside, once.
+  std::vector<EndpointId> suspects(Trouble trouble, bool closing);
 
   void set_aside(EndpointId id, Trouble trouble, const Outcome& cause, std::string detail);
-  void acquit(EndpointId id, Trouble trouble);
+  void clear_suspicion(EndpointId id, Trouble trouble);
 
   // Keeps a pair, one end of which is aside, until that end returns or the run ends.
   void park(const Pair& pair);
@@ -86,7 +86,7 @@ class Ports {
   void reinstate(EndpointId id);
 
   std::vector<Port> ports_;
-  std::array<bool, 2> any_accused_{};
+  std::array<bool, 2> any_suspect_{};
   // By the end that is aside, and its partner.
   PairSet parked_outward_;
   PairSet parked_inward_;

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "batch.hpp"
-#include "seating.hpp"
+#include "endpoint_grid.hpp"
 
 namespace fabscope::plan {
 
 // One pass of a pattern over a healthy fabric, as a sequence of batches that are made when asked for.
 class Schedule {
  public:
-  // `run` and `seating` must outlive it. Throws InputError for a listed pair that cannot be measured.
-  Schedule(const RunInfo& run, const Seating& seating);
+  // `run` and `grid` must outlive it. Throws InputError for a listed pair that cannot be measured.
+  Schedule(const RunInfo& run, const EndpointGrid& grid);
 
   // A soak draws the random patterns anew for each pass.
   void begin_pass(std::uint64_t pass);
@@ -23,16 +23,16 @@ class Schedule {
   [[nodiscard]] Batch batch(std::uint64_t index) const;
 
  private:
-  using SeatOrder = std::vector<std::uint32_t>;
+  using HostOrder = std::vector<std::uint32_t>;
 
   [[nodiscard]] std::uint64_t generated_count() const;
   [[nodiscard]] std::uint32_t circle_rounds() const;
   [[nodiscard]] std::uint32_t shifts() const;
   [[nodiscard]] std::uint32_t sampled_shift(std::uint64_t index) const;
-  [[nodiscard]] SeatOrder shuffled_seats(std::uint64_t draw) const;
-  [[nodiscard]] std::vector<EndpointId> rail_in_order(std::uint32_t rail, const SeatOrder& order) const;
+  [[nodiscard]] HostOrder shuffled_hosts(std::uint64_t draw) const;
+  [[nodiscard]] std::vector<EndpointId> rail_in_order(std::uint32_t rail, const HostOrder& order) const;
   [[nodiscard]] EndpointId shifted(EndpointId endpoint, std::uint32_t shift) const;
-  void join_seats(std::uint32_t one, std::uint32_t other, std::uint32_t shift, Batch& batch) const;
+  void join_hosts(std::uint32_t one, std::uint32_t other, std::uint32_t shift, Batch& batch) const;
 
   [[nodiscard]] Batch circle(std::uint32_t turn, std::uint32_t shift) const;
   [[nodiscard]] Batch sample(std::uint64_t index) const;
@@ -42,10 +42,10 @@ class Schedule {
   [[nodiscard]] Batch pairs_for_unsampled() const;
 
   const PlanSettings& settings_;
-  const Seating& seating_;
+  const EndpointGrid& grid_;
   std::uint64_t seed_ = 0;
   std::uint64_t generated_ = 0;
-  SeatOrder order_;
+  HostOrder order_;
   std::vector<std::uint32_t> turns_;  // the sample's order of the circle's rounds
   std::vector<Batch> stored_;         // the listed pairs, or those that complete a sample
 };

@@ -15,16 +15,16 @@ constexpr std::uint32_t screen_partners = 4;
 
 // Each port with its two neighbours by name, which most likely share its leaf, and with two from across the
 // rail. A host's rails come together, since a host that cannot feed all its ports shows only then.
-Batch near_and_far_pairs(const RunInfo& run, const Seating& seating) {
-  std::vector<std::vector<EndpointId>> rails(seating.rails());
-  for (std::uint32_t rail = 0; rail < seating.rails(); ++rail) {
-    std::ranges::copy_if(seating.members(rail), std::back_inserter(rails[rail]),
+Batch near_and_far_pairs(const RunInfo& run, const EndpointGrid& grid) {
+  std::vector<std::vector<EndpointId>> rails(grid.rails());
+  for (std::uint32_t rail = 0; rail < grid.rails(); ++rail) {
+    std::ranges::copy_if(grid.members(rail), std::back_inserter(rails[rail]),
                          [&run](EndpointId id) { return run.endpoints[id].state != PortState::missing; });
   }
   Batch pairs;
   std::unordered_set<std::uint64_t> seen;
   for (const bool far : {false, true}) {
-    for (std::size_t at = 0; at < seating.seats(); ++at) {
+    for (std::size_t at = 0; at < grid.hosts(); ++at) {
       for (const std::vector<EndpointId>& ports : rails) {
         if (at >= ports.size() || ports.size() < 2) continue;
         // Half way round an even number of ports, both far partners would be the same.
@@ -53,7 +53,7 @@ Batch some_listed_pairs(const RunInfo& run) {
 
 }  // namespace
 
-std::vector<Batch> take_screen(const RunInfo& run, const Seating& seating, PlanOptions& options) {
+std::vector<Batch> take_screen(const RunInfo& run, const EndpointGrid& grid, PlanOptions& options) {
   if (!options.unscreened) return {};
   const Pattern pattern = run.settings.plan.pattern;
   // Its rounds are few, each has every port in it, and only whole ones make its load.
@@ -62,7 +62,7 @@ std::vector<Batch> take_screen(const RunInfo& run, const Seating& seating, PlanO
     return {};
   }
 
-  Batch pairs = pattern == Pattern::pairs ? some_listed_pairs(run) : near_and_far_pairs(run, seating);
+  Batch pairs = pattern == Pattern::pairs ? some_listed_pairs(run) : near_and_far_pairs(run, grid);
   keep_wanted(pairs, run.settings.plan, {.wanted = options.unscreened});
   const auto screened = std::make_shared<PairSet>(run.endpoints.size());
   for (const Pair& pair : pairs) {

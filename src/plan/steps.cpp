@@ -21,9 +21,9 @@ struct Directions {
   std::vector<Flow> forward;
   std::vector<Flow> backward;
 
-  void add(std::uint32_t link, const Pair& pair) {
-    forward.push_back({link, false});
-    if (pair.both_ways) backward.push_back({link, true});
+  void add(std::uint32_t connection, const Pair& pair) {
+    forward.push_back({connection, false});
+    if (pair.both_ways) backward.push_back({connection, true});
   }
 };
 
@@ -46,10 +46,10 @@ void add_test(Round& round, Test test, const Directions& flows, const PlanSettin
 std::vector<Directions> one_partner_at_a_time(const Batch& batch) {
   std::vector<Directions> turns;
   FirstFit fit;
-  for (std::uint32_t link = 0; link < batch.size(); ++link) {
-    const std::size_t turn = fit.place(std::array{batch[link].first, batch[link].second});
+  for (std::uint32_t connection = 0; connection < batch.size(); ++connection) {
+    const std::size_t turn = fit.place(std::array{batch[connection].first, batch[connection].second});
     if (turn == turns.size()) turns.emplace_back();
-    turns[turn].add(link, batch[link]);
+    turns[turn].add(connection, batch[connection]);
   }
   return turns;
 }
@@ -70,19 +70,20 @@ Batch background_pairs(std::vector<std::vector<EndpointId>> idle, Background kin
 
 }  // namespace
 
-Round round_of_links(const Batch& batch, const PlanSettings& settings, std::uint64_t seed) {
+Round round_of_connections(const Batch& batch, const PlanSettings& settings, std::uint64_t seed) {
   Round round;
   round.queue_pairs = settings.queue_pairs;
-  round.links.reserve(batch.size());
+  round.connections.reserve(batch.size());
   for (const Pair& pair : batch) {
-    round.links.push_back({pair.first, pair.second, flow_label_of(seed, pair.first, pair.second)});
+    round.connections.push_back({pair.first, pair.second, flow_label_of(seed, pair.first, pair.second)});
   }
   return round;
 }
 
 void add_steps(Round& round, const Batch& batch, const PlanSettings& settings) {
   Directions all;
-  for (std::uint32_t link = 0; link < batch.size(); ++link) all.add(link, batch[link]);
+  for (std::uint32_t connection = 0; connection < batch.size(); ++connection)
+    all.add(connection, batch[connection]);
   const std::vector<Directions> turns =
       is_load_pattern(settings.pattern) ? one_partner_at_a_time(batch) : std::vector{all};
   for (const Test test : settings.tests) {
@@ -98,10 +99,10 @@ void add_background(Round& round, std::vector<std::vector<EndpointId>> idle, con
                     std::uint64_t seed) {
   std::vector<Flow> load;
   for (const Pair& pair : background_pairs(std::move(idle), settings.plan.background, seed)) {
-    const auto link = static_cast<std::uint32_t>(round.links.size());
-    round.links.push_back({pair.first, pair.second, flow_label_of(seed, pair.first, pair.second)});
-    load.push_back({link, false, true});
-    if (pair.both_ways) load.push_back({link, true, true});
+    const auto connection = static_cast<std::uint32_t>(round.connections.size());
+    round.connections.push_back({pair.first, pair.second, flow_label_of(seed, pair.first, pair.second)});
+    load.push_back({connection, false, true});
+    if (pair.both_ways) load.push_back({connection, true, true});
   }
   if (load.empty()) return;
 

@@ -7,13 +7,14 @@
 
 namespace fabscope::plan {
 
-// Link i is the batch's pair i. It has no steps yet.
-Round round_of_links(const Batch& batch, const PlanSettings& settings, std::uint64_t seed);
+// Connection i is the batch's pair i. It has no steps yet.
+Round round_of_connections(const Batch& batch, const PlanSettings& settings, std::uint64_t seed);
 
 // Latency first, each endpoint with one partner at a time; then bandwidth, each direction in turn.
 void add_steps(Round& round, const Batch& batch, const PlanSettings& settings);
 
-// Adds links between the `idle` endpoints, given by rail, and repeats the latency steps under their load.
+// Adds connections between the `idle` endpoints, given by rail, and repeats the latency steps under their
+// load.
 void add_background(Round& round, std::vector<std::vector<EndpointId>> idle, const Settings& settings,
                     std::uint64_t seed);
 

@@ -13,15 +13,15 @@
 #include "missed_probes.hpp"
 #include "ports.hpp"
 #include "probe_timeout.hpp"
+#include "retry_round.hpp"
 #include "stall_timeout.hpp"
 #include "steps.hpp"
-#include "trial.hpp"
 
 // A pair's way through the planner:
 //
 //   agenda -> round with the short timeout -> rows
 //                 | fails
-//              put off -> trial with the full timeout -> rows of the failure
+//              put off -> retry round with the full timeout -> rows of the failure
 //                             | passes
 //                          agenda again, vouched -> round with the full timeout -> rows, whatever happens
 //
@@ -31,12 +31,13 @@ namespace fabscope {
 namespace plan {
 namespace {
 
-// Bounds the memory of a round in which every link fails.
+// Bounds the memory of a round in which every connection fails.
 constexpr std::size_t most_failure_rows = 1U << 18;
-// Until the schedule is through, trials take at most a fifth of the time, and less while they convict nobody.
-constexpr double rest_after_conviction = 4;
-constexpr double rest_after_acquittal = 10;
-// In full timeouts: how long pairs that were put off wait when no hearing is due.
+// Until the schedule is through, retry rounds take at most a fifth of the time, and less while they set no
+// port aside.
+constexpr double rest_after_port_set_aside = 4;
+constexpr double rest_after_none_set_aside = 10;
+// In full timeouts: how long pairs that were put off wait when no port is suspect.
 constexpr double longest_put_off = 15;
 // In the timeouts that it costs: how often a port that is set aside gets a chance.
 constexpr double probe_interval = 40;
@@ -69,27 +70,28 @@ class SweepPlanner final : public Planner {
       : run_(run),
         settings_(run.settings.plan),
         clock_(clock),
-        seating_(run.endpoints),
-        agenda_(run, seating_, std::move(options)),
+        grid_(run.endpoints),
+        agenda_(run, grid_, std::move(options)),
         ports_(run.endpoints),
         missed_probes_(run),
         timeout_(run.settings.measure.timeout_seconds),
-        most_links_(std::max<std::size_t>(1024, most_failure_rows / (2 * rows_per_direction(settings_)))) {}
+        most_connections_(
+            std::max<std::size_t>(1024, most_failure_rows / (2 * rows_per_direction(settings_)))) {}
 
   std::optional<Round> next() override {
     // The first round goes alone, so that the second waits no longer than the fabric needs.
-    if (trial_ || (!absorbed_any_ && !outstanding_.empty())) return std::nullopt;
+    if (retry_ || (!absorbed_any_ && !outstanding_.empty())) return std::nullopt;
     // In a soak of which every pair is parked, no round would let the time pass.
     const std::uint64_t idle_pass = agenda_.pass() + 2;
     while (agenda_.has_batch(agenda_.pass() < idle_pass ? now() : forever)) {
-      if (trial_due()) {
+      if (retry_due()) {
         if (!outstanding_.empty()) return std::nullopt;
-        if (std::optional<Round> round = next_trial(false)) return round;
+        if (std::optional<Round> round = next_retry(false)) return round;
       }
       if (std::optional<Round> round = measuring_round(agenda_.take())) return round;
     }
     if (!outstanding_.empty()) return std::nullopt;
-    if (std::optional<Round> round = next_trial(true)) return round;
+    if (std::optional<Round> round = next_retry(true)) return round;
     return round_for_parked_rows();
   }
 
@@ -97,9 +99,9 @@ class SweepPlanner final : public Planner {
     const Outstanding planned = std::move(outstanding_.front());
     outstanding_.pop_front();
     absorbed_any_ = true;
-    if (trial_) {
-      absorb_trial(round, result);
-    } else if (round.links.empty()) {
+    if (retry_) {
+      absorb_retry(round, result);
+    } else if (round.connections.empty()) {
       add_parked_rows(planned.pairs, round, result);
     } else {
       absorb_measuring(planned.pairs, round, result);
@@ -119,7 +121,7 @@ class SweepPlanner final : public Planner {
   }
 
   void sift(const Round& round, RoundResult& interim) const override {
-    if (trial_) return interim.measurements.clear();
+    if (retry_) return interim.measurements.clear();
     drop_hasty_stalls(round, interim);
     drop_rows_without_load(outstanding_.front().pairs.size(), round, interim);
   }
@@ -171,7 +173,7 @@ class SweepPlanner final : public Planner {
     });
     if (batch.empty()) return std::nullopt;
 
-    Round round = round_of_links(batch, settings_, agenda_.seed());
+    Round round = round_of_connections(batch, settings_, agenda_.seed());
     round.probe_timeout_seconds = batch.front().vouched ? timeout_.full_seconds() : timeout_.short_seconds();
     if (!batch.front().vouched && stall_timeout_.is_short())
       round.stall_timeout_seconds = timeout_.short_seconds();
@@ -187,9 +189,9 @@ class SweepPlanner final : public Planner {
   [[nodiscard]] std::vector<std::vector<EndpointId>> idle_endpoints(const Batch& batch) const {
     std::vector<bool> busy(ports_.size());
     for (const Pair& pair : batch) busy[pair.first] = busy[pair.second] = true;
-    std::vector<std::vector<EndpointId>> idle(seating_.rails());
-    for (std::uint32_t rail = 0; rail < seating_.rails(); ++rail) {
-      for (const EndpointId id : seating_.members(rail)) {
+    std::vector<std::vector<EndpointId>> idle(grid_.rails());
+    for (std::uint32_t rail = 0; rail < grid_.rails(); ++rail) {
+      for (const EndpointId id : grid_.members(rail)) {
         if (!busy[id] && !ports_[id].aside) idle[rail].push_back(id);
       }
     }
@@ -197,36 +199,38 @@ class SweepPlanner final : public Planner {
   }
 
   void absorb_measuring(const Batch& pairs, const Round& round, RoundResult& result) {
-    timeout_.learn(result.links);
+    timeout_.learn(result.connections);
     drop_rows_without_load(pairs.size(), round, result);
     const auto failures = step_failures(result.measurements);
     drop_hasty_stalls(round, result);
     bool any_stalled = false;
-    // Failures first: a port with several links is cleared by any one that passes.
-    for (std::size_t link = 0; link < pairs.size(); ++link) {
-      if (!result.links[link].outcome.ok()) {
-        absorb_failed_link(pairs[link], link, round, result);
-      } else if (const Outcome outcome = step_outcome(failures, pairs[link]); !outcome.ok()) {
-        any_stalled = any_stalled || (is_stall(outcome) && !ports_.any_aside(pairs[link]));
-        absorb_failed_step(pairs[link], outcome, round);
+    // Failures first: a port with several connections is cleared by any one that passes.
+    for (std::size_t connection = 0; connection < pairs.size(); ++connection) {
+      if (!result.connections[connection].outcome.ok()) {
+        absorb_failed_connection(pairs[connection], connection, round, result);
+      } else if (const Outcome outcome = step_outcome(failures, pairs[connection]); !outcome.ok()) {
+        any_stalled = any_stalled || (is_stall(outcome) && !ports_.any_aside(pairs[connection]));
+        absorb_failed_step(pairs[connection], outcome, round);
       }
     }
     stall_timeout_.note_round(any_stalled);
-    for (std::size_t link = 0; link < pairs.size(); ++link) {
-      if (!result.links[link].outcome.ok()) continue;
-      ports_.note_success(pairs[link], Trouble::silent);
-      missed_probes_.note_answer(pairs[link], result.events);
-      if (!is_stall(step_outcome(failures, pairs[link]))) ports_.note_success(pairs[link], Trouble::stalling);
+    for (std::size_t connection = 0; connection < pairs.size(); ++connection) {
+      if (!result.connections[connection].outcome.ok()) continue;
+      ports_.note_success(pairs[connection], Trouble::silent);
+      missed_probes_.note_answer(pairs[connection], result.events);
+      if (!is_stall(step_outcome(failures, pairs[connection])))
+        ports_.note_success(pairs[connection], Trouble::stalling);
     }
   }
 
-  void absorb_failed_link(const Pair& pair, std::size_t link, const Round& round, RoundResult& result) {
-    const Outcome& outcome = result.links[link].outcome;
+  void absorb_failed_connection(const Pair& pair, std::size_t connection, const Round& round,
+                                RoundResult& result) {
+    const Outcome& outcome = result.connections[connection].outcome;
     const bool unsupported = outcome.status == Status::unsupported;
     if (ports_.any_aside(pair) && !unsupported) return ports_.park(pair);
     if (!unsupported) ports_.note_failure(pair, outcome, Trouble::silent);
     if (unsupported || pair.vouched) {
-      add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
+      add_failure_rows(pair, outcome, settings_, round.index, round.connections[connection].flow_label,
                        result.measurements);
     } else {
       missed_probes_.note_miss(pair, round.index, now());
@@ -249,60 +253,63 @@ class SweepPlanner final : public Planner {
     std::erase_if(result.measurements, [](const Measurement& row) { return is_stall(row.outcome); });
   }
 
-  // On a rail where no background link came up, the latency was not taken under load.
-  void drop_rows_without_load(std::size_t first_background_link, const Round& round,
+  // On a rail where no background connection came up, the latency was not taken under load.
+  void drop_rows_without_load(std::size_t first_background_connection, const Round& round,
                               RoundResult& result) const {
     if (settings_.background == Background::none) return;
-    std::vector<bool> loaded(seating_.rails());
-    for (std::size_t link = first_background_link; link < round.links.size(); ++link) {
-      if (result.links[link].outcome.ok()) loaded[seating_.rail_of(round.links[link].first)] = true;
+    std::vector<bool> loaded(grid_.rails());
+    for (std::size_t connection = first_background_connection; connection < round.connections.size();
+         ++connection) {
+      if (result.connections[connection].outcome.ok())
+        loaded[grid_.rail_of(round.connections[connection].first)] = true;
     }
     std::erase_if(result.measurements, [&](const Measurement& row) {
-      return row.load == Load::background && row.outcome.ok() && !loaded[seating_.rail_of(row.src)];
+      return row.load == Load::background && row.outcome.ok() && !loaded[grid_.rail_of(row.src)];
     });
   }
 
   [[nodiscard]] bool retries_due(Trouble trouble) const {
     const Batch& waiting = trouble == Trouble::silent ? put_off_ : stalled_;
     const double since_seconds = retried_seconds_[static_cast<std::size_t>(trouble)];
-    return waiting.size() >= most_links_ ||
+    return waiting.size() >= most_connections_ ||
            (!waiting.empty() && now() >= since_seconds + longest_put_off * timeout_.full_seconds());
   }
 
-  [[nodiscard]] bool trial_due() const {
-    if (std::max(put_off_.size(), stalled_.size()) >= most_links_) return true;
-    if (now() < next_trial_seconds_) return false;
-    return ports_.any_accused(Trouble::silent) || ports_.any_accused(Trouble::stalling) ||
+  [[nodiscard]] bool retry_due() const {
+    if (std::max(put_off_.size(), stalled_.size()) >= most_connections_) return true;
+    if (now() < next_retry_seconds_) return false;
+    return ports_.any_suspect(Trouble::silent) || ports_.any_suspect(Trouble::stalling) ||
            retries_due(Trouble::silent) || retries_due(Trouble::stalling);
   }
 
-  std::optional<Round> next_trial(bool closing) {
+  std::optional<Round> next_retry(bool closing) {
     for (const Trouble trouble : {Trouble::stalling, Trouble::silent}) {
-      if (std::optional<Round> round = trial_round(trouble, closing)) return round;
+      if (std::optional<Round> round = retry_round(trouble, closing)) return round;
     }
     return std::nullopt;
   }
 
-  std::optional<Round> trial_round(Trouble trouble, bool closing) {
-    const std::uint32_t links_per_endpoint =
-        std::max(Trial::least_links_per_endpoint, timeout_.links_in_full_timeout() / settings_.queue_pairs);
-    Trial trial(trouble, closing, {most_links_, links_per_endpoint}, seating_,
-                settings_.seed + mix_bits(++draws_));
-    trial.hear(ports_.accused(trouble, closing), ports_);
+  std::optional<Round> retry_round(Trouble trouble, bool closing) {
+    const std::uint32_t connections_per_endpoint =
+        std::max(RetryRound::least_connections_per_endpoint,
+                 timeout_.connections_in_full_timeout() / settings_.queue_pairs);
+    RetryRound retry(trouble, closing, {most_connections_, connections_per_endpoint}, grid_,
+                     settings_.seed + mix_bits(++draws_));
+    retry.add_suspects(ports_.suspects(trouble, closing), ports_);
     if (trouble == Trouble::silent || closing || retries_due(trouble)) {
       Batch& waiting = trouble == Trouble::silent ? put_off_ : stalled_;
       park_where_aside(waiting);
-      trial.retry(waiting);
+      retry.add_pairs(waiting);
       retried_seconds_[static_cast<std::size_t>(trouble)] = now();
     }
-    if (trouble == Trouble::silent) trial.add_distant_witnesses(ports_);
-    if (trial.links().empty()) return std::nullopt;
+    if (trouble == Trouble::silent) retry.add_distant_partners(ports_);
+    if (retry.connections().empty()) return std::nullopt;
 
-    Round round = round_of_links(trial.links(), settings_, agenda_.seed());
+    Round round = round_of_connections(retry.connections(), settings_, agenda_.seed());
     round.probe_timeout_seconds = timeout_.full_seconds();
-    if (trouble == Trouble::stalling) add_steps(round, trial.links(), settings_);
-    trial_.emplace(std::move(trial));
-    trial_began_seconds_ = now();
+    if (trouble == Trouble::stalling) add_steps(round, retry.connections(), settings_);
+    retry_.emplace(std::move(retry));
+    retry_began_seconds_ = now();
     outstanding_.emplace_back();
     return round;
   }
@@ -314,40 +321,42 @@ class SweepPlanner final : public Planner {
     });
   }
 
-  void absorb_trial(const Round& round, RoundResult& result) {
-    const Trial trial = std::move(*trial_);
-    trial_.reset();
+  void absorb_retry(const Round& round, RoundResult& result) {
+    const RetryRound retry = std::move(*retry_);
+    retry_.reset();
 
-    // A hearing's flows share their ports, so their figures say nothing.
+    // A retry round's flows share their ports, so their figures say nothing.
     std::vector<Measurement> rows = std::exchange(result.measurements, {});
     const auto failures = step_failures(rows);
     std::vector<Outcome> outcomes;
-    for (std::size_t link = 0; link < round.links.size(); ++link) {
-      const Outcome& probed = result.links[link].outcome;
-      outcomes.push_back(probed.ok() ? step_outcome(failures, trial.links()[link]) : probed);
+    for (std::size_t connection = 0; connection < round.connections.size(); ++connection) {
+      const Outcome& probed = result.connections[connection].outcome;
+      outcomes.push_back(probed.ok() ? step_outcome(failures, retry.connections()[connection]) : probed);
     }
-    const double rest = trial.judge(outcomes, ports_) ? rest_after_conviction : rest_after_acquittal;
-    next_trial_seconds_ = now() + rest * (now() - trial_began_seconds_);
+    const double rest =
+        retry.update_ports(outcomes, ports_) ? rest_after_port_set_aside : rest_after_none_set_aside;
+    next_retry_seconds_ = now() + rest * (now() - retry_began_seconds_);
 
     std::size_t passed = 0;
     std::set<std::pair<EndpointId, EndpointId>> failed_in_steps;
-    for (auto [pair, link] : trial.retried()) {
-      const Outcome outcome =
-          round.links[link].first == pair.first ? outcomes[link] : outcomes[link].reversed();
+    for (auto [pair, connection] : retry.retried()) {
+      const Outcome outcome = round.connections[connection].first == pair.first
+                                  ? outcomes[connection]
+                                  : outcomes[connection].reversed();
       if (outcome.ok()) {
         ++passed;
-        if (pair.failures == 0 && trial.trouble() == Trouble::silent) ports_.note_late_answer(pair);
+        if (pair.failures == 0 && retry.trouble() == Trouble::silent) ports_.note_late_answer(pair);
         missed_probes_.note_answer(pair, result.events);
         pair.vouched = true;
         agenda_.add_late(pair);
         continue;
       }
       missed_probes_.forget(pair);
-      if (result.links[link].outcome.ok()) {
+      if (result.connections[connection].outcome.ok()) {
         failed_in_steps.emplace(pair.first, pair.second);
         if (pair.both_ways) failed_in_steps.emplace(pair.second, pair.first);
       } else {
-        add_failure_rows(pair, outcome, settings_, round.index, round.links[link].flow_label,
+        add_failure_rows(pair, outcome, settings_, round.index, round.connections[connection].flow_label,
                          result.measurements);
       }
       if (++pair.failures < most_failures && ports_.any_aside(pair)) ports_.park(pair);
@@ -357,13 +366,13 @@ class SweepPlanner final : public Planner {
       return row.outcome.ok() || !failed_in_steps.contains({row.src, row.dst});
     });
     result.measurements.insert(result.measurements.end(), rows.begin(), rows.end());
-    if (trial.trouble() == Trouble::stalling)
-      stall_timeout_.note_retries(passed, trial.retried().size() - passed);
+    if (retry.trouble() == Trouble::stalling)
+      stall_timeout_.note_retries(passed, retry.retried().size() - passed);
   }
 
   std::optional<Round> round_for_parked_rows() {
     Batch pairs;
-    for (; next_to_close_ < ports_.size() && pairs.size() < most_links_; ++next_to_close_) {
+    for (; next_to_close_ < ports_.size() && pairs.size() < most_connections_; ++next_to_close_) {
       for (const Pair& pair : ports_.take_unmeasured(next_to_close_)) pairs.push_back(pair);
     }
     if (pairs.empty()) return std::nullopt;
@@ -387,13 +396,13 @@ class SweepPlanner final : public Planner {
   const RunInfo& run_;
   const PlanSettings& settings_;
   const RoundRunner& clock_;
-  Seating seating_;
+  EndpointGrid grid_;
   Agenda agenda_;
   Ports ports_;
   MissedProbes missed_probes_;
   ProbeTimeout timeout_;
   StallTimeout stall_timeout_;
-  std::size_t most_links_;
+  std::size_t most_connections_;
 
   std::deque<Outstanding> outstanding_;
   bool absorbed_any_ = false;
@@ -403,10 +412,10 @@ class SweepPlanner final : public Planner {
   EndpointId next_to_close_ = 0;
 
   Batch put_off_;
-  Batch stalled_;               // missed the short timeout in a step
-  std::optional<Trial> trial_;  // runs alone
-  double trial_began_seconds_ = 0;
-  double next_trial_seconds_ = 0;
+  Batch stalled_;                    // missed the short timeout in a step
+  std::optional<RetryRound> retry_;  // runs alone
+  double retry_began_seconds_ = 0;
+  double next_retry_seconds_ = 0;
   std::array<double, 2> retried_seconds_{};  // by Trouble
 };
 

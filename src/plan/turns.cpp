@@ -71,24 +71,26 @@ void plan_turns(RunInfo& run) {
 }
 
 void take_turns(Round& round, const std::vector<Endpoint>& endpoints) {
-  const auto has_turn = [&](const Link& link) {
-    return endpoints[link.first].turn + endpoints[link.second].turn > 0;
+  const auto has_turn = [&](const Connection& connection) {
+    return endpoints[connection.first].turn + endpoints[connection.second].turn > 0;
   };
-  if (std::ranges::none_of(round.links, has_turn)) return;
+  if (std::ranges::none_of(round.connections, has_turn)) return;
   std::vector<Step> steps;
   for (Step& step : round.steps) {
     if (is_latency(step.test)) {
       steps.push_back(std::move(step));
       continue;
     }
-    std::vector<bool> runs_forward(round.links.size());
-    for (const Flow& flow : step.flows) runs_forward[flow.link] = runs_forward[flow.link] || !flow.reversed;
+    std::vector<bool> runs_forward(round.connections.size());
+    for (const Flow& flow : step.flows)
+      runs_forward[flow.connection] = runs_forward[flow.connection] || !flow.reversed;
     // By the turns of sender and receiver. Two directions that run at once stay together.
     std::map<std::pair<std::uint16_t, std::uint16_t>, std::vector<Flow>> turns;
     for (const Flow& flow : std::exchange(step.flows, {})) {
-      const std::uint16_t first = endpoints[round.links[flow.link].first].turn;
-      const std::uint16_t second = endpoints[round.links[flow.link].second].turn;
-      turns[runs_forward[flow.link] ? std::pair(first, second) : std::pair(second, first)].push_back(flow);
+      const std::uint16_t first = endpoints[round.connections[flow.connection].first].turn;
+      const std::uint16_t second = endpoints[round.connections[flow.connection].second].turn;
+      turns[runs_forward[flow.connection] ? std::pair(first, second) : std::pair(second, first)].push_back(
+          flow);
     }
     for (auto& [turn, flows] : turns) steps.emplace_back(step).flows = std::move(flows);
   }

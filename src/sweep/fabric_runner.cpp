@@ -33,7 +33,8 @@ void FabricRunner::submit(const Round& round) {
     }
     return found_ids_[id];
   };
-  for (Link& link : ranks_view.links) link = {found_id(link.first), found_id(link.second), link.flow_label};
+  for (Connection& connection : ranks_view.connections)
+    connection = {found_id(connection.first), found_id(connection.second), connection.flow_label};
   cluster_.post_round(std::move(ranks_view));
   outstanding_.push_back(round);
 }
@@ -96,18 +97,18 @@ std::vector<CounterSnapshot> FabricRunner::read_counters() {
 
 std::vector<Outcome> FabricRunner::probe(const std::vector<ProbePair>& pairs, double timeout_seconds) {
   Round round{.probe_timeout_seconds = timeout_seconds};
-  std::map<std::pair<EndpointId, EndpointId>, std::size_t> link_of;
+  std::map<std::pair<EndpointId, EndpointId>, std::size_t> connection_of;
   for (const ProbePair& pair : pairs) {
-    if (link_of.try_emplace(std::minmax(pair.src, pair.dst), round.links.size()).second)
-      round.links.push_back({pair.src, pair.dst, 1});
+    if (connection_of.try_emplace(std::minmax(pair.src, pair.dst), round.connections.size()).second)
+      round.connections.push_back({pair.src, pair.dst, 1});
   }
   submit(round);
   const RoundResult result = collect();
   std::vector<Outcome> outcomes;
   for (const ProbePair& pair : pairs) {
-    const std::size_t link = link_of[std::minmax(pair.src, pair.dst)];
-    const Outcome outcome = result.links[link].outcome;
-    outcomes.push_back(round.links[link].first == pair.src ? outcome : outcome.reversed());
+    const std::size_t connection = connection_of[std::minmax(pair.src, pair.dst)];
+    const Outcome outcome = result.connections[connection].outcome;
+    outcomes.push_back(round.connections[connection].first == pair.src ? outcome : outcome.reversed());
   }
   return outcomes;
 }

@@ -47,7 +47,7 @@ std::uint64_t control_group_bytes(const std::string& root) {
 
 std::uint32_t connections_per_port(const PlanSettings& plan, std::size_t ports_on_rail) {
   if (plan.pattern == Pattern::incast || plan.background == Background::incast)
-    return std::clamp<std::size_t>(ports_on_rail, 2, max_links_per_endpoint + 1) - 1;
+    return std::clamp<std::size_t>(ports_on_rail, 2, max_connections_per_endpoint + 1) - 1;
   return plan.pattern == Pattern::ring ? 2 : 1;
 }
 

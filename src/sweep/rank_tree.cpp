@@ -77,7 +77,7 @@ void RankTree::handle(Message message) {
     case Topic::release: {
       auto release = wire::decode<Release>(message.bytes);
       if (release.interim_steps > 0) return answer_interim(release.interim_steps);
-      release_ = std::move(release.failed_links);
+      release_ = std::move(release.failed_connections);
       return;
     }
     case Topic::heartbeat:
@@ -87,8 +87,9 @@ void RankTree::handle(Message message) {
       return gather(child - place_.children.begin() + 1, std::move(message.bytes));
     }
     case Topic::arrival: {
-      const auto failed_links = wire::decode<std::vector<std::uint32_t>>(message.bytes);
-      arrived_failed_links_.insert(arrived_failed_links_.end(), failed_links.begin(), failed_links.end());
+      const auto failed_connections = wire::decode<std::vector<std::uint32_t>>(message.bytes);
+      arrived_failed_connections_.insert(arrived_failed_connections_.end(), failed_connections.begin(),
+                                         failed_connections.end());
       ++arrivals_;
       return;
     }
@@ -232,18 +233,19 @@ void RankTree::tell_children(const Release& release) {
   for (const Subtree& child : place_.children) send(child.first, Topic::release, bytes);
 }
 
-std::vector<std::uint32_t> RankTree::barrier(std::vector<std::uint32_t> failed_links) {
+std::vector<std::uint32_t> RankTree::barrier(std::vector<std::uint32_t> failed_connections) {
   wait_until([this] { return arrivals_ == place_.children.size(); });
   arrivals_ = 0;
-  failed_links.insert(failed_links.end(), arrived_failed_links_.begin(), arrived_failed_links_.end());
-  arrived_failed_links_.clear();
+  failed_connections.insert(failed_connections.end(), arrived_failed_connections_.begin(),
+                            arrived_failed_connections_.end());
+  arrived_failed_connections_.clear();
   if (place_.parent >= 0) {
-    send(place_.parent, Topic::arrival, wire::encode(failed_links));
+    send(place_.parent, Topic::arrival, wire::encode(failed_connections));
     wait_until([this] { return release_.has_value(); });
-    failed_links = *std::exchange(release_, std::nullopt);
+    failed_connections = *std::exchange(release_, std::nullopt);
   }
-  tell_children({.failed_links = failed_links});
-  return failed_links;
+  tell_children({.failed_connections = failed_connections});
+  return failed_connections;
 }
 
 std::vector<wire::Bytes> RankTree::exchange(std::map<int, wire::Bytes> by_partner,

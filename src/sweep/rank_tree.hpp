@@ -52,8 +52,8 @@ class RankTree {
   // After a barrier that is not the round's last. Should the round go on for long, rank 0 calls for an extra
   // reply from every rank, so that a kill does not lose these steps.
   void note_finished_steps(std::uint32_t steps);
-  // Returns every rank's `failed_links`.
-  std::vector<std::uint32_t> barrier(std::vector<std::uint32_t> failed_links);
+  // Returns every rank's `failed_connections`.
+  std::vector<std::uint32_t> barrier(std::vector<std::uint32_t> failed_connections);
   // Sends to each partner and returns what each sent. All ranks must call it equally often.
   std::vector<wire::Bytes> exchange(std::map<int, wire::Bytes> by_partner, double partner_busy_seconds);
 
@@ -75,12 +75,12 @@ class RankTree {
   // Barriers end and interim replies are called for on one topic, so that no call comes after its round.
   struct Release {
     std::uint32_t interim_steps = 0;  // 0 ends a barrier
-    std::vector<std::uint32_t> failed_links;
+    std::vector<std::uint32_t> failed_connections;
 
     template <class Self, class Visit>
     static void fields(Self& self, Visit&& visit) {
       visit("interim_steps", self.interim_steps);
-      visit("failed_links", self.failed_links);
+      visit("failed_connections", self.failed_connections);
     }
   };
 
@@ -109,7 +109,7 @@ class RankTree {
   std::deque<Order> orders_;
   Gatherer gatherer_{place_.children.size() + 1};  // this rank, then its children
   std::size_t arrivals_ = 0;
-  std::vector<std::uint32_t> arrived_failed_links_;
+  std::vector<std::uint32_t> arrived_failed_connections_;
   std::optional<std::vector<std::uint32_t>> release_;
   InterimReporter interim_reporter_;
   std::uint32_t finished_steps_ = 0;

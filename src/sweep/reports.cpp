@@ -31,36 +31,37 @@ Outcome truer_outcome(Outcome one, Outcome other) {
 }
 
 RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports) {
-  RoundResult result{.index = round.index, .links = std::vector<LinkResult>(round.links.size())};
-  std::vector<Outcome> broke_in_step(round.links.size());
+  RoundResult result{.index = round.index,
+                     .connections = std::vector<ConnectionResult>(round.connections.size())};
+  std::vector<Outcome> broke_in_step(round.connections.size());
   std::vector<std::vector<const FlowReport*>> flows_by_step(round.steps.size());
   for (const RankReport& report : reports) {
-    for (const LinkReport& said : report.links) {
-      LinkResult& link = result.links.at(said.link);
-      Outcome& outcome = said.failed_before_steps ? link.outcome : broke_in_step[said.link];
+    for (const ConnectionReport& said : report.connections) {
+      ConnectionResult& connection = result.connections.at(said.connection);
+      Outcome& outcome = said.failed_before_steps ? connection.outcome : broke_in_step[said.connection];
       outcome = truer_outcome(outcome, said.outcome);
-      link.probe_seconds = std::max(link.probe_seconds, said.setup_seconds);
+      connection.probe_seconds = std::max(connection.probe_seconds, said.setup_seconds);
     }
     for (const FlowReport& said : report.flows) flows_by_step.at(said.step).push_back(&said);
     result.events.insert(result.events.end(), report.events.begin(), report.events.end());
   }
 
-  std::vector<std::size_t> row_of_flow(2 * round.links.size());
+  std::vector<std::size_t> row_of_flow(2 * round.connections.size());
   const StepRange interim = reports.empty() ? StepRange{} : reports.front().interim_steps;
   const std::size_t end_step = interim.empty() ? round.steps.size() : interim.end;
   for (std::size_t step = interim.first; step < end_step; ++step) {
     const std::size_t first_row = result.measurements.size();
     const auto runs = [&](const Flow& flow) {
-      return !flow.background && result.links[flow.link].outcome.ok();
+      return !flow.background && result.connections[flow.connection].outcome.ok();
     };
     for (const Flow& flow : round.steps[step].flows) {
       if (!runs(flow)) continue;
-      row_of_flow[2 * flow.link + flow.reversed] = result.measurements.size();
+      row_of_flow[2 * flow.connection + flow.reversed] = result.measurements.size();
       result.measurements.push_back(blank_row(round, round.steps[step], flow));
     }
     for (const FlowReport* said : flows_by_step[step]) {
-      const std::size_t index = row_of_flow.at(2 * said->link + said->reversed);
-      if (index < first_row || !result.links[said->link].outcome.ok()) continue;
+      const std::size_t index = row_of_flow.at(2 * said->connection + said->reversed);
+      if (index < first_row || !result.connections[said->connection].outcome.ok()) continue;
       Measurement& row = result.measurements.at(index);
       row.outcome = truer_outcome(row.outcome, said->outcome);
       row.latency = row.outcome.ok() ? said->latency : Latency{};
@@ -68,11 +69,12 @@ RoundResult merge_reports(const Round& round, const std::vector<RankReport>& rep
     }
     for (const Flow& flow : round.steps[step].flows) {
       if (!runs(flow)) continue;
-      Measurement& row = result.measurements[row_of_flow[2 * flow.link + flow.reversed]];
+      Measurement& row = result.measurements[row_of_flow[2 * flow.connection + flow.reversed]];
       if (!row.outcome.ok() || !std::isnan(row.value())) continue;
       // A row without figures is never ok.
-      const Outcome cause = truer_outcome(
-          broke_in_step[flow.link], failure(Status::completion_error, Stage::measure, Reason::peer_failed));
+      const Outcome cause =
+          truer_outcome(broke_in_step[flow.connection],
+                        failure(Status::completion_error, Stage::measure, Reason::peer_failed));
       row.outcome = flow.reversed ? cause.reversed() : cause;
     }
   }

@@ -6,16 +6,16 @@
 
 namespace fabscope::sweep {
 
-// What one end says of a link. Link::first counts as the source.
-struct LinkReport {
-  std::uint32_t link = 0;
+// What one end says of a connection. Connection::first counts as the source.
+struct ConnectionReport {
+  std::uint32_t connection = 0;
   Outcome outcome;
   bool failed_before_steps = false;
   float setup_seconds = 0;
 };
 
 struct FlowReport {
-  std::uint32_t link = 0;
+  std::uint32_t connection = 0;
   std::uint32_t step = 0;
   bool reversed = false;
   Outcome outcome;
@@ -25,7 +25,7 @@ struct FlowReport {
 
 // Where a rank's time in a round went.
 struct RoundTimes {
-  float connecting_seconds = 0;  // closing the last round's links, opening, connecting and probing
+  float connecting_seconds = 0;  // closing the last round's connections, opening, connecting and probing
   float exchanging_seconds = 0;
   float whole_seconds = 0;
 };
@@ -40,7 +40,7 @@ struct StepRange {
 
 struct RankReport {
   StepRange interim_steps;  // empty in the report on the whole round
-  std::vector<LinkReport> links;
+  std::vector<ConnectionReport> connections;
   std::vector<FlowReport> flows;
   std::vector<Event> events;
   RoundTimes times;
@@ -49,7 +49,7 @@ struct RankReport {
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("interim_steps", self.interim_steps);
-    visit("links", self.links);
+    visit("connections", self.connections);
     visit("flows", self.flows);
     visit("events", self.events);
     visit("times", self.times);
@@ -60,7 +60,8 @@ struct RankReport {
 // Of two reports of one failure, the one nearer to its cause.
 Outcome truer_outcome(Outcome one, Outcome other);
 
-// Joins both ends' reports into one result for each link and one row for each flow of the steps reported.
+// Joins both ends' reports into one result for each connection and one row for each flow of the steps
+// reported.
 RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports);
 
 }  // namespace fabscope::sweep

@@ -9,9 +9,9 @@
 namespace fabscope::sweep {
 namespace {
 
-// One end of a link at one of this rank's ports.
-struct LinkEnd {
-  std::uint32_t link_id = 0;
+// One end of a connection at one of this rank's ports.
+struct ConnectionEnd {
+  std::uint32_t connection_id = 0;
   bool is_first = false;
   int peer_rank = 0;
   bool announced = false;  // its failure is known to the other end
@@ -19,7 +19,7 @@ struct LinkEnd {
 };
 
 struct PortPart {
-  std::vector<LinkEnd> ends;
+  std::vector<ConnectionEnd> ends;
   std::vector<ConnectionRequest> requests;
   std::vector<Offer> offers;
   std::vector<std::vector<ConnectionWork>> work_by_step;
@@ -32,9 +32,11 @@ struct EndPlace {
   std::size_t index = 0;
 };
 
-// A link's id and which of its ends.
+// A connection's id and which of its ends.
 using EndKey = std::uint64_t;
-EndKey key_of(std::uint32_t link_id, bool is_first) { return EndKey{link_id} * 2 + (is_first ? 1 : 0); }
+EndKey key_of(std::uint32_t connection_id, bool is_first) {
+  return EndKey{connection_id} * 2 + (is_first ? 1 : 0);
+}
 
 class RoundExecutor {
  public:
@@ -62,7 +64,7 @@ class RoundExecutor {
       if (step > 0) tree_.note_finished_steps(step);
       run_step(step);
     }
-    report_links();
+    report_connections();
     report_.times.whole_seconds = whole.seconds();
     return std::move(report_);
   }
@@ -71,7 +73,7 @@ class RoundExecutor {
   // The pool may be measuring, so this reads only the report.
   RankReport interim_report(std::uint32_t steps) {
     RankReport interim{.interim_steps = {std::exchange(reported_steps_, steps), steps},
-                       .links = report_.links,
+                       .connections = report_.connections,
                        .events = std::exchange(report_.events, {})};
     for (const FlowReport& flow : report_.flows) {
       if (flow.step >= interim.interim_steps.first && flow.step < steps) interim.flows.push_back(flow);
@@ -80,28 +82,31 @@ class RoundExecutor {
   }
 
   void find_ends() {
-    for (std::size_t index = 0; index < round_.links.size(); ++index) {
-      const Link& link = round_.links[index];
+    for (std::size_t index = 0; index < round_.connections.size(); ++index) {
+      const Connection& connection = round_.connections[index];
       for (const bool is_first : {true, false}) {
-        const auto worker = std::ranges::find(own_, is_first ? link.first : link.second);
+        const auto worker = std::ranges::find(own_, is_first ? connection.first : connection.second);
         if (worker == own_.end()) continue;
-        const Endpoint& peer = setup_.endpoints[is_first ? link.second : link.first];
-        const std::uint32_t id = slice_.link_ids[index];
+        const Endpoint& peer = setup_.endpoints[is_first ? connection.second : connection.first];
+        const std::uint32_t id = slice_.connection_ids[index];
         PortPart& part = parts_[worker - own_.begin()];
         places_[key_of(id, is_first)] = {static_cast<std::size_t>(worker - own_.begin()), part.ends.size()};
         part.ends.push_back({id, is_first, peer.rank});
-        part.requests.push_back(
-            {peer, is_first, link.flow_label, pacing_seconds(id, peer), {.queue_pairs = round_.queue_pairs}});
+        part.requests.push_back({peer,
+                                 is_first,
+                                 connection.flow_label,
+                                 pacing_seconds(id, peer),
+                                 {.queue_pairs = round_.queue_pairs}});
       }
     }
   }
 
   // On InfiniBand each rdma_cm connection asks the one subnet administrator for a path.
-  [[nodiscard]] double pacing_seconds(std::uint32_t link_id, const Endpoint& peer) const {
+  [[nodiscard]] double pacing_seconds(std::uint32_t connection_id, const Endpoint& peer) const {
     constexpr double path_queries_per_second = 10'000;
     const bool asks =
         capabilities_of(setup_.settings.measure).uses_rdma_cm && peer.link_layer == LinkLayer::infiniband;
-    return asks ? link_id * round_.queue_pairs / path_queries_per_second : 0;
+    return asks ? connection_id * round_.queue_pairs / path_queries_per_second : 0;
   }
 
   void find_work() {
@@ -110,7 +115,7 @@ class RoundExecutor {
       const Step& step = round_.steps[index];
       for (const Flow& flow : step.flows) {
         for (const bool is_first : {true, false}) {
-          const auto place = places_.find(key_of(slice_.link_ids[flow.link], is_first));
+          const auto place = places_.find(key_of(slice_.connection_ids[flow.connection], is_first));
           if (place != places_.end()) add_work(place->second, index, flow, is_first != flow.reversed);
         }
       }
@@ -173,8 +178,9 @@ class RoundExecutor {
     std::map<int, Offers> outgoing;
     double busy_seconds = 0;
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& /*driver*/) {
-      const LinkEnd& end = part.ends[index];
-      outgoing[end.peer_rank].emplace_back(key_of(end.link_id, !end.is_first), std::move(part.offers[index]));
+      const ConnectionEnd& end = part.ends[index];
+      outgoing[end.peer_rank].emplace_back(key_of(end.connection_id, !end.is_first),
+                                           std::move(part.offers[index]));
       busy_seconds = std::max(busy_seconds, part.requests[index].start_delay_seconds);
     });
     std::map<int, wire::Bytes> messages;
@@ -188,16 +194,16 @@ class RoundExecutor {
     }
   }
 
-  // A barrier that also spreads which links failed, so that no end waits out a timeout on one.
+  // A barrier that also spreads which connections failed, so that no end waits out a timeout on one.
   void meet() {
     std::vector<std::uint32_t> failed;
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& driver) {
-      LinkEnd& end = part.ends[index];
-      if (!driver.outcome(index).ok() && !end.announced) failed.push_back(end.link_id);
+      ConnectionEnd& end = part.ends[index];
+      if (!driver.outcome(index).ok() && !end.announced) failed.push_back(end.connection_id);
     });
-    for (const std::uint32_t link_id : tree_.barrier(std::move(failed))) {
+    for (const std::uint32_t connection_id : tree_.barrier(std::move(failed))) {
       for (const bool is_first : {true, false}) {
-        const auto place = places_.find(key_of(link_id, is_first));
+        const auto place = places_.find(key_of(connection_id, is_first));
         if (place == places_.end()) continue;
         pool_.driver(place->second.worker).drop(place->second.index);
         parts_[place->second.worker].ends[place->second.index].announced = true;
@@ -220,35 +226,35 @@ class RoundExecutor {
     report_flows(step);
     float& longest_seconds = report_.step_seconds.emplace_back();
     for (const PortPart& part : parts_) longest_seconds = std::max(longest_seconds, part.step_seconds);
-    report_links();
+    report_connections();
     meet();
     if (!setup_.settings.measure.verify) return;
     pool_.run([&](std::size_t worker, PortDriver& driver) {
       parts_[worker].figures = driver.verify(parts_[worker].work_by_step[step], timeout_seconds);
     });
     report_flows(step);
-    report_links();
+    report_connections();
     meet();
   }
 
   void report_flows(std::uint32_t step) {
     for (const PortPart& part : parts_) {
       for (const FlowFigures& figures : part.figures) {
-        const LinkEnd& end = part.ends[figures.connection];
+        const ConnectionEnd& end = part.ends[figures.connection];
         const Outcome outcome = figures.outgoing ? figures.outcome : figures.outcome.reversed();
-        report_.flows.push_back({end.link_id, step, end.is_first != figures.outgoing, outcome,
+        report_.flows.push_back({end.connection_id, step, end.is_first != figures.outgoing, outcome,
                                  figures.latency, figures.transfer});
       }
     }
   }
 
-  void report_links() {
-    report_.links.clear();
+  void report_connections() {
+    report_.connections.clear();
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& driver) {
-      const LinkEnd& end = part.ends[index];
+      const ConnectionEnd& end = part.ends[index];
       const Outcome outcome = end.is_first ? driver.outcome(index) : driver.outcome(index).reversed();
-      report_.links.push_back(
-          {end.link_id, outcome, end.failed_before_steps, static_cast<float>(driver.setup_seconds(index))});
+      report_.connections.push_back({end.connection_id, outcome, end.failed_before_steps,
+                                     static_cast<float>(driver.setup_seconds(index))});
     });
     for (std::size_t worker = 0; worker < parts_.size(); ++worker) {
       for (Event& event : pool_.driver(worker).take_events()) {

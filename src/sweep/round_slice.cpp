@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::uint32_t nowhere = UINT32_MAX;
 
-// Where a link went: into the slices of its two ends.
-struct LinkCopy {
+// Where a connection went: into the slices of its two ends.
+struct ConnectionCopy {
   std::uint32_t slice = nowhere;
   std::uint32_t index = 0;
 };
@@ -23,8 +23,8 @@ std::uint32_t subtree_of(int rank, const std::vector<Subtree>& subtrees) {
 }  // namespace
 
 RoundSlice whole_slice(Round round) {
-  RoundSlice slice{.link_ids = std::vector<std::uint32_t>(round.links.size())};
-  std::iota(slice.link_ids.begin(), slice.link_ids.end(), 0);
+  RoundSlice slice{.connection_ids = std::vector<std::uint32_t>(round.connections.size())};
+  std::iota(slice.connection_ids.begin(), slice.connection_ids.end(), 0);
   for (const Step& step : round.steps)
     slice.has_background.push_back(std::ranges::any_of(step.flows, &Flow::background));
   slice.round = std::move(round);
@@ -43,23 +43,23 @@ std::vector<RoundSlice> split_slice(const RoundSlice& slice, const std::vector<S
   }
   std::vector<RoundSlice> parts(subtrees.size(), empty);
 
-  std::vector<std::array<LinkCopy, 2>> copies(round.links.size());
-  for (std::size_t index = 0; index < round.links.size(); ++index) {
-    const Link& link = round.links[index];
-    const std::uint32_t first = subtree_of(endpoints[link.first].rank, subtrees);
-    const std::uint32_t second = subtree_of(endpoints[link.second].rank, subtrees);
-    copies[index] = {LinkCopy{first}, LinkCopy{second == first ? nowhere : second}};
-    for (LinkCopy& copy : copies[index]) {
+  std::vector<std::array<ConnectionCopy, 2>> copies(round.connections.size());
+  for (std::size_t index = 0; index < round.connections.size(); ++index) {
+    const Connection& connection = round.connections[index];
+    const std::uint32_t first = subtree_of(endpoints[connection.first].rank, subtrees);
+    const std::uint32_t second = subtree_of(endpoints[connection.second].rank, subtrees);
+    copies[index] = {ConnectionCopy{first}, ConnectionCopy{second == first ? nowhere : second}};
+    for (ConnectionCopy& copy : copies[index]) {
       if (copy.slice == nowhere) continue;
       RoundSlice& part = parts[copy.slice];
-      copy.index = part.link_ids.size();
-      part.round.links.push_back(link);
-      part.link_ids.push_back(slice.link_ids[index]);
+      copy.index = part.connection_ids.size();
+      part.round.connections.push_back(connection);
+      part.connection_ids.push_back(slice.connection_ids[index]);
     }
   }
   for (std::size_t step = 0; step < round.steps.size(); ++step) {
     for (const Flow& flow : round.steps[step].flows) {
-      for (const LinkCopy& copy : copies[flow.link]) {
+      for (const ConnectionCopy& copy : copies[flow.connection]) {
         if (copy.slice != nowhere)
           parts[copy.slice].round.steps[step].flows.push_back({copy.index, flow.reversed, flow.background});
       }

@@ -8,17 +8,17 @@
 
 namespace fabscope::sweep {
 
-// The links of a round that touch some ranks, with their flows.
+// The connections of a round that touch some ranks, with their flows.
 struct RoundSlice {
   Round round;
-  std::vector<std::uint32_t> link_ids;  // each link's index in the whole round
+  std::vector<std::uint32_t> connection_ids;  // each connection's index in the whole round
   // For each step, whether it has background flows anywhere.
   std::vector<std::uint8_t> has_background;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("round", self.round);
-    visit("link_ids", self.link_ids);
+    visit("connection_ids", self.connection_ids);
     visit("has_background", self.has_background);
   }
 };

@@ -92,7 +92,7 @@ class RdmaPipe {
 
   bool close(std::uint64_t total, const Transfer& timed) {
     const float seconds = timed.seconds - static_cast<float>(to_seconds(stalled_));
-    return !received_ || farewell_.said(channel_, step_, {total, std::bit_cast<std::uint32_t>(seconds)});
+    return !received_ || done_message_.sent(channel_, step_, {total, std::bit_cast<std::uint32_t>(seconds)});
   }
 
  private:
@@ -179,7 +179,7 @@ class RdmaPipe {
   Ticks starved_since_ = 0;
   Ticks stalled_ = 0;
 
-  Farewell farewell_;
+  DoneMessage done_message_;
 };
 
 // Keeps the receive queues full and hands out credits: iWARP has no retry for a missing receive, and UC and

@@ -161,16 +161,16 @@ class RdmaChannel : public Channel {
 };
 
 // Tells the other end that a flow is over, and waits until that has left.
-class Farewell {
+class DoneMessage {
  public:
-  bool said(RdmaChannel& channel, std::uint32_t step, std::array<std::uint64_t, 3> words = {}) {
-    sent_ = sent_ || channel.send_control(Mailbox::done, step, words);
+  bool sent(RdmaChannel& channel, std::uint32_t step, std::array<std::uint64_t, 3> words = {}) {
+    posted_ = posted_ || channel.send_control(Mailbox::done, step, words);
     channel.reap();
-    return sent_ && channel.in_flight(control_account) == 0;
+    return posted_ && channel.in_flight(control_account) == 0;
   }
 
  private:
-  bool sent_ = false;
+  bool posted_ = false;
 };
 
 Tasks rdma_latency_tasks(RdmaChannel& channel, const TaskOrder& order);

@@ -74,9 +74,9 @@ void throw_no_resources() {
   throw SetupFailure(errno_failure(Status::no_resources, Stage::setup, errno, End::source));
 }
 
-ibv_qp_type queue_pair_type(Connection type) {
-  if (type == Connection::rc) return IBV_QPT_RC;
-  return type == Connection::uc ? IBV_QPT_UC : IBV_QPT_UD;
+ibv_qp_type queue_pair_type(QpType type) {
+  if (type == QpType::rc) return IBV_QPT_RC;
+  return type == QpType::uc ? IBV_QPT_UC : IBV_QPT_UD;
 }
 
 RdmaDevice::RdmaDevice(const Endpoint& self, const Settings& run_settings)

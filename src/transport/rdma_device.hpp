@@ -96,6 +96,6 @@ class RdmaDevice {
   std::vector<CompletionQueue> spare_queues_;
 };
 
-ibv_qp_type queue_pair_type(Connection type);
+ibv_qp_type queue_pair_type(QpType type);
 
 }  // namespace fabscope::transport

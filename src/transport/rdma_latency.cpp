@@ -32,7 +32,7 @@ class RdmaPingPong final : public Task {
   }
 
   Activity poll() override {
-    if (closing_) return farewell_.said(channel_, order_.step) ? finish() : Activity::idle;
+    if (closing_) return done_message_.sent(channel_, order_.step) ? finish() : Activity::idle;
     const std::uint32_t before = channel_.pings_posted;
     for (std::uint32_t spins = order_.spins; spins > 0; --spins) {
       if constexpr (!numbered) {
@@ -167,7 +167,7 @@ class RdmaPingPong final : public Task {
   std::uint32_t lost_ = 0;
   Ticks posted_at_ = 0;
   Ticks resend_after_ = to_ticks(channel_.settings().timeout_seconds / 8);
-  Farewell farewell_;
+  DoneMessage done_message_;
 };
 
 // Reads and atomics: post one, wait for its completion. As in perftest the sample is the whole round trip.

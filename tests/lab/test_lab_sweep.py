@@ -130,7 +130,7 @@ def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab, flags
     run = lab.sweep(*args, wrapper=f"export NCCL_IB_TC={of_hosts}")
     lab.on(2, "echo >/dev/udp/10.77.1.1/9")
     seen = {tuple(map(int, line.split())) for line in lab.checked(sniffer).splitlines()}
-    labels = {int(row["flow_label"]) + lane for row in run.rows() if "node2" in row["src"] for lane in (0, 1)}
+    labels = {int(row["flow_label"]) + qp for row in run.rows() if "node2" in row["src"] for qp in (0, 1)}
     # The kernel's rdma_flow_label_to_udp_sport().
     assert seen == {(0xC000 | (label & 0x3FFF) ^ (label >> 14), 96) for label in labels}, run
     assert len(seen) == 4

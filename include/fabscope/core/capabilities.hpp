@@ -26,15 +26,15 @@ struct Capabilities {
 };
 
 // Comparisons, not a table, so that asking costs a timed loop no more than a test of the enum would.
-constexpr Capabilities capabilities_of(Transport transport, Connection type = Connection::rc) {
+constexpr Capabilities capabilities_of(Transport transport, QpType type = QpType::rc) {
   const bool rdma = transport != Transport::tcp;
   return {.rdma = rdma,
           .chooses_path = transport == Transport::verbs,
           .uses_rdma_cm = transport == Transport::cm,
-          .reliable = type == Connection::rc,
-          .datagrams = type == Connection::ud,
-          .writes = rdma && type != Connection::ud,
-          .reads_and_atomics = rdma && type == Connection::rc};
+          .reliable = type == QpType::rc,
+          .datagrams = type == QpType::ud,
+          .writes = rdma && type != QpType::ud,
+          .reads_and_atomics = rdma && type == QpType::rc};
 }
 
 constexpr Capabilities capabilities_of(const MeasureSettings& settings) {

@@ -12,8 +12,8 @@ namespace fabscope {
 enum class Transport : std::uint8_t { verbs, cm, tcp };
 constexpr auto enum_names(Transport /*unused*/) { return std::array{"verbs", "cm", "tcp"}; }
 
-enum class Connection : std::uint8_t { rc, uc, ud };
-constexpr auto enum_names(Connection /*unused*/) { return std::array{"rc", "uc", "ud"}; }
+enum class QpType : std::uint8_t { rc, uc, ud };
+constexpr auto enum_names(QpType /*unused*/) { return std::array{"rc", "uc", "ud"}; }
 
 enum class AtomicOperation : std::uint8_t { fetch_add, compare_swap };
 constexpr auto enum_names(AtomicOperation /*unused*/) { return std::array{"fetch_add", "compare_swap"}; }
@@ -111,7 +111,7 @@ struct AddressSettings {
 // How one flow is measured.
 struct MeasureSettings {
   Transport transport = Transport::verbs;
-  Connection connection = Connection::rc;
+  QpType connection = QpType::rc;
   AtomicOperation atomic = AtomicOperation::fetch_add;
   std::uint64_t iterations = 0;  // 0: not given
   double duration_seconds = 0;   // 0: not given

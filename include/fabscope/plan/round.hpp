@@ -9,24 +9,24 @@
 
 namespace fabscope {
 
-// One connection of a round; it serves both directions. Two endpoints have at most one link in a round.
-struct Link {
+// It serves both directions. Two endpoints have at most one connection in a round.
+struct Connection {
   EndpointId first = 0;
   EndpointId second = 0;
   std::uint32_t flow_label = 0;  // 20 bits, not 0; used on RoCE
 };
 
-inline constexpr std::uint32_t max_links_per_endpoint = 256;
+inline constexpr std::uint32_t max_connections_per_endpoint = 256;
 
 struct Flow {
-  std::uint32_t link = 0;  // index into Round::links
-  bool reversed = false;   // data flows from second to first
+  std::uint32_t connection = 0;  // index into Round::connections
+  bool reversed = false;         // data flows from second to first
   // Runs the step's background_test until the step's other flows are done, and yields no row.
   bool background = false;
 };
 
-// Flows that run at once, with a barrier before and after. With both directions of a link in one step, a
-// ping-pong test times both in one exchange, and any other test runs both ways at once.
+// Flows that run at once, with a barrier before and after. With both directions of a connection in one step,
+// a ping-pong test times both in one exchange, and any other test runs both ways at once.
 struct Step {
   Test test = Test::send_lat;
   std::uint32_t size_bytes = 0;
@@ -46,15 +46,15 @@ struct Step {
   }
 };
 
-// Every link is connected and probed with a small and a full-size message; then the steps run on the links
-// that passed. A link that no flow uses is only a probe.
+// Every connection is set up and probed with a small and a full-size message; then the steps run on the
+// connections that passed. A connection that no flow uses is only a probe.
 struct Round {
   std::uint32_t index = 0;
   Phase phase = Phase::sweep;
   std::uint16_t queue_pairs = 1;
   double probe_timeout_seconds = 2;  // for connecting and probing
   double stall_timeout_seconds = 0;  // for a step without progress; 0: --timeout
-  std::vector<Link> links;
+  std::vector<Connection> connections;
   std::vector<Step> steps;
 
   template <class Self, class Visit>
@@ -64,21 +64,22 @@ struct Round {
     visit("queue_pairs", self.queue_pairs);
     visit("probe_timeout_seconds", self.probe_timeout_seconds);
     visit("stall_timeout_seconds", self.stall_timeout_seconds);
-    visit("links", self.links);
+    visit("connections", self.connections);
     visit("steps", self.steps);
   }
 };
 
-struct LinkResult {
-  Outcome outcome;          // Link::first counts as the source
+struct ConnectionResult {
+  Outcome outcome;          // Connection::first counts as the source
   float probe_seconds = 0;  // connecting and probing
 };
 
 struct RoundResult {
   std::uint32_t index = 0;
   double seconds = 0;
-  std::vector<LinkResult> links;  // one for each of Round::links
-  // One row for each flow whose link passed, in no order. What a failed link means is the planner's to say.
+  std::vector<ConnectionResult> connections;  // one for each of Round::connections
+  // One row for each flow whose connection passed, in no order. What a failed connection means is the
+  // planner's to say.
   std::vector<Measurement> measurements;
   std::vector<Event> events;
 };
@@ -107,7 +108,7 @@ class Planner {
   // No round means: none until outstanding results are absorbed or, with none outstanding, finished.
   // The caller numbers the round.
   virtual std::optional<Round> next() = 0;
-  // Sees each result in order before it is stored. It adds the rows that failed links and skipped pairs
+  // Sees each result in order before it is stored. It adds the rows that failed connections and skipped pairs
   // deserve, and its own events.
   virtual void absorb(const Round& round, RoundResult& result) = 0;
   // Removes from interim results the rows that absorb() will remove. It keeps the others first, and in order.
@@ -118,12 +119,12 @@ class Planner {
 
 // The row that a flow yields, without outcome or figures.
 inline Measurement blank_row(const Round& round, const Step& step, const Flow& flow) {
-  const Link& link = round.links[flow.link];
-  return {.src = flow.reversed ? link.second : link.first,
-          .dst = flow.reversed ? link.first : link.second,
+  const Connection& connection = round.connections[flow.connection];
+  return {.src = flow.reversed ? connection.second : connection.first,
+          .dst = flow.reversed ? connection.first : connection.second,
           .round = round.index,
           .size_bytes = step.size_bytes,
-          .flow_label = link.flow_label,
+          .flow_label = connection.flow_label,
           .queue_pairs = round.queue_pairs,
           .test = step.test,
           .phase = round.phase,

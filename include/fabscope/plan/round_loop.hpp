@@ -17,8 +17,8 @@ struct RoundLoop {
   std::uint32_t next_index = 0;
 };
 
-// Numbers and runs the planner's rounds, two outstanding. A round without links only carries the planner's
-// own rows, and never reaches the runner. Returns false if it paused, and can then be called again.
+// Numbers and runs the planner's rounds, two outstanding. A round without connections only carries the
+// planner's own rows, and never reaches the runner. Returns false if it paused, and can then be called again.
 bool run_rounds(Planner& planner, RoundRunner& runner, RoundLoop& loop);
 
 }  // namespace fabscope

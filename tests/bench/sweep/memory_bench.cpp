@@ -31,20 +31,21 @@ class ModelBesideRanks : public RoundRunner {
     if (round.phase == Phase::sweep && round.index == hosts - 2) print_peak("sweep");
     model_.submit(round);
     Round real = round;
-    real.links.resize(std::min(real.links.size(), real_ports_ / 2));
-    for (EndpointId index = 0; index < real.links.size(); ++index) {
-      real.links[index].first = index / rails * 2 * rails + index % rails;
-      real.links[index].second = real.links[index].first + rails;
+    real.connections.resize(std::min(real.connections.size(), real_ports_ / 2));
+    for (EndpointId index = 0; index < real.connections.size(); ++index) {
+      real.connections[index].first = index / rails * 2 * rails + index % rails;
+      real.connections[index].second = real.connections[index].first + rails;
     }
     for (Step& step : real.steps)
-      std::erase_if(step.flows, [&](const Flow& flow) { return flow.link >= real.links.size(); });
+      std::erase_if(step.flows, [&](const Flow& flow) { return flow.connection >= real.connections.size(); });
     // The model's probes are quicker than those of ranks that share a few cores.
     real.probe_timeout_seconds = 10;
     ranks_.submit(real);
   }
   RoundResult collect() override {
-    for (const LinkResult& link : ranks_.collect().links) {
-      if (!link.outcome.ok()) throw std::runtime_error("a real link failed: " + describe(link.outcome));
+    for (const ConnectionResult& connection : ranks_.collect().connections) {
+      if (!connection.outcome.ok())
+        throw std::runtime_error("a real connection failed: " + describe(connection.outcome));
     }
     return model_.collect();
   }

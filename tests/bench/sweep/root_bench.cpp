@@ -25,14 +25,14 @@ constexpr Subtree all_ranks{0, hosts};
 // What each rank answers after the round.
 std::vector<Bundle> replies_to(const Round& round) {
   std::vector<RankReport> reports(hosts);
-  for (std::uint32_t link = 0; link < round.links.size(); ++link) {
-    for (const EndpointId end : {round.links[link].first, round.links[link].second})
-      reports[end / rails].links.push_back({link});
+  for (std::uint32_t connection = 0; connection < round.connections.size(); ++connection) {
+    for (const EndpointId end : {round.connections[connection].first, round.connections[connection].second})
+      reports[end / rails].connections.push_back({connection});
   }
   for (std::uint32_t step = 0; step < round.steps.size(); ++step) {
     for (const Flow& flow : round.steps[step].flows) {
       reports[blank_row(round, round.steps[step], flow).src / rails].flows.push_back(
-          {.link = flow.link, .step = step, .reversed = flow.reversed});
+          {.connection = flow.connection, .step = step, .reversed = flow.reversed});
     }
   }
   std::vector<Bundle> bundles;

@@ -11,7 +11,7 @@ class OneRoundPlanner final : public Planner {
   std::optional<Round> next() override {
     if (std::exchange(done_, true)) return std::nullopt;
     return Round{.phase = Phase::retest,
-                 .links = {{0, 1, 1}},
+                 .connections = {{0, 1, 1}},
                  .steps = {{.test = fabscope::Test::write_bw, .size_bytes = 65536, .flows = {{}}}}};
   }
   void absorb(const Round& /*round*/, RoundResult& /*result*/) override {}

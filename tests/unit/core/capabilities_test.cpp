@@ -19,9 +19,9 @@ TEST(Capabilities, EachTransportCarriesTheOperationsThatItHas) {
   using enum fabscope::Test;
   EXPECT_EQ(tests_carried(capabilities_of(Transport::verbs)).size(), 8);
   EXPECT_EQ(tests_carried(capabilities_of(Transport::cm)).size(), 8);
-  EXPECT_EQ(tests_carried(capabilities_of(Transport::verbs, Connection::uc)),
+  EXPECT_EQ(tests_carried(capabilities_of(Transport::verbs, QpType::uc)),
             (std::set{send_lat, send_bw, write_lat, write_bw}));
-  EXPECT_EQ(tests_carried(capabilities_of(Transport::verbs, Connection::ud)), (std::set{send_lat, send_bw}));
+  EXPECT_EQ(tests_carried(capabilities_of(Transport::verbs, QpType::ud)), (std::set{send_lat, send_bw}));
   EXPECT_EQ(tests_carried(capabilities_of(Transport::tcp)), (std::set{send_lat, send_bw}));
 }
 

@@ -371,11 +371,11 @@ TEST(Addresses, AnotherInfinibandSubnetWithoutAFlidPointsToRdmaCm) {
 TEST(Addresses, RdmaCmFailuresAreToldApart) {
   Site site(2, 1, roce_port);
   const std::string name = "cn1/mlx5_0:1";
-  for (const auto& [trial, check] : {std::pair(CmFailure{name, CmStep::bind, EADDRINUSE}, "cm-address"),
-                                     {{name, CmStep::bind, ENODEV}, "non-rdma-address"},
-                                     {{name, CmStep::resolve, ETIMEDOUT}, "cm-address"},
-                                     {{name, CmStep::bind, 0, "mlx5_1:1"}, "duplicate-address"}}) {
-    site.facts[0].cm_failures = {trial};
+  for (const auto& [cm_failure, check] : {std::pair(CmFailure{name, CmStep::bind, EADDRINUSE}, "cm-address"),
+                                          {{name, CmStep::bind, ENODEV}, "non-rdma-address"},
+                                          {{name, CmStep::resolve, ETIMEDOUT}, "cm-address"},
+                                          {{name, CmStep::bind, 0, "mlx5_1:1"}, "duplicate-address"}}) {
+    site.facts[0].cm_failures = {cm_failure};
     expect_only(site.assess(under_cm), "port cn1/mlx5_0:1: config", check);
     expect_note(site.assess(), check);
   }

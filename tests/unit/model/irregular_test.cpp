@@ -64,10 +64,10 @@ TEST(PassingFault, IsThereOnlyForItsTime) {
 
 TEST(PassingFault, AProbeOutlastsAnOutageShorterThanItsTimeout) {
   FabricModel model(small_tree({"port-dead@cn0001/mlx5_0:1,for=3s"}), {});
-  EXPECT_EQ(run_at_once(model, {{0, 1}}).links[0].outcome.status, Status::retry_exceeded);
+  EXPECT_EQ(run_at_once(model, {{0, 1}}).connections[0].outcome.status, Status::retry_exceeded);
   const RoundResult late = run_at_once(model, {{0, 1}});
-  EXPECT_TRUE(late.links[0].outcome.ok());
-  EXPECT_NEAR(late.links[0].probe_seconds, 1, 0.01);
+  EXPECT_TRUE(late.connections[0].outcome.ok());
+  EXPECT_NEAR(late.connections[0].probe_seconds, 1, 0.01);
   EXPECT_THAT(late.events, testing::IsEmpty());
 }
 
@@ -86,7 +86,7 @@ TEST(PassingFault, APortThatGoesDownSaysSo) {
 TEST(PassingFault, OfOneTestSparesTheProbeAndTheOthers) {
   FabricModel model(small_tree({"pair-dead@cn0001/mlx5_0:1,cn0002/mlx5_0:1,test=read_bw"}), {});
   const RoundResult reads = run_at_once(model, {{0, 1}}, Measured::read_bw);
-  EXPECT_TRUE(reads.links[0].outcome.ok());
+  EXPECT_TRUE(reads.connections[0].outcome.ok());
   EXPECT_EQ(reads.measurements.at(0).outcome.status, Status::retry_exceeded);
   EXPECT_THAT(first_value(model, {{0, 1}}), at_share(1));
 }
@@ -103,7 +103,7 @@ TEST(Loss, SlowsAReliableFlowAndIsCountedAtBothEnds) {
 }
 
 TEST(Loss, OnEveryLinkAddsUpAlongThePathOfADatagram) {
-  FabricModel model(small_tree({"fabric-loss=5%"}), {.measure = {.connection = Connection::ud}});
+  FabricModel model(small_tree({"fabric-loss=5%"}), {.measure = {.connection = QpType::ud}});
   const RoundResult result = run_at_once(model, {{0, 1}, {2, 7}}, Measured::send_bw, 1024);
   for (const auto& [row, links] : {std::pair(0, 2), {1, 4}}) {
     const Transfer& transfer = result.measurements[row].transfer;
@@ -178,7 +178,7 @@ TEST(Rough, HostsStallRarelyOnAllRailsAndDriftALittle) {
   std::vector<double> steady;
   for (std::uint32_t index = 0; index < 3000; ++index) {
     model.submit({.index = index,
-                  .links = {{0, 2, 7}, {1, 3, 7}},
+                  .connections = {{0, 2, 7}, {1, 3, 7}},
                   .steps = {{.test = Measured::write_bw, .size_bytes = 65536, .flows = {{0}, {1}}}}});
     const std::vector<double> gbps = values_of(model.collect());
     ASSERT_NEAR(gbps[0], gbps[1], 0.5);

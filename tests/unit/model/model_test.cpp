@@ -72,8 +72,8 @@ TEST(Model, ACableSlowsOnlyThePairsThatCrossIt) {
 TEST(Model, ADeadCableBreaksBothDirectionsAndCostsTheTimeout) {
   FabricModel model(small_tree({"cable-dead@leaf-r0-00:6"}), {});
   const RoundResult result = run_at_once(model, {{0, 5}, {1, 6}, {2, 7}});
-  EXPECT_EQ(result.links[0].outcome.status, Status::retry_exceeded);
-  EXPECT_EQ(result.links[1].outcome.status, Status::retry_exceeded);
+  EXPECT_EQ(result.connections[0].outcome.status, Status::retry_exceeded);
+  EXPECT_EQ(result.connections[1].outcome.status, Status::retry_exceeded);
   EXPECT_EQ(result.measurements.size(), 1U);
   EXPECT_GT(model.elapsed_seconds(), 2);
 }
@@ -139,7 +139,7 @@ TEST(Model, AFlappingPortLeavesEventsAndCounters) {
   for (int round = 0; round < 15; ++round) {
     const RoundResult result = run_at_once(model, {{0, 1}});
     if (result.events.empty() || result.events[0].kind != EventKind::port_down) continue;
-    EXPECT_EQ(result.links[0].outcome.status, Status::port_down);
+    EXPECT_EQ(result.connections[0].outcome.status, Status::port_down);
     ++downs;
   }
   EXPECT_EQ(downs, 3U);
@@ -150,8 +150,8 @@ TEST(Model, EvenTheOneRoundOfTwoHostsSeesAFlap) {
   ModelSettings settings = small_tree({"port-flapping"});
   settings.shape.hosts = 2;
   FabricModel model(settings, {});
-  EXPECT_EQ(run_at_once(model, {{0, 1}}).links[0].outcome.status, Status::port_down);
-  EXPECT_TRUE(run_at_once(model, {{0, 1}}).links[0].outcome.ok());
+  EXPECT_EQ(run_at_once(model, {{0, 1}}).connections[0].outcome.status, Status::port_down);
+  EXPECT_TRUE(run_at_once(model, {{0, 1}}).connections[0].outcome.ok());
 }
 
 TEST(Model, TheSeedFixesFaultsAndNoise) {

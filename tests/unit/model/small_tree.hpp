@@ -28,8 +28,8 @@ inline RoundResult run_at_once(FabricModel& model, const Pairs& pairs, Test test
                                std::uint16_t queue_pairs = 1) {
   Round round{.queue_pairs = queue_pairs, .steps = {{.test = test, .size_bytes = size_bytes}}};
   for (const auto& [src, dst] : pairs) {
-    round.steps[0].flows.push_back({static_cast<std::uint32_t>(round.links.size())});
-    round.links.push_back({src, dst, flow_label});
+    round.steps[0].flows.push_back({static_cast<std::uint32_t>(round.connections.size())});
+    round.connections.push_back({src, dst, flow_label});
   }
   model.submit(round);
   return model.collect();

@@ -82,7 +82,7 @@ TEST(BrokenFabric, ADeadSpineCableAtMostDoublesTheTimeAndSetsNoPortAside) {
             0U);
 }
 
-TEST(BrokenFabric, WhileLinksFailARoundWaitsLessThanTwiceTheTimeToConnect) {
+TEST(BrokenFabric, WhileConnectionsFailARoundWaitsLessThanTwiceTheTimeToConnect) {
   const RunInfo run = large_cluster(256);
   ScriptedRunner runner(run);
   runner.probe = [](EndpointId one, EndpointId other) {
@@ -312,7 +312,7 @@ TEST(BrokenFabric, AWhollyDeadFabricEndsSoonAndBlamesNoPort) {
   EXPECT_LT(runner.now_seconds, 199 * (healthy_round_seconds + 0.02) + 5 * 2);
 }
 
-TEST(BrokenFabric, AnUnsupportedLinkIsFinalAndNobodysFault) {
+TEST(BrokenFabric, AnUnsupportedConnectionIsFinalAndNobodysFault) {
   const RunInfo run = cluster(8, 1);
   ScriptedRunner runner(run);
   runner.probe = ScriptedRunner::cut({2}, failure(Status::unsupported, Stage::setup));

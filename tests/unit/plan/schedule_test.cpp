@@ -34,8 +34,8 @@ bool belongs_to_all_pairs(const RunInfo& run, const Endpoint& one, const Endpoin
 }
 
 void expect_every_pair_once(const RunInfo& run, std::uint64_t expected_rounds) {
-  const plan::Seating seating(run.endpoints);
-  const plan::Schedule schedule(run, seating);
+  const plan::EndpointGrid grid(run.endpoints);
+  const plan::Schedule schedule(run, grid);
   ASSERT_EQ(schedule.size(), expected_rounds);
   const std::size_t size = run.endpoints.size();
   std::vector<std::uint8_t> times(size * size);
@@ -78,7 +78,7 @@ TEST(AllPairs, CrossMeetsEveryRailOfEveryOtherHost) {
     SCOPED_TRACE(hosts);
     RunInfo run = ragged_cluster(hosts, 1 + random.below(5), random);
     run.settings.plan.rails = RailMode::cross;
-    expect_every_pair_once(run, (hosts - 1 + hosts % 2) * plan::Seating(run.endpoints).rails());
+    expect_every_pair_once(run, (hosts - 1 + hosts % 2) * plan::EndpointGrid(run.endpoints).rails());
   }
 }
 
@@ -91,7 +91,8 @@ TEST(AllPairs, PortsOfOneHostOnOneRailStandInForHosts) {
 TEST(AllPairs, AllRailsOfAHostMeetTheSameHost) {
   for (const Round& round : rounds_of(cluster(7, 3))) {
     std::map<EndpointId, std::multiset<EndpointId>> partners;
-    for (const Link& link : round.links) partners[link.first / 3].insert(link.second / 3);
+    for (const Connection& connection : round.connections)
+      partners[connection.first / 3].insert(connection.second / 3);
     EXPECT_EQ(partners.size(), 3U);
     for (const auto& entry : partners) EXPECT_EQ(entry.second.count(*entry.second.begin()), 3U);
   }
@@ -126,10 +127,10 @@ TEST(Steps, FlowLabelsFollowFromSeedAndPair) {
   run.settings.plan.seed = 7;
   std::set<std::uint32_t> labels;
   for (const Round& round : rounds_of(run)) {
-    for (const Link& link : round.links) {
-      EXPECT_EQ(link.flow_label, flow_label_of(7, link.second, link.first));
-      EXPECT_NE(link.flow_label, flow_label_of(8, link.second, link.first));
-      labels.insert(link.flow_label);
+    for (const Connection& connection : round.connections) {
+      EXPECT_EQ(connection.flow_label, flow_label_of(7, connection.second, connection.first));
+      EXPECT_NE(connection.flow_label, flow_label_of(8, connection.second, connection.first));
+      labels.insert(connection.flow_label);
     }
   }
   EXPECT_EQ(labels.size(), 12U * 11);
@@ -165,7 +166,7 @@ TEST(Sample, HasAFixedNumberOfRoundsThatTheSeedDecides) {
   run.settings.plan.pattern = Pattern::sample;
   const auto first_partners = [&run] {
     std::vector<EndpointId> partners;
-    for (const Round& round : rounds_of(run)) partners.push_back(round.links[0].second);
+    for (const Round& round : rounds_of(run)) partners.push_back(round.connections[0].second);
     return partners;
   };
   const std::vector<EndpointId> seeded = first_partners();
@@ -181,7 +182,8 @@ TEST(Patterns, AShortCrossRailRunDoesCrossTheRails) {
     run.settings.plan = {.pattern = pattern, .rails = RailMode::cross, .rounds = 3};
     std::set<std::pair<EndpointId, EndpointId>> rails;
     for (const Round& round : rounds_of(run)) {
-      for (const Link& link : round.links) rails.emplace(link.first % 4, link.second % 4);
+      for (const Connection& connection : round.connections)
+        rails.emplace(connection.first % 4, connection.second % 4);
     }
     EXPECT_EQ(rails.size(), 12U) << name_of(pattern);
     for (const auto& both : rails) EXPECT_NE(both.first, both.second);
@@ -194,7 +196,7 @@ TEST(Patterns, SerialMeasuresOnePairAtATime) {
   const std::vector<Round> rounds = rounds_of(run);
   EXPECT_EQ(rounds.size(), 20U);
   for (const Round& round : rounds) {
-    EXPECT_EQ(round.links.size(), 1U);
+    EXPECT_EQ(round.connections.size(), 1U);
     EXPECT_EQ(round.steps[1].load, Load::quiet);
   }
 }
@@ -205,9 +207,10 @@ TEST(Patterns, RingSendsToTheNextHostAllAtOnce) {
     run.settings.plan.pattern = Pattern::ring;
     const std::vector<Round> rounds = rounds_of(run);
     ASSERT_EQ(rounds.size(), 1U);
-    EXPECT_EQ(rounds[0].links.size(), hosts == 2 ? 1 : hosts);
-    for (const Link& link : rounds[0].links) EXPECT_EQ(link.second, (link.first + 1) % hosts);
-    EXPECT_EQ(rounds[0].steps.back().flows.size(), rounds[0].links.size());
+    EXPECT_EQ(rounds[0].connections.size(), hosts == 2 ? 1 : hosts);
+    for (const Connection& connection : rounds[0].connections)
+      EXPECT_EQ(connection.second, (connection.first + 1) % hosts);
+    EXPECT_EQ(rounds[0].steps.back().flows.size(), rounds[0].connections.size());
   }
 }
 
@@ -218,9 +221,9 @@ TEST(Patterns, BisectionDrawsNewHalvesEachRound) {
   for (const Round& round : rounds_of(run)) {
     std::set<EndpointId> senders;
     std::set<EndpointId> everyone;
-    for (const Link& link : round.links) {
-      senders.insert(link.first);
-      everyone.insert({link.first, link.second});
+    for (const Connection& connection : round.connections) {
+      senders.insert(connection.first);
+      everyone.insert({connection.first, connection.second});
     }
     EXPECT_EQ(everyone.size(), 20U);
     halves.insert(senders);
@@ -282,7 +285,8 @@ TEST(Background, LoadsTheFabricFromOtherEndpoints) {
       EXPECT_EQ(round.steps[1].load, Load::background);
       std::array<std::set<EndpointId>, 2> ends;
       for (const Flow& flow : round.steps[1].flows) {
-        ends[flow.background ? 1 : 0].insert({round.links[flow.link].first, round.links[flow.link].second});
+        ends[flow.background ? 1 : 0].insert(
+            {round.connections[flow.connection].first, round.connections[flow.connection].second});
       }
       EXPECT_GE(ends[1].size(), 8U);
       for (const EndpointId id : ends[0]) EXPECT_FALSE(ends[1].contains(id));
@@ -305,9 +309,9 @@ TEST(Routes, FlowsOfARoundShareNoLink) {
   ScriptedRunner runner(run);
   runner.on_round = [&route](const Round& round) {
     std::vector<std::uint32_t> links;
-    for (const Link& link : round.links) {
-      route(link.first, link.second, links);
-      route(link.second, link.first, links);
+    for (const Connection& connection : round.connections) {
+      route(connection.first, connection.second, links);
+      route(connection.second, connection.first, links);
     }
     EXPECT_EQ(std::set(links.begin(), links.end()).size(), links.size());
   };
@@ -324,8 +328,8 @@ TEST(Routes, RailsOfAHostStayTogetherUnlessTheyCollide) {
     if (src % 2 == 0) links.push_back(0);
   };
   for (const Round& round : rounds_of(cluster(6, 2), {.route = one_rail})) {
-    ASSERT_EQ(round.links.size(), 2U);
-    EXPECT_EQ(round.links[0].first / 2, round.links[1].first / 2);
+    ASSERT_EQ(round.connections.size(), 2U);
+    EXPECT_EQ(round.connections[0].first / 2, round.connections[1].first / 2);
   }
   const RouteLookup both_rails = [](auto, auto, std::vector<std::uint32_t>& links) { links.push_back(0); };
   EXPECT_EQ(rounds_of(cluster(6, 2), {.route = both_rails}).size(), 30U);
@@ -336,7 +340,7 @@ TEST(Soak, RepeatsThePatternWithNewFlowLabelsUntilItsTimeIsUp) {
   run.settings.plan.soak_seconds = 10;
   ScriptedRunner runner(run);
   std::set<std::uint32_t> labels;
-  runner.on_round = [&labels](const Round& round) { labels.insert(round.links[0].flow_label); };
+  runner.on_round = [&labels](const Round& round) { labels.insert(round.connections[0].flow_label); };
   const Outcomes outcomes(run, runner, {.soaked_seconds = 4});
   EXPECT_NEAR(runner.now_seconds, 6.05, 0.06);
   EXPECT_EQ(outcomes.ports_with(EventKind::soak_pass).size(), (runner.rounds - 1) / 3);

@@ -51,7 +51,7 @@ class ScriptedRunner : public RoundRunner {
   std::size_t rounds = 0;
   std::size_t most_outstanding = 0;
 
-  // Fails every link of these ports, without a word.
+  // Fails every connection of these ports, without a word.
   static Script cut(std::vector<EndpointId> ports, Outcome outcome = timed_out) {
     return [ports = std::move(ports), outcome](EndpointId one, EndpointId other) {
       for (const EndpointId port : ports) {
@@ -113,11 +113,11 @@ class ScriptedRunner : public RoundRunner {
     const Round& round = queue_.at(0);
     if (steps_run_ == 0) {
       result_.index = round.index;
-      for (const Link& link : round.links) {
-        result_.links.push_back(connect(link, round.probe_timeout_seconds));
-        result_.seconds = std::max<double>(result_.seconds, result_.links.back().probe_seconds);
+      for (const Connection& connection : round.connections) {
+        result_.connections.push_back(connect(connection, round.probe_timeout_seconds));
+        result_.seconds = std::max<double>(result_.seconds, result_.connections.back().probe_seconds);
       }
-      failures_.assign(round.links.size(), {});
+      failures_.assign(round.connections.size(), {});
     }
     for (; steps_run_ < end; ++steps_run_)
       result_.seconds += run_step(round, round.steps[steps_run_], failures_, result_);
@@ -125,29 +125,32 @@ class ScriptedRunner : public RoundRunner {
 
   void check(const Round& round) const {
     require(queue_.size() < 2, "three rounds outstanding");
-    require(!round.links.empty(), "a round without links");
+    require(!round.connections.empty(), "a round without connections");
     std::vector<std::uint32_t> counts(run_.endpoints.size());
     bool matching = true;
-    for (const Link& link : round.links) {
-      require(link.first != link.second && usable(link.first) && usable(link.second), "a link to nowhere");
-      require(link.flow_label > 0 && link.flow_label + round.queue_pairs <= 1U << 20, "a bad flow label");
-      const std::uint32_t most = std::max(++counts[link.first], ++counts[link.second]);
-      require(most <= max_links_per_endpoint, "too many links");
+    for (const Connection& connection : round.connections) {
+      require(connection.first != connection.second && usable(connection.first) && usable(connection.second),
+              "a connection to nowhere");
+      require(connection.flow_label > 0 && connection.flow_label + round.queue_pairs <= 1U << 20,
+              "a bad flow label");
+      const std::uint32_t most = std::max(++counts[connection.first], ++counts[connection.second]);
+      require(most <= max_connections_per_endpoint, "too many connections");
       matching = matching && most == 1;
     }
     if (matching) return;
     std::vector<std::uint64_t> keys;
-    for (const Link& link : round.links) {
-      keys.push_back(std::uint64_t{std::min(link.first, link.second)} << 32 |
-                     std::max(link.first, link.second));
+    for (const Connection& connection : round.connections) {
+      keys.push_back(std::uint64_t{std::min(connection.first, connection.second)} << 32 |
+                     std::max(connection.first, connection.second));
     }
     std::sort(keys.begin(), keys.end());
-    require(std::adjacent_find(keys.begin(), keys.end()) == keys.end(), "two links between two endpoints");
+    require(std::adjacent_find(keys.begin(), keys.end()) == keys.end(),
+            "two connections between two endpoints");
   }
 
-  [[nodiscard]] LinkResult connect(const Link& link, double timeout_seconds) const {
+  [[nodiscard]] ConnectionResult connect(const Connection& connection, double timeout_seconds) const {
     const double seconds = probe_seconds ? probe_seconds() : 0.003;
-    Outcome outcome = probe ? probe(link.first, link.second) : Outcome{};
+    Outcome outcome = probe ? probe(connection.first, connection.second) : Outcome{};
     if (outcome.ok() && seconds > timeout_seconds) outcome = timed_out;
     return {outcome, static_cast<float>(outcome.status == Status::timeout ? timeout_seconds : seconds)};
   }
@@ -156,9 +159,9 @@ class ScriptedRunner : public RoundRunner {
                   RoundResult& result) const {
     double seconds = is_latency(each.test) ? 0.007 : 0.02;
     for (const Flow& flow : each.flows) {
-      if (flow.background || !result.links[flow.link].outcome.ok()) continue;
+      if (flow.background || !result.connections[flow.connection].outcome.ok()) continue;
       Measurement& row = result.measurements.emplace_back(blank_row(round, each, flow));
-      Outcome& failure = failures[flow.link];
+      Outcome& failure = failures[flow.connection];
       if (step && failure.ok()) {
         if (each.test == stepped_test.value_or(each.test)) failure = step(row.src, row.dst);
         if (failure.status == Status::timeout)

@@ -16,12 +16,12 @@ using testing::IsEmpty;
 using Row = const Measurement&;
 
 void play(MemoryRun& run, Planner& planner, const Round& round, const Script& script) {
-  RoundResult result{.links = std::vector<LinkResult>(round.links.size())};
+  RoundResult result{.connections = std::vector<ConnectionResult>(round.connections.size())};
   for (const Step& step : round.steps) {
     for (const Flow& flow : step.flows) {
       const Measurement row = filled(blank_row(round, step, flow), script);
       row.outcome.ok() ? result.measurements.push_back(row)
-                       : void(result.links[flow.link].outcome = row.outcome);
+                       : void(result.connections[flow.connection].outcome = row.outcome);
     }
   }
   planner.absorb(round, result);

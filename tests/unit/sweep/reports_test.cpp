@@ -10,25 +10,25 @@ namespace {
 const Transfer some_transfer{.bytes = 1000, .messages = 1, .seconds = 1};
 
 Round there_and_back() {
-  return {.links = {{4, 9}},
+  return {.connections = {{4, 9}},
           .steps = {{Test::write_bw, 1000, Load::concurrent, {{0, false}}},
                     {Test::write_bw, 1000, Load::concurrent, {{0, true}}}}};
 }
 
 }  // namespace
 
-TEST(Reports, ALinkThatNeverConnectedHasItsRealCauseAndNoRows) {
+TEST(Reports, AConnectionThatNeverConnectedHasItsRealCauseAndNoRows) {
   const Outcome down = failure(Status::port_down, Stage::setup, Reason::none, End::destination);
-  const RankReport waited{.links = {{0, failure(Status::timeout, Stage::probe), true}}};
-  const RoundResult result = merge_reports(there_and_back(), {waited, {.links = {{0, down, true}}}});
-  EXPECT_EQ(result.links.at(0).outcome, down);
+  const RankReport waited{.connections = {{0, failure(Status::timeout, Stage::probe), true}}};
+  const RoundResult result = merge_reports(there_and_back(), {waited, {.connections = {{0, down, true}}}});
+  EXPECT_EQ(result.connections.at(0).outcome, down);
   EXPECT_TRUE(result.measurements.empty());
 }
 
-TEST(Reports, ALinkThatBreaksKeepsItsEarlierRows) {
+TEST(Reports, AConnectionThatBreaksKeepsItsEarlierRows) {
   const Outcome down = failure(Status::port_down, Stage::measure, Reason::none, End::destination);
-  const RoundResult result =
-      merge_reports(there_and_back(), {{.flows = {{.transfer = some_transfer}}}, {.links = {{0, down}}}});
+  const RoundResult result = merge_reports(
+      there_and_back(), {{.flows = {{.transfer = some_transfer}}}, {.connections = {{0, down}}}});
   EXPECT_TRUE(result.measurements.at(0).outcome.ok());
   EXPECT_EQ(result.measurements.at(1).src, 9U);
   EXPECT_EQ(result.measurements.at(1).outcome, down.reversed());

@@ -37,15 +37,15 @@ TEST(Gatherer, MatchesAnswersInOrderHoweverSourcesOvertakeEachOther) {
   EXPECT_FALSE(gatherer.holds_any());
 }
 
-TEST(RoundSlice, EachSubtreeGetsExactlyItsLinksAndFlows) {
+TEST(RoundSlice, EachSubtreeGetsExactlyItsConnectionsAndFlows) {
   constexpr int ranks = 100;
   Random random(1);
   std::vector<Endpoint> endpoints(300);
   for (Endpoint& endpoint : endpoints) endpoint.rank = static_cast<int>(random.below(ranks));
   Round round{.steps = {Step{}, Step{}}};
-  for (std::uint32_t link = 0; link < 150; ++link) {
-    round.links.push_back({2 * link, 2 * link + 1});
-    round.steps[link % 2].flows.push_back({link, link % 3 == 0, link == 1});
+  for (std::uint32_t connection = 0; connection < 150; ++connection) {
+    round.connections.push_back({2 * connection, 2 * connection + 1});
+    round.steps[connection % 2].flows.push_back({connection, connection % 3 == 0, connection == 1});
   }
   const std::vector<Subtree> subtrees = Subtree{0, ranks}.children();
   const std::vector<RoundSlice> slices = split_slice(whole_slice(round), subtrees, endpoints);
@@ -57,8 +57,8 @@ TEST(RoundSlice, EachSubtreeGetsExactlyItsLinksAndFlows) {
     std::set<std::uint32_t> with_flows;
     for (const Step& step : slices[part].round.steps) {
       for (const Flow& flow : step.flows) {
-        const std::uint32_t id = slices[part].link_ids.at(flow.link);
-        EXPECT_EQ(slices[part].round.links.at(flow.link).first, 2 * id);
+        const std::uint32_t id = slices[part].connection_ids.at(flow.connection);
+        EXPECT_EQ(slices[part].round.connections.at(flow.connection).first, 2 * id);
         EXPECT_EQ(flow.reversed, id % 3 == 0);
         with_flows.insert(id);
       }

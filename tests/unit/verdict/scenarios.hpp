@@ -28,7 +28,7 @@ inline void rise(MemoryRun& run, EndpointId id, const std::string& name, std::ui
 
 // Every row that `loses` picks gets 16 lost messages beside the 64 that arrived.
 inline MemoryRun with_loss(MemoryRun run, Test test, const std::function<bool(Row)>& loses) {
-  run.run_info.settings.measure.connection = Connection::uc;
+  run.run_info.settings.measure.connection = QpType::uc;
   for (Measurement& row : run.rows) {
     if (is_latency(row.test)) row.latency.samples = 64;
     if (row.test == test && loses(row)) row.transfer.lost_messages = 16;

@@ -20,7 +20,7 @@ TEST(Verdict, HealthyRunPassesAndSaysWhatItLeftOut) {
 TEST(Verdict, AnUnreliableRunDoesNotVouchForReliableConnections) {
   MemoryRun run = swept(4);
   EXPECT_THAT(analyze_run(run).assessment.notes.back(), testing::Not(HasSubstr("reliable connections")));
-  run.run_info.settings.measure.connection = Connection::uc;
+  run.run_info.settings.measure.connection = QpType::uc;
   EXPECT_THAT(analyze_run(run).assessment.notes.back(), HasSubstr("reliable connections (this is -c uc)"));
 }
 

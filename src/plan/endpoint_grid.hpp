@@ -7,20 +7,20 @@
 
 namespace fabscope::plan {
 
-// The endpoints that take part, by seat and rail. A seat is a host, in natural order of the names; a host
-// with several endpoints on one rail (loopback) has a seat for each. Rails count from 0 without gaps.
-class Seating {
+// The endpoints that take part, by host and rail. Hosts are numbered in natural order of their names; one
+// with several endpoints on one rail (loopback) counts once for each. Rails count from 0 without gaps.
+class EndpointGrid {
  public:
-  explicit Seating(const std::vector<Endpoint>& endpoints);
+  explicit EndpointGrid(const std::vector<Endpoint>& endpoints);
 
-  [[nodiscard]] std::uint32_t seats() const { return seats_; }
+  [[nodiscard]] std::uint32_t hosts() const { return hosts_; }
   [[nodiscard]] std::uint32_t rails() const { return static_cast<std::uint32_t>(members_.size()); }
   [[nodiscard]] std::size_t endpoint_count() const { return places_.size(); }
-  // no_endpoint where the seat has none.
-  [[nodiscard]] EndpointId at(std::uint32_t seat, std::uint32_t rail) const {
-    return table_[seat * rails() + rail];
+  // no_endpoint where the host has none.
+  [[nodiscard]] EndpointId at(std::uint32_t host, std::uint32_t rail) const {
+    return table_[host * rails() + rail];
   }
-  // In the order of the seats.
+  // In the order of the hosts.
   [[nodiscard]] const std::vector<EndpointId>& members(std::uint32_t rail) const { return members_[rail]; }
 
   // The rails of the fabric that `rail` is part of, in order.
@@ -31,19 +31,19 @@ class Seating {
   [[nodiscard]] std::uint32_t rail_after(std::uint32_t rail, std::uint32_t shift) const;
   [[nodiscard]] std::uint32_t most_rails_of_a_fabric() const { return most_rails_of_a_fabric_; }
 
-  [[nodiscard]] std::uint32_t seat_of(EndpointId endpoint) const { return places_[endpoint].seat; }
+  [[nodiscard]] std::uint32_t host_of(EndpointId endpoint) const { return places_[endpoint].host; }
   [[nodiscard]] std::uint32_t rail_of(EndpointId endpoint) const { return places_[endpoint].rail; }
   // Within members(rail_of(endpoint)).
   [[nodiscard]] std::uint32_t position_of(EndpointId endpoint) const { return places_[endpoint].position; }
 
  private:
   struct Place {
-    std::uint32_t seat = 0;
+    std::uint32_t host = 0;
     std::uint32_t rail = 0;
     std::uint32_t position = 0;
   };
 
-  std::uint32_t seats_ = 0;
+  std::uint32_t hosts_ = 0;
   std::vector<Place> places_;
   std::vector<std::vector<EndpointId>> members_;
   std::vector<EndpointId> table_;

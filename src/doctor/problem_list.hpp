@@ -12,7 +12,7 @@
 namespace fabscope {
 
 // Its words name no host and, for a port, not the port either, so that equal ones fold.
-struct Complaint {
+struct Problem {
   HostCheck check{};
   std::string seen;
   std::string advice;
@@ -24,12 +24,12 @@ struct Complaint {
   [[nodiscard]] Finding finding_for(FindingKind kind, std::vector<std::string> subjects) const;
 };
 
-// Collects complaints. A harmful one becomes a finding for each host, port or rail, so that its id does not
+// Collects problems. A harmful one becomes a finding for each host, port or rail, so that its id does not
 // depend on what else is wrong. Equal notes fold into one line: "cn[003-017]: mlx5_1:1: ... [no-gid]".
-class CaseBook {
+class ProblemList {
  public:
-  void add(const std::string& host, Complaint complaint);
-  void add(const Endpoint& port, Complaint complaint, FindingKind kind = FindingKind::port);
+  void add(const std::string& host, Problem problem);
+  void add(const Endpoint& port, Problem problem, FindingKind kind = FindingKind::port);
   void note(const std::string& host, HostCheck check, std::string text) {
     add(host, {.check = check, .seen = std::move(text), .harmful = false});
   }
@@ -41,18 +41,18 @@ class CaseBook {
   void write_into(Assessment& assessment, bool only_notes = false) const;
 
  private:
-  struct Case {
+  struct Group {
     FindingKind kind;
-    Complaint complaint;
+    Problem problem;
     std::map<std::string, std::vector<const Endpoint*>> ports_by_host;
 
     [[nodiscard]] std::vector<std::string> notes() const;
     // The subjects of each finding.
     [[nodiscard]] std::vector<std::vector<std::string>> faulty_parts() const;
   };
-  Case& case_for(FindingKind kind, Complaint complaint);
+  Group& group_for(FindingKind kind, Problem problem);
 
-  std::vector<Case> cases_;
+  std::vector<Group> groups_;
   std::map<std::tuple<FindingKind, bool, std::string, std::string>, std::size_t> places_;
 };
 

@@ -1,4 +1,4 @@
-#include "seating.hpp"
+#include "endpoint_grid.hpp"
 
 #include <algorithm>
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace fabscope::plan {
 
-Seating::Seating(const std::vector<Endpoint>& endpoints) : places_(endpoints.size()) {
+EndpointGrid::EndpointGrid(const std::vector<Endpoint>& endpoints) : places_(endpoints.size()) {
   std::map<std::int32_t, std::uint32_t> rail_numbers;
   std::map<std::string_view, std::vector<EndpointId>> by_host;
   for (EndpointId id = 0; id < endpoints.size(); ++id) {
@@ -19,18 +19,18 @@ Seating::Seating(const std::vector<Endpoint>& endpoints) : places_(endpoints.siz
   for (auto& entry : rail_numbers) entry.second = next_rail++;
   members_.resize(next_rail);
 
-  std::vector<std::string_view> hosts;
-  for (const auto& entry : by_host) hosts.push_back(entry.first);
-  std::stable_sort(hosts.begin(), hosts.end(), natural_less);
-  for (const std::string_view host : hosts) {
-    std::vector<std::uint32_t> next_seat(rails(), seats_);
-    for (const EndpointId id : by_host[host]) {
+  std::vector<std::string_view> names;
+  for (const auto& entry : by_host) names.push_back(entry.first);
+  std::stable_sort(names.begin(), names.end(), natural_less);
+  for (const std::string_view name : names) {
+    std::vector<std::uint32_t> next_host(rails(), hosts_);
+    for (const EndpointId id : by_host[name]) {
       const std::uint32_t rail = rail_numbers[endpoints[id].rail];
-      const std::uint32_t seat = next_seat[rail]++;
-      seats_ = std::max(seats_, seat + 1);
-      table_.resize(std::size_t{seats_} * rails(), no_endpoint);
-      table_[seat * rails() + rail] = id;
-      places_[id] = {seat, rail, static_cast<std::uint32_t>(members_[rail].size())};
+      const std::uint32_t host = next_host[rail]++;
+      hosts_ = std::max(hosts_, host + 1);
+      table_.resize(std::size_t{hosts_} * rails(), no_endpoint);
+      table_[host * rails() + rail] = id;
+      places_[id] = {host, rail, static_cast<std::uint32_t>(members_[rail].size())};
       members_[rail].push_back(id);
     }
   }
@@ -45,7 +45,7 @@ Seating::Seating(const std::vector<Endpoint>& endpoints) : places_(endpoints.siz
   }
 }
 
-std::uint32_t Seating::rail_after(std::uint32_t rail, std::uint32_t shift) const {
+std::uint32_t EndpointGrid::rail_after(std::uint32_t rail, std::uint32_t shift) const {
   if (shift == 0) return rail;
   const std::vector<std::uint32_t>& rails = fabrics_[rail];
   return rails[(std::ranges::lower_bound(rails, rail) - rails.begin() + shift) % rails.size()];

@@ -1,4 +1,4 @@
-#include "case_book.hpp"
+#include "problem_list.hpp"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@ namespace fabscope {
 
 std::string short_name(const Endpoint& port) { return fmt::format("{}:{}", port.device, port.port); }
 
-Finding Complaint::finding_for(FindingKind kind, std::vector<std::string> subjects) const {
+Finding Problem::finding_for(FindingKind kind, std::vector<std::string> subjects) const {
   return identified({.kind = kind,
                      .symptom = symptom,
                      .direction = symptom == Symptom::config ? Direction::none : Direction::both,
@@ -26,22 +26,22 @@ Finding Complaint::finding_for(FindingKind kind, std::vector<std::string> subjec
                      .unit = std::isnan(measured_gbps) ? "" : "Gb/s"});
 }
 
-CaseBook::Case& CaseBook::case_for(FindingKind kind, Complaint complaint) {
+ProblemList::Group& ProblemList::group_for(FindingKind kind, Problem problem) {
   const auto [place, added] =
-      places_.try_emplace({kind, complaint.harmful, complaint.seen, complaint.advice}, cases_.size());
-  if (added) cases_.push_back({kind, std::move(complaint), {}});
-  return cases_[place->second];
+      places_.try_emplace({kind, problem.harmful, problem.seen, problem.advice}, groups_.size());
+  if (added) groups_.push_back({kind, std::move(problem), {}});
+  return groups_[place->second];
 }
 
-void CaseBook::add(const std::string& host, Complaint complaint) {
-  case_for(FindingKind::host, std::move(complaint)).ports_by_host[host];
+void ProblemList::add(const std::string& host, Problem problem) {
+  group_for(FindingKind::host, std::move(problem)).ports_by_host[host];
 }
 
-void CaseBook::add(const Endpoint& port, Complaint complaint, FindingKind kind) {
-  case_for(kind, std::move(complaint)).ports_by_host[port.host].push_back(&port);
+void ProblemList::add(const Endpoint& port, Problem problem, FindingKind kind) {
+  group_for(kind, std::move(problem)).ports_by_host[port.host].push_back(&port);
 }
 
-std::vector<std::string> CaseBook::Case::notes() const {
+std::vector<std::string> ProblemList::Group::notes() const {
   std::map<std::string, std::vector<std::string>> hosts_by_ports;
   for (const auto& [host, ports] : ports_by_host) {
     std::vector<std::string> names;
@@ -50,14 +50,13 @@ std::vector<std::string> CaseBook::Case::notes() const {
   }
   std::vector<std::string> lines;
   for (const auto& [ports, hosts] : hosts_by_ports) {
-    lines.push_back(fmt::format("{}: {}{}{}{} [{}]", compress_hostlist(hosts), ports, complaint.seen,
-                                complaint.advice.empty() ? "" : " ", complaint.advice,
-                                name_of(complaint.check)));
+    lines.push_back(fmt::format("{}: {}{}{}{} [{}]", compress_hostlist(hosts), ports, problem.seen,
+                                problem.advice.empty() ? "" : " ", problem.advice, name_of(problem.check)));
   }
   return lines;
 }
 
-std::vector<std::vector<std::string>> CaseBook::Case::faulty_parts() const {
+std::vector<std::vector<std::string>> ProblemList::Group::faulty_parts() const {
   std::vector<std::string> names;
   for (const auto& [host, ports] : ports_by_host) {
     if (ports.empty()) names.push_back(host);
@@ -70,15 +69,15 @@ std::vector<std::vector<std::string>> CaseBook::Case::faulty_parts() const {
   return parts;
 }
 
-void CaseBook::write_into(Assessment& assessment, bool only_notes) const {
+void ProblemList::write_into(Assessment& assessment, bool only_notes) const {
   std::map<std::string, std::size_t> places_by_id;
-  for (const Case& entry : cases_) {
-    if (!entry.complaint.harmful || only_notes) {
+  for (const Group& entry : groups_) {
+    if (!entry.problem.harmful || only_notes) {
       std::ranges::move(entry.notes(), std::back_inserter(assessment.notes));
       continue;
     }
     for (std::vector<std::string>& subjects : entry.faulty_parts()) {
-      Finding finding = entry.complaint.finding_for(entry.kind, std::move(subjects));
+      Finding finding = entry.problem.finding_for(entry.kind, std::move(subjects));
       // Two adapters of a host can fail one check in different words.
       const auto [place, is_new] = places_by_id.try_emplace(finding.id, assessment.findings.size());
       if (is_new) {
