@@ -202,6 +202,10 @@ class SweepPlanner final : public Planner {
     timeout_.learn(result.connections);
     drop_rows_without_load(pairs.size(), round, result);
     const auto failures = step_failures(result.measurements);
+    std::unordered_map<std::uint64_t, std::uint16_t> stalled_rows;
+    for (const Measurement& row : result.measurements) {
+      if (is_stall(row.outcome)) ++stalled_rows[unordered_key(row.src, row.dst)];
+    }
     drop_hasty_stalls(round, result);
     bool any_stalled = false;
     // Failures first: a port with several connections is cleared by any one that passes.
@@ -210,7 +214,8 @@ class SweepPlanner final : public Planner {
         absorb_failed_connection(pairs[connection], connection, round, result);
       } else if (const Outcome outcome = step_outcome(failures, pairs[connection]); !outcome.ok()) {
         any_stalled = any_stalled || (is_stall(outcome) && !ports_.any_aside(pairs[connection]));
-        absorb_failed_step(pairs[connection], outcome, round);
+        absorb_failed_step(pairs[connection], outcome, round,
+                           stalled_rows[unordered_key(pairs[connection].first, pairs[connection].second)]);
       }
     }
     stall_timeout_.note_round(any_stalled);
@@ -238,10 +243,11 @@ class SweepPlanner final : public Planner {
     }
   }
 
-  void absorb_failed_step(const Pair& pair, const Outcome& outcome, const Round& round) {
+  void absorb_failed_step(const Pair& pair, const Outcome& outcome, const Round& round,
+                          std::uint16_t stalled_rows) {
     if (is_stall(outcome) && !ports_.any_aside(pair)) ports_.note_failure(pair, outcome, Trouble::stalling);
     if (is_stall(outcome) && round.stall_timeout_seconds > 0) {
-      stalled_.push_back(pair);
+      stalled_.emplace_back(pair).dropped_rows = stalled_rows;
     } else if (pair.failures == 0) {
       put_off_.push_back({pair.first, pair.second, pair.both_ways, false, 1});
     }
@@ -366,8 +372,20 @@ class SweepPlanner final : public Planner {
       return row.outcome.ok() || !failed_in_steps.contains({row.src, row.dst});
     });
     result.measurements.insert(result.measurements.end(), rows.begin(), rows.end());
+    requeue_owed(retry, rows);
     if (retry.trouble() == Trouble::stalling)
       stall_timeout_.note_retries(passed, retry.retried().size() - passed);
+  }
+
+  // A pair that stalls later in its retry than it first did lacks rows for the steps between.
+  void requeue_owed(const RetryRound& retry, const std::vector<Measurement>& failed_rows) {
+    std::unordered_map<std::uint64_t, std::size_t> given;
+    for (const Measurement& row : failed_rows) ++given[unordered_key(row.src, row.dst)];
+    for (const auto& [pair, connection] : retry.retried()) {
+      const std::uint64_t key = unordered_key(pair.first, pair.second);
+      if (given[key] > 0 && given[key] < pair.dropped_rows)
+        agenda_.add_late({pair.first, pair.second, pair.both_ways, true, 1});
+    }
   }
 
   std::optional<Round> round_for_parked_rows() {
