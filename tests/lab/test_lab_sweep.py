@@ -131,9 +131,10 @@ def test_the_stored_flow_labels_and_the_traffic_class_are_on_the_wire(lab, flags
     lab.on(2, "echo >/dev/udp/10.77.1.1/9")
     seen = {tuple(map(int, line.split())) for line in lab.checked(sniffer).splitlines()}
     labels = {int(row["flow_label"]) + qp for row in run.rows() if "node2" in row["src"] for qp in (0, 1)}
+    assert len(labels) == 4
+    labels.add(1)  # of the probe that tries the rail's addresses
     # The kernel's rdma_flow_label_to_udp_sport().
     assert seen == {(0xC000 | (label & 0x3FFF) ^ (label >> 14), 96) for label in labels}, run
-    assert len(seen) == 4
     assert "traffic class 96" in run.stderr
 
 
