@@ -14,6 +14,7 @@ constexpr std::array<float, 14> rungs{0.08F, 0.18F, 0.3F, 0.45F, 0.6F, 0.8F, 1.0
 
 struct Streak {
   std::uint32_t length = 0;
+  std::uint32_t near = 0;  // of its readings, those within a leaf, which no collision explains
   std::array<std::uint32_t, 2> rounds{};
   double value_sum = 0;
   Member partner = 0;
@@ -31,14 +32,16 @@ struct Course {
   };
 
   std::uint32_t readings = 0;
+  std::uint32_t near_readings = 0;
   std::uint32_t first_round = 0;
   std::int64_t last_round = -1;
   double value_sum = 0;
   std::array<Rung, rungs.size()> beyond;
 
-  void add(std::uint32_t round, Member partner, float level, float value) {
+  void add(std::uint32_t round, Member partner, bool near, float level, float value) {
     if (std::exchange(last_round, round) == round) return;
     if (readings++ == 0) first_round = round;
+    near_readings += near ? 1 : 0;
     value_sum += value;
     for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
       Rung& own = beyond[rung];
@@ -50,6 +53,7 @@ struct Course {
       for (Streak* streak : {&own.current, &own.all}) {
         if (streak->length++ == 0) streak->rounds[0] = round, streak->partner = partner;
         streak->rounds[1] = round;
+        streak->near += near ? 1 : 0;
         streak->value_sum += value;
         streak->one_partner = streak->one_partner && partner == streak->partner;
       }
@@ -109,12 +113,13 @@ class CollapseDetector {
     std::uint32_t last_round = 0;
     const auto close_round = [&] {
       for (const auto& [part, reading] : best)
-        path_courses_[part].add(last_round, 0, reading.first, reading.second);
+        path_courses_[part].add(last_round, 0, false, reading.first, reading.second);
       best.clear();
     };
     scan([&](Cell cell, std::uint32_t round, float level, float value) {
+      const bool near = domain_.layout.levels() > 0 && domain_.layout.class_of[cell] == 0 && !field.noisy;
       for (const int side : {0, 1})
-        courses_[side][pairs.end(cell, side)].add(round, pairs.end(cell, 1 - side), level, value);
+        courses_[side][pairs.end(cell, side)].add(round, pairs.end(cell, 1 - side), near, level, value);
       if (round != last_round) close_round();
       last_round = round;
       parts_.for_network_parts(cell, [&](PartId part, int) {
@@ -124,6 +129,7 @@ class CollapseDetector {
       });
     });
     close_round();
+    weigh_near_readings();
   }
 
   void run() {
@@ -139,10 +145,7 @@ class CollapseDetector {
         const Course& course = courses_[side][member];
         const Streak* streak = longest_streak(course, 2 * courses_[side].size());
         if (streak == nullptr) streak = recurring_collapses(course, usual_share);
-        if (streak == nullptr ||
-            streak->value_sum / streak->length >= threshold::fraction_of_peers * crowded_gbps_)
-          continue;
-        episodes.push_back({member, side, *streak});
+        if (streak != nullptr && !may_be_crowding(*streak)) episodes.push_back({member, side, *streak});
       }
     }
     report_paths(episodes);
@@ -150,6 +153,23 @@ class CollapseDetector {
   }
 
  private:
+  [[nodiscard]] bool may_be_crowding(const Streak& streak) const {
+    return streak.near < threshold::witnesses &&
+           streak.value_sum / streak.length >= threshold::fraction_of_peers * crowded_gbps_;
+  }
+
+  // However crowded the uplinks are, a poor reading within a leaf is as rare as the whole rail shows it to
+  // be.
+  void weigh_near_readings() {
+    for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
+      double poor = 0;
+      double all = 0;
+      for (const Course& course : courses_[0])
+        poor += course.beyond[rung].all.near, all += course.near_readings;
+      near_nats_[rung] = -std::log(std::fmax(threshold::disturbed_share, poor / all));
+    }
+  }
+
   void scan(const std::function<void(Cell, std::uint32_t round, float level, float value)>& visit) const {
     const bool drawn = is_drawn(domain_.context.plan().pattern);
     const bool latency = is_latency(series_.test);
@@ -268,7 +288,8 @@ class CollapseDetector {
       if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::witnesses ||
           seconds < threshold::episode_seconds)
         continue;
-      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings);
+      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
+                          streak.near * near_nats_[lower];
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;
@@ -322,6 +343,7 @@ class CollapseDetector {
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
   double crowded_gbps_;
+  std::array<double, rungs.size()> near_nats_{};
   std::array<std::vector<Course>, 2> courses_;  // by side and member
   std::map<PartId, Course> path_courses_;
 };

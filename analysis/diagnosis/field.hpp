@@ -16,6 +16,7 @@ struct Field {
   const Series* series = nullptr;  // none for failures, of which one is proof enough
   std::vector<float> level;        // by cell: of its best reading with the sweep's flow label
   std::vector<bool> poor_in_sweep;
+  std::vector<Cell> may_be_farther;              // bad for their inferred hops, but like the longest paths
   std::array<std::vector<float>, 2> port_level;  // sending and receiving, by member
   std::vector<float> port_gbps;                  // by member, where ports differ in rate; else empty
   float cut = 0.5;                               // a cell beyond this is bad

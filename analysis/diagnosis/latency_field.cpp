@@ -198,6 +198,18 @@ void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField
   }
 }
 
+// Hosts on spines and rings of switches fit no tree, so an inferred one makes some pairs seem nearer than
+// they are.
+void mark_farther_pairs(const std::vector<float>& latency_us, SpeedField& field) {
+  float longest_us = 0;
+  for (Cell cell = 0; cell < latency_us.size(); ++cell)
+    longest_us = std::fmax(longest_us, latency_us[cell] - field.level[cell]);
+  for (Cell cell = 0; cell < latency_us.size(); ++cell) {
+    if (field.is_bad(cell) && latency_us[cell] <= longest_us + field.port_cut)
+      field.may_be_farther.push_back(cell);
+  }
+}
+
 // The fit follows the majority. If many pairs are several times faster than it says, they are the standard.
 bool hold_to_fastest_pairs(const Domain& domain, const std::vector<float>& latency_us, SpeedField& field) {
   Sample fastest;
@@ -234,7 +246,8 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   for (const Cell cell : fit.cells()) residuals.push_back(fit.residual(cell)), readings.add(latency_us[cell]);
   const double scatter_us = std::min(threshold::noise_deviations * spread_of(residuals, 0),
                                      (threshold::noisy_latency_ratio - 1) * readings.quantile(0.25));
-  const double least_us = threshold::latency_excess * std::fmax(0, readings.distribution().min);
+  const float fastest_us = std::fmax(0, readings.distribution().min);
+  const double least_us = threshold::latency_excess * fastest_us;
   const auto offsets = std::make_shared<Offsets>(
       offsets_of(domain.layout, fit, 0.75 * std::max(threshold::port_latency_us, least_us),
                  0.75 * std::max(threshold::path_latency_us, least_us)));
@@ -276,11 +289,12 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
     allowed_us[0].push_back(allowed(offsets->port_us[member], field.port_cut));
     allowed_us[1].push_back(allowed_us[0].back() + allowed(offsets->uplink_us[member], field.cut));
   }
-  const auto expected = [&domain, offsets, allowed_us](Cell cell) {
+  // Among few ports one stalled pair bends the fit, so nothing better is expected than some pair has shown.
+  const auto expected = [&domain, offsets, allowed_us, fastest_us](Cell cell) {
     const std::uint8_t hops = domain.layout.class_of[cell];
     const std::vector<float>& ends = allowed_us[hops == 0 ? 0 : 1];
-    return offsets->class_us[hops] + ends[domain.readings.pairs.src[cell]] +
-           ends[domain.readings.pairs.dst[cell]];
+    return std::max(fastest_us, offsets->class_us[hops] + ends[domain.readings.pairs.src[cell]] +
+                                    ends[domain.readings.pairs.dst[cell]]);
   };
   field.expected = [expected, wire_us](Cell cell) { return expected(cell) + wire_us(cell); };
   field.level.resize(pairs.size());
@@ -302,6 +316,7 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   }
   field.port_level = {port_level, port_level};
   mark_possible_hops(domain, *offsets, field);
+  if (domain.layout.inferred) mark_farther_pairs(latency_us, field);
   return field;
 }
 

@@ -39,6 +39,7 @@ class Localizer {
              std::ranges::none_of(pairs_.to_member[member],
                                   [&](Cell cell) { return is_explained_between_sound_ports(cell, member); });
     });
+    excuse_farther_pairs();
     blame_gatherings();
     blame_pairs();
     for (const Cell cell : evidence_.bad_cells()) {
@@ -234,6 +235,13 @@ class Localizer {
       }
       explain(best.cells, best.level);
       add_blame(tied, Extent::always, best.cells.size());
+    }
+  }
+
+  void excuse_farther_pairs() {
+    for (const Cell cell : field_.may_be_farther) {
+      if (field_.is_cleared(pairs_.src[cell], 0) && field_.is_cleared(pairs_.dst[cell], 1))
+        explain({cell}, field_.level[cell]);
     }
   }
 
