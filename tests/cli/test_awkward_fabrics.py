@@ -33,6 +33,16 @@ SOUND = {
         "--spine-hosts 4 --routing static --link-gbps 400 --switch-ns 120 --cable-metres 19 --offset-ns 40 "
         "--noise-ns 10 --bandwidth-noise 0.005 --rough --pattern bisection -b"
     ),
+    "a stall among three hosts": (
+        "--seed 5000560 --hosts 3 --adapters 1 --hosts-per-leaf 8 --levels 2 --oversubscription 2 --spines 2 "
+        "--routing static --link-gbps 400 --switch-ns 180 --cable-metres 16 --offset-ns 30 --noise-ns 20 "
+        "--bandwidth-noise 0.004 --rough"
+    ),
+    "hosts on spines that seem to share a leaf": (
+        "--seed 6000456 --hosts 12 --adapters 2 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --spines 2 "
+        "--spine-hosts 4 --routing static --link-gbps 100 --switch-ns 250 --cable-metres 18 --offset-ns 50 --noise-ns "
+        "20 --bandwidth-noise 0.01"
+    ),
 }
 
 FAULTY = {
@@ -63,6 +73,17 @@ FAULTY = {
         "--link-gbps 400 --switch-ns 120 --cable-metres 6 --offset-ns 20 --noise-ns 20 --bandwidth-noise 0.005 "
         "--fault port-slow-rx@cn0016/mlx5_0:1=0.46 --fault port-loss@cn0011/mlx5_2:1=0.042 --pattern bisection -b "
         "--test write_bw --soak 20s --duration 0.2s --disclose topology"
+    ),
+    "a collapse within a leaf, under crowded uplinks": (
+        "--seed 6000173 --hosts 64 --adapters 2 --hosts-per-leaf 16 --levels 2 --oversubscription 2 --spines 4 "
+        "--rails-per-leaf 2 --spine-hosts 3 --routing static --link-gbps 200 --switch-ns 190 --cable-metres 18 "
+        "--offset-ns 30 --noise-ns 10 --bandwidth-noise 0.002 --fault port-slow@cn0049/mlx5_0:1=0.87,from=10s,for=4s "
+        "--test write_bw --soak 20s --duration 0.05s --disclose topology"
+    ),
+    "a chance cluster on a large leaf": (
+        "--seed 6000456 --hosts 23 --adapters 2 --hosts-per-leaf 16 --levels 2 --oversubscription 2 --routing ecmp "
+        "--link-gbps 400 --switch-ns 250 --cable-metres 20 --offset-ns 40 --noise-ns 10 --bandwidth-noise 0.005 "
+        "--fault host-starved@cn0011=0.58"
     ),
 }
 
