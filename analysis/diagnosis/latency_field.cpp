@@ -172,6 +172,28 @@ Offsets offsets_of(const Layout& layout, const OffsetFit& fit, double port_width
   return offsets;
 }
 
+// A class that only lone hosts use has whatever latency they have. Beyond any hop, that is their ports'.
+void limit_hops_of_lone_hosts(const Domain& domain, const Cells& cells, Offsets& offsets) {
+  std::array<bool, max_classes> between_others{};
+  std::vector<std::size_t> nearest(offsets.alone.size(), max_classes);
+  for (const Cell cell : cells) {
+    const std::size_t hops = domain.layout.class_of[cell];
+    const std::array ends{domain.readings.pairs.src[cell], domain.readings.pairs.dst[cell]};
+    if (!offsets.alone[ends[0]] && !offsets.alone[ends[1]]) between_others[hops] = true;
+    for (const Member end : ends) nearest[end] = std::min(nearest[end], hops);
+  }
+  float nearer_us = no_value;
+  for (std::size_t hops = 0; hops < max_classes; ++hops) {
+    float& class_us = offsets.class_us[hops];
+    if (between_others[hops]) nearer_us = class_us;
+    if (!(class_us > threshold::noisy_latency_ratio * nearer_us)) continue;
+    for (Member member = 0; member < nearest.size(); ++member) {
+      if (offsets.alone[member] && nearest[member] == hops) offsets.port_us[member] += class_us - nearer_us;
+    }
+    class_us = nearer_us;
+  }
+}
+
 // Large messages take longer over slower links.
 std::function<float(Cell)> wire_time_us(const Domain& domain, const Series& series) {
   return [&domain, bits = series.size_bytes * 8e-3F](Cell cell) {
@@ -251,6 +273,7 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   const auto offsets = std::make_shared<Offsets>(
       offsets_of(domain.layout, fit, 0.75 * std::max(threshold::port_latency_us, least_us),
                  0.75 * std::max(threshold::path_latency_us, least_us)));
+  limit_hops_of_lone_hosts(domain, fit.cells(), *offsets);
 
   SpeedField field;
   field.series = &series;

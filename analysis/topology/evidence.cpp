@@ -9,8 +9,7 @@ namespace {
 // A tier's step is at least this many standard deviations of a pair, and this share of its latency.
 constexpr double least_step_in_noise = 2;
 constexpr double least_step_share = 0.03;
-// And this share of the step of the tier below, or it is only that tier's unevenness. The same holds for a
-// few of a switch's own nodes, against the step to the next switch.
+// And this share of the step of the tier below, or it is only that tier's unevenness.
 constexpr float least_share_of_step_below = 0.2F;
 
 // A few nodes give only a rough figure for the noise: variances grow by this over their number squared.
@@ -109,17 +108,12 @@ std::vector<float> support_of_clusters(const ClusterTree& tree, float route_nois
       break;
     }
     std::ranges::sort(tier, {}, [&](ClusterId id) { return tree.step_us(id); });
-    const std::size_t own_nodes = census.children[parent] - siblings.size();
-    float deepest_us = 0;
-    for (const ClusterId id : siblings) deepest_us = std::max(deepest_us, tree.step_us(id));
     for (const ClusterId id : siblings) {
       const ClusterId shallowest_other = tier[tier.size() > 1 && tier[0] == id ? 1 : 0];
       const float least_us = least_share_of_tier_step * tree.step_us(shallowest_other);
       const float likeness = least_us > 0 ? tree.step_us(id) / least_us : 0;
       result[id] =
           std::max(supports[id].alone, std::min({supports[id].with_siblings, tier_support, likeness}));
-      if (census.nodes[id] < own_nodes && deepest_us > 0)
-        result[id] = std::min(result[id], tree.step_us(id) / (least_share_of_step_below * deepest_us));
       if (below[id].size() < 2) continue;
       const ClusterId shallowest =
           std::ranges::min(below[id], {}, [&](ClusterId at) { return tree.step_us(at); });

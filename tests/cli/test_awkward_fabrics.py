@@ -80,10 +80,11 @@ FAULTY = {
         "--offset-ns 30 --noise-ns 10 --bandwidth-noise 0.002 --fault port-slow@cn0049/mlx5_0:1=0.87,from=10s,for=4s "
         "--test write_bw --soak 20s --duration 0.05s --disclose topology"
     ),
-    "a chance cluster on a large leaf": (
-        "--seed 6000456 --hosts 23 --adapters 2 --hosts-per-leaf 16 --levels 2 --oversubscription 2 --routing ecmp "
-        "--link-gbps 400 --switch-ns 250 --cable-metres 20 --offset-ns 40 --noise-ns 10 --bandwidth-noise 0.005 "
-        "--fault host-starved@cn0011=0.58"
+    "a lone host on the only other leaf": (
+        "--hosts 5 --adapters 4 --hosts-per-leaf 4 --fault port-latency@cn0005/mlx5_0:1=5 --disclose topology"
+    ),
+    "a lone host in the only other pod": (
+        "--hosts 17 --hosts-per-leaf 4 --levels 3 --fault port-latency@cn0017/mlx5_0:1=5 --disclose topology"
     ),
 }
 
