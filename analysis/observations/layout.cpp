@@ -77,7 +77,7 @@ void place_cut_off_ports(const Readings& readings, const std::vector<float>& lat
     cut_off.insert({pairs.src[failure.first], pairs.dst[failure.first]});
   for (std::size_t level = 0; level < layout.levels(); ++level) {
     const double far_us = std::fmin(by_class[level + 1].median(), by_class[layout.levels()].median());
-    const double near_us = (by_class[level].median() + far_us) / 2;
+    const double half_step_us = (far_us - by_class[level].median()) / 2;
     const std::vector<std::uint32_t> group_of = layout.group_of[level];
     const std::vector<std::vector<Member>> groups = layout.groups(level);
     for (Member member = 0; member < group_of.size(); ++member) {
@@ -88,13 +88,17 @@ void place_cut_off_ports(const Readings& readings, const std::vector<float>& lat
         if (known(latency_us[cell]) && group_of[pairs.dst[cell]] != ungrouped)
           by_group[group_of[pairs.dst[cell]]].push_back(cell);
       }
-      std::erase_if(by_group, [&](const auto& group) {
+      std::vector<std::pair<double, Member>> distances_us;
+      for (const auto& [group, cells] : by_group) {
         std::vector<float> values;
-        for (const Cell cell : group.second) values.push_back(latency_us[cell]);
-        return values.size() < 2 || !(median_of(values) < near_us);
-      });
-      if (by_group.size() != 1) continue;
-      const Member neighbour = pairs.dst[by_group.begin()->second.front()];
+        for (const Cell cell : cells) values.push_back(latency_us[cell]);
+        if (values.size() >= 2) distances_us.emplace_back(median_of(values), pairs.dst[cells.front()]);
+      }
+      std::ranges::sort(distances_us);
+      if (distances_us.empty() || !(distances_us[0].first < far_us - half_step_us)) continue;
+      // A host on a spine is about as near to every group.
+      if (distances_us.size() > 1 && distances_us[1].first < distances_us[0].first + half_step_us) continue;
+      const Member neighbour = distances_us[0].second;
       for (std::size_t above = level; above < layout.levels(); ++above)
         layout.group_of[above][member] = layout.group_of[above][neighbour];
     }

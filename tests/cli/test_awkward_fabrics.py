@@ -80,6 +80,11 @@ FAULTY = {
         "--offset-ns 30 --noise-ns 10 --bandwidth-noise 0.002 --fault port-slow@cn0049/mlx5_0:1=0.87,from=10s,for=4s "
         "--test write_bw --soak 20s --duration 0.05s --disclose topology"
     ),
+    "hosts on spines that met a dead port": (
+        "--seed 9000786 --hosts 32 --adapters 1 --hosts-per-leaf 8 --levels 2 --oversubscription 1 --spine-hosts 4 "
+        "--routing adaptive --link-gbps 400 --switch-ns 240 --cable-metres 6 --offset-ns 10 --noise-ns 10 "
+        "--bandwidth-noise 0.005 --rough --fault port-dead@cn0010/mlx5_0:1 --fault port-down@cn0032/mlx5_0:1"
+    ),
     "a lone host on the only other leaf": (
         "--hosts 5 --adapters 4 --hosts-per-leaf 4 --fault port-latency@cn0005/mlx5_0:1=5 --disclose topology"
     ),
