@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "robust.hpp"
+
 namespace fabscope::topology {
 namespace {
 
@@ -20,6 +22,9 @@ struct Standard {
   double wild_variance;  // noise has heavy tails: what one of the readings may add, in pairs' variances
 };
 constexpr Standard on_its_own{.margin_nats = 6, .wild_variance = 4};
+// For a few ports of what is otherwise a leaf like any other: real ones hang on a second switch, which is
+// rare.
+constexpr Standard within_a_leaf{.margin_nats = 16, .wild_variance = 4};
 // For a cluster that is one of several of like depth, which together hold most of their parent.
 constexpr Standard in_a_tier{.margin_nats = 2, .wild_variance = 1};
 constexpr double least_tier_share = 2.0 / 3;
@@ -49,13 +54,27 @@ std::vector<float> best_latencies_us(const ClusterTree& tree) {
   return latency_us;
 }
 
+// Hosts that each have a leaf of their own would be later than other ports, by half the cluster's step.
+bool lies_within_a_leaf(const ClusterTree& tree, const Census& census, ClusterId id, std::size_t siblings) {
+  const ClusterId parent = tree.clusters[id].parent;
+  if (census.nodes[id] >= census.children[parent] - siblings) return false;
+  std::vector<float> beside_us;
+  std::vector<float> elsewhere_us;
+  for (Node node = 0; node < tree.home.size(); ++node) {
+    if (tree.home[node] != id)
+      (tree.home[node] == parent ? beside_us : elsewhere_us).push_back(tree.access_us(node));
+  }
+  return elsewhere_us.size() > census.nodes[id] &&
+         median_of(beside_us) < median_of(elsewhere_us) + tree.step_us(id) / 4;
+}
+
 struct Support {
   float alone = 0;
   float with_siblings = 0;
 };
 
 Support weigh(const ClusterTree& tree, const Census& census, ClusterId id, double route_noise_us,
-              double latency_us) {
+              double latency_us, const Standard& alone) {
   const Cluster& cluster = tree.clusters[id];
   const Cluster& parent = tree.clusters[cluster.parent];
   if (cluster.pairs == 0 || parent.pairs == 0) return {};
@@ -77,7 +96,7 @@ Support weigh(const ClusterTree& tree, const Census& census, ClusterId id, doubl
   };
   const double other_parents_nats = std::log(static_cast<double>(tree.home.size()) / parent_nodes);
   // Where all are grouped, a group's first member is no choice.
-  return {support(on_its_own, choice_nats + other_parents_nats),
+  return {support(alone, choice_nats + other_parents_nats),
           support(in_a_tier, choice_nats * (children - 1) / children)};
 }
 
@@ -88,9 +107,11 @@ std::vector<float> support_of_clusters(const ClusterTree& tree, float route_nois
   const std::vector<float> latency_us = best_latencies_us(tree);
   std::vector<Support> supports;
   std::vector<std::vector<ClusterId>> below(tree.clusters.size());
+  for (ClusterId id = 0; id < tree.root(); ++id) below[tree.clusters[id].parent].push_back(id);
   for (ClusterId id = 0; id < tree.root(); ++id) {
-    supports.push_back(weigh(tree, census, id, route_noise_us, latency_us[id] + tree.step_us(id)));
-    below[tree.clusters[id].parent].push_back(id);
+    const bool within = lies_within_a_leaf(tree, census, id, below[tree.clusters[id].parent].size());
+    supports.push_back(weigh(tree, census, id, route_noise_us, latency_us[id] + tree.step_us(id),
+                             within ? within_a_leaf : on_its_own));
   }
   std::vector<float> result(tree.clusters.size(), HUGE_VALF);
   for (ClusterId parent = 0; parent < below.size(); ++parent) {

@@ -28,12 +28,12 @@ class TreeFit {
   ClusterTree run() && {
     guess_noise();
     // A search is repeated if it found less noise than it assumed, since that may have hidden clusters, and
-    // once in any case where few partners gave poor offsets to start from.
+    // once in any case where it found nothing, or few partners gave poor offsets to start from.
     for (int searches = 1; searches <= most_searches; ++searches) {
       const float assumed_us = noise_scale_ * std::ranges::max(tree_.noise_us);
       search(Start::from_nodes);
       const bool quieter = clear_noise_ratio * noise_scale_ * std::ranges::max(tree_.noise_us) < assumed_us;
-      if (!quieter && (searches > 1 || !is_small())) break;
+      if (!quieter && (searches > 1 || !(is_small() || tree_.root() == 0))) break;
     }
     // Whole leaves are far less noisy than nodes, so linking them again mends the mistakes.
     for (int searches = 1; searches <= most_searches && is_faint(); ++searches) {

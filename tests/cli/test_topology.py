@@ -159,3 +159,15 @@ def test_real_cores_inside_dies(fabscope, shared_data, tmp_path, name, threads):
     found = levels(fabscope, imported(fabscope, tmp_path, shared_data / "matrices" / name, *CORE_MATRIX))
     assert [[len(group) for group in level] for level in found] == [[2] * (threads // 2), [16] * (threads // 16)]
     assert all(int(second) - int(first) == threads // 2 for first, second in found[0])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    ["--seed 11000114 --hosts 64 --routing static", "--seed 11000127 --hosts 512 --routing ecmp"],
+    ids=["three ports that are near by chance", "a first search that finds nothing"],
+)
+def test_leaves_are_found_where_a_hop_is_three_times_the_noise(fabscope, tmp_path, shape):
+    faint = "--hosts-per-leaf 32 --switch-ns 50 --cable-metres 0 --offset-ns 50 --noise-ns 30 --test send_lat"
+    run_file, truth = tmp_path / "run.h5", tmp_path / "truth"
+    fabscope("simulate", "-o", run_file, *shape.split(), *faint.split(), "--no-retest", "--save-truth", truth)
+    assert levels(fabscope, run_file) == [json.loads(truth.read_text())["leaves"]]
