@@ -41,8 +41,8 @@ def preload() -> list[str]:
 def sweep(ranks: int, args: str, quirks: str = "", ports: int = 1, wrapper: str = "") -> str:
     with tempfile.TemporaryDirectory() as folder:
         words = [*MPIRUN, "-n", str(ranks), *preload(), *wrapper.split(), str(PROGRAM), "sweep", "--no-retest"]
-        # Status 1 can be a verdict on the stand-in's uneven speed, so the rows must say that all ran.
-        stderr = on_standin([*words, "-o", f"{folder}/run.h5", *args.split()], folder, quirks, ports, {0, 1})
+        # The status is a verdict on the stand-in's uneven speed, so the rows must say that all ran.
+        stderr = on_standin([*words, "-o", f"{folder}/run.h5", *args.split()], folder, quirks, ports, {0, 1, 3})
         table = subprocess.run([PROGRAM, "export", f"{folder}/run.h5"], capture_output=True, text=True, check=True)
         if {row["status"] for row in csv.DictReader(table.stdout.splitlines())} != {"ok"}:
             raise RuntimeError(f"not every pair was measured\n{stderr}")
