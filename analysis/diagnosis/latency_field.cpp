@@ -221,11 +221,16 @@ void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField
 }
 
 // Hosts on spines and rings of switches fit no tree, so an inferred one makes some pairs seem nearer than
-// they are.
-void mark_farther_pairs(const std::vector<float>& latency_us, SpeedField& field) {
+// they are. The fit may then have missed the longest paths, which the upper quartile still shows.
+void mark_farther_pairs(const std::vector<float>& latency_us, const Cells& fitted, SpeedField& field) {
   float longest_us = 0;
   for (Cell cell = 0; cell < latency_us.size(); ++cell)
     longest_us = std::fmax(longest_us, latency_us[cell] - field.level[cell]);
+  std::vector<float> sound_us;
+  for (const Cell cell : fitted) {
+    if (!field.is_bad(cell)) sound_us.push_back(latency_us[cell]);
+  }
+  if (!sound_us.empty()) longest_us = std::fmax(longest_us, quantile_of(sound_us, 0.75));
   for (Cell cell = 0; cell < latency_us.size(); ++cell) {
     if (field.is_bad(cell) && latency_us[cell] <= longest_us + field.port_cut)
       field.may_be_farther.push_back(cell);
@@ -339,7 +344,7 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   }
   field.port_level = {port_level, port_level};
   mark_possible_hops(domain, *offsets, field);
-  if (domain.layout.inferred) mark_farther_pairs(latency_us, field);
+  if (domain.layout.inferred) mark_farther_pairs(latency_us, fit.cells(), field);
   return field;
 }
 

@@ -187,13 +187,19 @@ class StarvedHosts {
     diagnosis_.hypotheses.push_back(std::move(all));
   }
 
+  // Rails that share a leaf give the same answer.
+  [[nodiscard]] std::uint32_t first_host_of_leaf(EndpointId id) const {
+    return context_.host_of[leaf_of_[id] != nullptr ? leaf_of_[id]->ports.front() : id];
+  }
+
   // A neighbour as fast as the port, if there is one. Far flows can share a cable by their routes, so each
-  // goes to another host, and each try to others. Two doubted hosts cannot settle it, so every other try is
+  // goes to another leaf, and each try to others. Two doubted hosts cannot settle it, so every other try is
   // with a cleared one.
-  [[nodiscard]] std::optional<EndpointId> partner_of(const PortLoad& port, std::size_t tries) const {
+  [[nodiscard]] std::optional<EndpointId> partner_of(const PortLoad& port, std::size_t tries,
+                                                     const std::set<std::uint32_t>& taken_leaves) const {
     constexpr std::uint32_t reach_hosts = 64;
     const std::uint32_t host = context_.host_of[port.id];
-    std::optional<std::tuple<bool, bool, bool, std::uint64_t, EndpointId>> best;
+    std::optional<std::tuple<bool, bool, bool, bool, std::uint64_t, EndpointId>> best;
     const auto consider = [&](EndpointId id) {
       const std::uint32_t other = context_.host_of[id];
       if (other == host || port_gbps_[id] == 0 ||
@@ -203,7 +209,8 @@ class StarvedHosts {
       const bool far = !is_near(port.id, id) || (loads_.may_hide_leaves && tries > 0);
       const bool in_doubt = !hosts_[other].cleared[0] || !hosts_[other].cleared[1];
       const std::tuple rank(
-          port_gbps_[id] < threshold::fraction_of_link * port.gbps, tries % 2 == 1 ? in_doubt : far,
+          port_gbps_[id] < threshold::fraction_of_link * port.gbps,
+          far && taken_leaves.contains(first_host_of_leaf(id)), tries % 2 == 1 ? in_doubt : far,
           tries % 2 == 1 ? far : in_doubt,
           far ? mix_bits(std::uint64_t{port.id} << 40 | tries << 32 | id) : std::uint64_t{host ^ other}, id);
       if (!best || rank < *best) best = rank;
@@ -212,7 +219,7 @@ class StarvedHosts {
     for (std::size_t other = host - std::min(host, reach_hosts);
          other < std::min<std::size_t>(host + reach_hosts, hosts_.size()); ++other)
       std::ranges::for_each(context_.ports_of_host[other], consider);
-    return best ? std::optional(std::get<4>(*best)) : std::nullopt;
+    return best ? std::optional(std::get<5>(*best)) : std::nullopt;
   }
 
   void recheck(std::uint32_t host, bool has_poor_rounds) {
@@ -226,9 +233,12 @@ class StarvedHosts {
     out.needs = {host};
     // The leaves may be other than they seem, so what failed once is tried with nothing beside it.
     out.alone = tries > 0 && lone_tries_++ < most_lone_tries;
+    std::set<std::uint32_t> taken_leaves;
     for (const PortLoad* port : own.ports) {
-      const std::optional<EndpointId> partner = partner_of(*port, tries);
+      const std::optional<EndpointId> partner = partner_of(*port, tries, taken_leaves);
       if (!partner) continue;
+      // With fewer leaves than ports, only an uneven spread gives some flow a cable of its own.
+      if (tries % 2 == 0) taken_leaves.insert(first_host_of_leaf(*partner));
       out.flows.push_back({port->id, *partner});
       out.needs.push_back(context_.host_of[*partner]);
       out.alone = out.alone || !is_near(port->id, *partner);

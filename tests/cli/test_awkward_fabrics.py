@@ -43,6 +43,17 @@ SOUND = {
         "--spine-hosts 4 --routing static --link-gbps 100 --switch-ns 250 --cable-metres 18 --offset-ns 50 --noise-ns "
         "20 --bandwidth-noise 0.01"
     ),
+    "a host on a spine whose rails share leaves": (
+        "--seed 13000037 --hosts 15 --adapters 2 --hosts-per-leaf 4 --levels 2 --oversubscription 2 --rails-per-leaf "
+        "2 --spine-hosts 4 --routing adaptive --link-gbps 400 --switch-ns 140 --cable-metres 22 --offset-ns 20 "
+        "--noise-ns 10 --bandwidth-noise 0.014 --rough --pattern bisection -b --test write_bw --soak 20s --duration "
+        "0.2s --disclose topology"
+    ),
+    "more hosts on spines than the fit can bear": (
+        "--seed 13000644 --hosts 13 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 2 --spine-hosts 4 "
+        "--routing ecmp --link-gbps 400 --switch-ns 230 --cable-metres 25 --offset-ns 50 --noise-ns 10 "
+        "--bandwidth-noise 0.005 --rough"
+    ),
 }
 
 FAULTY = {
