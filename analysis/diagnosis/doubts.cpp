@@ -56,6 +56,7 @@ class FieldRechecks {
 
   void add_all() {
     for (const Blame& blame : found_.blames) confirm(blame);
+    if (field_.round_trip) repeat_outliers();
     for (Member member = 0; member < pairs_.from_member.size(); ++member) {
       for (const int side : {0, 1}) prove_port(member, side);
     }
@@ -126,6 +127,18 @@ class FieldRechecks {
       return;
     rechecks_.push_back(recheck_of(domain_, series_, pairs_.src[cell], pairs_.dst[cell]));
     rechecks_.back().flows.front().flow_label = 1 + label / 2;
+  }
+
+  // A latency beyond what two such parts add up to met a stall, which may hide that its ends share a leaf.
+  void repeat_outliers() {
+    std::size_t left = most_repeats;
+    for (const Cell cell : evidence_.bad_cells()) {
+      if (!(field_.level[cell] > 2 * found_.explained[cell] + field_.cut) || has_failed(cell) ||
+          evidence_.quiet_rounds({cell}) > 0)
+        continue;
+      add(cell, Recheck::Purpose::repeat, false);
+      if (--left == 0) return;
+    }
   }
 
   // One round is too little to call a port steady.
