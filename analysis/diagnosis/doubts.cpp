@@ -62,6 +62,8 @@ class FieldRechecks {
     }
     prove_parts();
     settle_cells();
+    for (const Cell cell : any_stays_poor_ ? field_.controls : Cells{})
+      add(cell, Recheck::Purpose::repeat, true);
   }
 
  private:
@@ -83,6 +85,7 @@ class FieldRechecks {
     // Flows that seem to share nothing may yet collide, so a pair that stays poor runs all alone.
     const Cell cell = pairs_.find(src, dst);
     const bool stays_poor = cell != no_cell && field_.is_bad(cell) && evidence_.quiet_rounds({cell}) > 0;
+    any_stays_poor_ = any_stays_poor_ || stays_poor;
     recheck.alone = all_alone_ || ((alone || stays_poor) && field_.may_collide);
     if (recheck.alone && steps_left_ == 0) {
       // Beside others it can still clear a part.
@@ -253,6 +256,7 @@ class FieldRechecks {
   std::vector<Recheck>& rechecks_;
   bool all_alone_;
   std::size_t steps_left_;
+  bool any_stays_poor_ = false;
   std::set<std::pair<Member, Member>> asked_;
 };
 

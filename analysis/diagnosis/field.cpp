@@ -11,11 +11,14 @@ namespace {
 
 // Among fewer ports, two faults can leave no two sound pairs without a port in common.
 constexpr std::size_t ports_for_independent_pairs = 8;
+// One may meet a stall.
+constexpr std::size_t control_pairs = 2;
 
 // Levels are logarithms here, and smaller is better.
 struct Top {
   double level = no_value;
   double noise = 0;
+  Cells controls;
 };
 
 // The best level that other pairs reproduce: one with other ends, or any two. Where the hardware vouches for
@@ -87,16 +90,31 @@ void fill_levels(const Domain& domain, const std::vector<float>& best, float win
   level_ports(domain, any_label, window, field);
 }
 
-// Software is faster alone, and the best of many repeats is no standard. So the sweep sets it.
+// Software is faster alone, and the best of many repeats is no standard. So the sweep sets it, as far as its
+// best pairs bear it out beside the doubted ones: the CPUs may have had less to give by then.
 Top noisy_top(const Domain& domain, const Series& series, const std::vector<float>& best, float unit) {
+  const auto level_of = [&](float value) {
+    return (is_latency(series.test) ? -1 : 1) * std::log(unit / value);
+  };
   std::vector<float> levels(best.size(), no_value);
-  const float sign = is_latency(series.test) ? -1 : 1;
+  Cells controls;
   for (Cell cell = 0; cell < best.size(); ++cell) {
-    if (known(best[cell]) && !series.cells[cell].stale)
-      levels[cell] = sign * std::log(unit / series.cells[cell].best);
+    if (!known(best[cell]) || series.cells[cell].stale) continue;
+    levels[cell] = level_of(series.cells[cell].best);
+    controls.push_back(cell);
   }
-  return {top_of(domain.readings.pairs, levels, false, [](Cell) { return true; }).level,
-          repeat_noise(series)};
+  std::ranges::stable_sort(controls, {}, [&](Cell cell) { return levels[cell]; });
+  controls.resize(std::min(controls.size(), control_pairs));
+  double retested = no_value;
+  for (const Cell cell : controls) {
+    const auto repeats = series.repeats.find(cell);
+    if (repeats == series.repeats.end()) continue;
+    Sample own;
+    for (const Repeat& repeat : repeats->second) own.add(level_of(repeat.value));
+    retested = std::fmin(retested, own.median());
+  }
+  const double swept = top_of(domain.readings.pairs, levels, false, [](Cell) { return true; }).level;
+  return {std::fmax(swept, retested), repeat_noise(series), std::move(controls)};
 }
 
 float first_known(const std::vector<float>& values) {
@@ -257,6 +275,7 @@ SpeedField bandwidth_field(const Domain& domain, const Series& series, bool to_l
 
   SpeedField field;
   field.series = &series;
+  field.controls = top.controls;
   field.may_collide = !series.swept_alone;
   field.noisy = context.software || top.noise > threshold::noisy_spread;
   if (!is_atomic(series.test)) field.port_gbps = reachable_gbps(domain);
@@ -315,6 +334,7 @@ SpeedField noisy_latency_field(const Domain& domain, const Series& series) {
   const Top top = noisy_top(domain, series, best, unit_us);
   SpeedField field;
   field.series = &series;
+  field.controls = top.controls;
   field.round_trip = true;
   field.may_collide = true;
   field.noisy = true;

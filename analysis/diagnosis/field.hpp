@@ -19,6 +19,7 @@ struct Field {
   std::vector<Cell> may_be_farther;              // bad for their inferred hops, but like the longest paths
   std::array<std::vector<float>, 2> port_level;  // sending and receiving, by member
   std::vector<float> port_gbps;                  // by member, where ports differ in rate; else empty
+  std::vector<Cell> controls;                    // on software devices, the pairs that set the standard
   float cut = 0.5;                               // a cell beyond this is bad
   float port_cut = 0.5;
   float tolerance = 0.5;     // levels this close have one cause

@@ -44,7 +44,9 @@ void compare_rails(const Context& context, Diagnosis& diagnosis) {
     if (!(behind(best) >= least)) continue;
     const Clause clause = latency ? Clause::latency_ratio : Clause::fraction_of_peers;
     if (!level.confirmed) {
-      diagnosis.rechecks.insert(diagnosis.rechecks.end(), level.rechecks.begin(), level.rechecks.end());
+      std::ranges::copy(level.rechecks, std::back_inserter(diagnosis.rechecks));
+      // What software reached a while ago is no standard now.
+      if (context.software) std::ranges::copy(best.rechecks, std::back_inserter(diagnosis.rechecks));
       diagnosis.proofs.push_back(
           {{clause}, level.test, Direction::both, {}, context.endpoints_on(level.rail)});
       continue;

@@ -250,14 +250,17 @@ void note_rail_level(Inquiry& inquiry, const SpeedField& field) {
     for (const Repeat& repeat : repeats) rounds.insert(repeat.round);
     const float best = best_reading(series, cell).any_label;
     if (field.noisy)
-      level.best = level.usual =
-          is_latency(series.test) ? std::fmin(level.best, best) : std::fmax(level.best, best);
+      level.best = is_latency(series.test) ? std::fmin(level.best, best) : std::fmax(level.best, best);
   }
   level.allowance = field.noisy ? field.port_cut : 0;
   level.confirmed = domain.context.imported() ||
                     (!field.noisy && series.most_readings >= threshold::noisy_witnesses) ||
                     rounds.size() >= (field.noisy ? threshold::noisy_witnesses : threshold::witnesses);
-  if (inquiry.for_retest) level.rechecks = some_near_pairs(domain, series);
+  if (inquiry.for_retest && field.controls.empty()) level.rechecks = some_near_pairs(domain, series);
+  for (const Cell cell : inquiry.for_retest ? field.controls : Cells{}) {
+    const PairTable& pairs = domain.readings.pairs;
+    level.rechecks.emplace_back(recheck_of(domain, series, pairs.src[cell], pairs.dst[cell])).alone = true;
+  }
   inquiry.diagnosis.rail_levels.push_back(std::move(level));
 }
 

@@ -213,6 +213,7 @@ class Lab:
 
     def end(self, process, path, timeout=180):
         stdout, stderr = self.finish(process, timeout)
+        print(stdout, stderr, sep="\n")  # pytest cuts an assertion's message short, and shows this whole
         return Run(process.returncode, stdout, stderr, path, self.program)
 
     def sweep(self, *args, path=None, **launch):

@@ -62,6 +62,18 @@ TEST(Retest, TinyNoisyRunsPass) {
   }
 }
 
+TEST(Retest, CpusThatGetBusyAfterTheSweepConvictNobody) {
+  for (std::uint64_t seed = 1; seed <= 60; ++seed) {
+    Random random(seed);
+    MemoryRun run = cluster(3, 2, true);
+    sweep_and_retest(run, [&](Row row) {
+      const double slowdown = std::exp(0.3 * gaussian(random)) * (is_alone(row) ? 3 : 1);
+      return is_latency(row.test) ? 900 * slowdown : 0.1 / slowdown;
+    });
+    EXPECT_THAT(headlines(run), IsEmpty()) << seed;
+  }
+}
+
 TEST(Retest, ShapedPortIsFoundAmongThreeHosts) {
   for (std::uint64_t seed = 1; seed <= 40; ++seed) {
     Random random(seed);
