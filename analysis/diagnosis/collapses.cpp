@@ -14,7 +14,6 @@ constexpr std::array<float, 14> rungs{0.08F, 0.18F, 0.3F, 0.45F, 0.6F, 0.8F, 1.0
 
 struct Streak {
   std::uint32_t length = 0;
-  std::uint32_t near = 0;  // of its readings, those within a leaf, which no collision explains
   std::array<std::uint32_t, 2> rounds{};
   double value_sum = 0;
   Member partner = 0;
@@ -32,16 +31,14 @@ struct Course {
   };
 
   std::uint32_t readings = 0;
-  std::uint32_t near_readings = 0;
   std::uint32_t first_round = 0;
   std::int64_t last_round = -1;
   double value_sum = 0;
   std::array<Rung, rungs.size()> beyond;
 
-  void add(std::uint32_t round, Member partner, bool near, float level, float value) {
+  void add(std::uint32_t round, Member partner, float level, float value) {
     if (std::exchange(last_round, round) == round) return;
     if (readings++ == 0) first_round = round;
-    near_readings += near ? 1 : 0;
     value_sum += value;
     for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
       Rung& own = beyond[rung];
@@ -53,7 +50,6 @@ struct Course {
       for (Streak* streak : {&own.current, &own.all}) {
         if (streak->length++ == 0) streak->rounds[0] = round, streak->partner = partner;
         streak->rounds[1] = round;
-        streak->near += near ? 1 : 0;
         streak->value_sum += value;
         streak->one_partner = streak->one_partner && partner == streak->partner;
       }
@@ -106,20 +102,25 @@ class CollapseDetector {
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
         crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
-    for (std::vector<Course>& side : courses_) side.resize(domain_.readings.members.size());
+    for (const int side : {0, 1}) {
+      courses_[side].resize(domain_.readings.members.size());
+      uncrowded_[side].resize(domain_.readings.members.size());
+    }
     const PairTable& pairs = domain_.readings.pairs;
     // A path's best reading of each round counts, as one good reading clears it for that round.
     std::map<PartId, std::pair<float, float>> best;  // level and value
     std::uint32_t last_round = 0;
     const auto close_round = [&] {
       for (const auto& [part, reading] : best)
-        path_courses_[part].add(last_round, 0, false, reading.first, reading.second);
+        path_courses_[part].add(last_round, 0, reading.first, reading.second);
       best.clear();
     };
     scan([&](Cell cell, std::uint32_t round, float level, float value) {
-      const bool near = domain_.layout.levels() > 0 && domain_.layout.class_of[cell] == 0 && !field.noisy;
-      for (const int side : {0, 1})
-        courses_[side][pairs.end(cell, side)].add(round, pairs.end(cell, 1 - side), near, level, value);
+      for (const int side : {0, 1}) {
+        const Member partner = pairs.end(cell, 1 - side);
+        courses_[side][pairs.end(cell, side)].add(round, partner, level, value);
+        if (is_uncrowded(cell)) uncrowded_[side][pairs.end(cell, side)].add(round, partner, level, value);
+      }
       if (round != last_round) close_round();
       last_round = round;
       parts_.for_network_parts(cell, [&](PartId part, int) {
@@ -129,7 +130,7 @@ class CollapseDetector {
       });
     });
     close_round();
-    weigh_near_readings();
+    find_usual_shares();
   }
 
   void run() {
@@ -143,9 +144,11 @@ class CollapseDetector {
       const double usual_share = quantile_of(shares, 0.5);
       for (Member member = 0; member < courses_[side].size(); ++member) {
         const Course& course = courses_[side][member];
-        const Streak* streak = longest_streak(course, 2 * courses_[side].size());
+        const Streak* streak = longest_streak(course, 2 * courses_[side].size(), false);
         if (streak == nullptr) streak = recurring_collapses(course, usual_share);
-        if (streak != nullptr && !may_be_crowding(*streak)) episodes.push_back({member, side, *streak});
+        if (streak == nullptr || may_be_crowding(*streak))
+          streak = longest_streak(uncrowded_[side][member], 2 * courses_[side].size(), true);
+        if (streak != nullptr) episodes.push_back({member, side, *streak});
       }
     }
     report_paths(episodes);
@@ -154,19 +157,26 @@ class CollapseDetector {
 
  private:
   [[nodiscard]] bool may_be_crowding(const Streak& streak) const {
-    return streak.near < threshold::witnesses &&
-           streak.value_sum / streak.length >= threshold::fraction_of_peers * crowded_gbps_;
+    return streak.value_sum / streak.length >= threshold::fraction_of_peers * crowded_gbps_;
   }
 
-  // However crowded the uplinks are, a poor reading within a leaf is as rare as the whole rail shows it to
-  // be.
-  void weigh_near_readings() {
+  // Within a leaf; or it has had its full rate, in a company and on a path that are the same in every pass.
+  [[nodiscard]] bool is_uncrowded(Cell cell) const {
+    if (field_.noisy) return false;
+    if (domain_.layout.levels() > 0) return domain_.layout.class_of[cell] == 0;
+    const bool hashed =
+        domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband;
+    return known(crowded_gbps_) && !hashed && series_.cells[cell].count > 1 &&
+           series_.cells[cell].peak >= threshold::fraction_of_peers * field_.expected(cell);
+  }
+
+  void find_usual_shares() {
     for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
       double poor = 0;
       double all = 0;
-      for (const Course& course : courses_[0])
-        poor += course.beyond[rung].all.near, all += course.near_readings;
-      near_nats_[rung] = -std::log(std::fmax(threshold::disturbed_share, poor / all));
+      for (const Course& course : uncrowded_[0])
+        poor += course.beyond[rung].all.length, all += course.readings;
+      uncrowded_poor_share_[rung] = std::fmax(threshold::disturbed_share, poor / all);
     }
   }
 
@@ -191,7 +201,7 @@ class CollapseDetector {
   void report_paths(std::vector<Episode>& of_ports) {
     std::map<PartId, Streak> streaks;
     for (const auto& [part, course] : path_courses_) {
-      const Streak* streak = longest_streak(course, path_courses_.size());
+      const Streak* streak = longest_streak(course, path_courses_.size(), false);
       // What a shared path gives each flow also changes with its load.
       if (streak == nullptr || streak->rounds[0] == course.first_round) continue;
       const Hypothesis figures = hypothesis_of(*streak, course);
@@ -273,7 +283,8 @@ class CollapseDetector {
     return std::ranges::lower_bound(rungs, -std::log(threshold::collapse_share) - 0.01) - rungs.begin();
   }
 
-  [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses) const {
+  [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses,
+                                             bool uncrowded) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
                               : is_latency(series_.test)
                                   ? std::log1p(field_.port_cut / field_.reference_us) / 2
@@ -288,8 +299,9 @@ class CollapseDetector {
       if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::witnesses ||
           seconds < threshold::episode_seconds)
         continue;
+      // However crowded the uplinks are, a poor reading of an uncrowded pair is as rare as on the whole rail.
       const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
-                          streak.near * near_nats_[lower];
+                          (uncrowded ? streak.length * -std::log(uncrowded_poor_share_[lower]) : 0);
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;
@@ -343,8 +355,9 @@ class CollapseDetector {
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
   double crowded_gbps_;
-  std::array<double, rungs.size()> near_nats_{};
-  std::array<std::vector<Course>, 2> courses_;  // by side and member
+  std::array<double, rungs.size()> uncrowded_poor_share_{};
+  std::array<std::vector<Course>, 2> courses_;    // by side and member
+  std::array<std::vector<Course>, 2> uncrowded_;  // the same, of the pairs that no collision slows
   std::map<PartId, Course> path_courses_;
 };
 

@@ -96,6 +96,11 @@ FAULTY = {
         "--offset-ns 30 --noise-ns 10 --bandwidth-noise 0.002 --fault port-slow@cn0049/mlx5_0:1=0.87,from=10s,for=4s "
         "--test write_bw --soak 20s --duration 0.05s --disclose topology"
     ),
+    "a collapse within a leaf that nothing else shows": (
+        "--seed 15000013 --hosts 64 --hosts-per-leaf 16 --oversubscription 4 --spines 2 --spine-hosts 4 "
+        "--switch-ns 150 --cable-metres 13 --offset-ns 40 --noise-ns 10 --bandwidth-noise 0.003 --rough "
+        "--fault port-slow@cn0042/mlx5_0:1=0.87,from=6s,for=6s --test write_bw --soak 20s --duration 0.05s"
+    ),
     "hosts on spines that met a dead port": (
         "--seed 9000786 --hosts 32 --adapters 1 --hosts-per-leaf 8 --levels 2 --oversubscription 1 --spine-hosts 4 "
         "--routing adaptive --link-gbps 400 --switch-ns 240 --cable-metres 6 --offset-ns 10 --noise-ns 10 "
