@@ -12,6 +12,8 @@ build openmpi-bin         program:mpirun
 build libopenmpi-dev      program:mpicc
 build libibverbs-dev      header:infiniband/verbs.h
 build ibverbs-providers   header:infiniband/verbs.h
+build libibumad-dev       header:infiniband/umad.h
+build libibmad-dev        header:infiniband/mad.h
 build librdmacm-dev       header:rdma/rdma_cma.h
 build libnl-3-dev         header:libnl3/netlink/version.h
 build libhwloc-dev        header:hwloc.h
@@ -52,6 +54,8 @@ extra make                program:make
 extra xz-utils            program:xz
 extra libelf1             program:depmod
 extra chromium            program:chromium
+extra ibsim-utils         program:ibsim
+extra infiniband-diags    program:ibnetdiscover
 extra slurmctld           program:slurmctld
 extra slurmd              program:slurmd
 extra slurm-client        program:sbatch

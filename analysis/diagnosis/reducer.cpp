@@ -9,7 +9,7 @@
 namespace fabscope::diagnosis {
 namespace {
 
-using Identity = std::tuple<FindingKind, std::vector<EndpointId>, std::uint32_t>;
+using Identity = std::tuple<FindingKind, std::vector<EndpointId>, std::uint32_t, std::vector<std::string>>;
 
 bool is_wide(const Hypothesis& one) {
   return one.component().kind == FindingKind::rail || one.component().kind == FindingKind::fabric;
@@ -22,7 +22,7 @@ std::set<Identity> choices_of(const Hypothesis& one) {
         component.kind == FindingKind::network_switch || component.kind == FindingKind::fabric;
     std::vector<EndpointId> ports = by_number ? std::vector<EndpointId>{} : component.ports;
     std::ranges::sort(ports);
-    choices.emplace(component.kind, std::move(ports), component.id);
+    choices.emplace(component.kind, std::move(ports), component.id, component.addresses);
   }
   return choices;
 }

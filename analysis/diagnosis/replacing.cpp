@@ -26,8 +26,10 @@ struct Reach {
     for (const Component& component : lead->candidates) {
       if (component.kind != FindingKind::pair)
         ports.insert(ports.end(), component.ports.begin(), component.ports.end());
-      if (component.kind == FindingKind::link) {
-        for (const PortRef& end : cluster.fabric->cables[component.id].ends) switches.push_back(end.node);
+      if (component.kind == FindingKind::link && component.addresses.empty()) {
+        for (const PortRef& end : cluster.fabric->cables[component.id].ends) {
+          if (end.known()) switches.push_back(end.node);
+        }
       } else if (component.kind == FindingKind::network_switch) {
         for (const FabricPort& port : cluster.fabric->nodes[component.id].ports) {
           if (port.out != no_link) switches.push_back(cluster.fabric->target(port.out).node);

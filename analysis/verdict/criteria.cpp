@@ -49,6 +49,24 @@ ClauseText text_of(Clause clause) {
       return {"hosts.checks"};
     case Clause::cabling:
       return {"cabling.as_planned"};
+    case Clause::surveyed:
+      return {"switches.surveyed"};
+    case Clause::switches_answer:
+      return {"switches.answer"};
+    case Clause::links_up:
+      return {"cabling.links_up"};
+    case Clause::cable_rates:
+      return {"cabling.link_rates", "Gb/s"};
+    case Clause::addresses:
+      return {"switches.lids"};
+    case Clause::routes:
+      return {"switches.routes"};
+    case Clause::switch_errors:
+      return {"switches.errors"};
+    case Clause::switch_ber:
+      return {"switches.bit_error_rate", "ratio", Bound::most};
+    case Clause::cable_shares:
+      return {"switches.cable_shares", "ratio"};
     case Clause::link_rate:
       return {"ports.link_gbps", "Gb/s", Bound::least, "It takes a sweep over hardware adapters."};
     case Clause::attachment:

@@ -16,7 +16,7 @@ constexpr std::size_t most_sentences = 4;
 
 std::vector<std::string> subjects_of(const Dossier& dossier, const Component& component, bool directed) {
   const Cluster& cluster = dossier.cluster;
-  if (component.kind == FindingKind::fabric) return {};
+  if (component.kind == FindingKind::fabric || !component.addresses.empty()) return component.addresses;
   if (component.kind == FindingKind::host) return {cluster.ports[component.ports.front()].host};
   if (component.kind == FindingKind::network_switch) return {cluster.fabric->switch_subject(component.id)};
   std::vector<std::string> names;
@@ -37,7 +37,7 @@ std::vector<std::string> subjects_of(const Dossier& dossier, const Component& co
 std::string place_of(const Dossier& dossier, const Component& component) {
   const Fabric* fabric = dossier.cluster.fabric;
   if (component.kind == FindingKind::network_switch) return fabric->describe(component.id);
-  if (component.kind != FindingKind::link) return "";
+  if (component.kind != FindingKind::link || !component.addresses.empty()) return "";
   const Cable& cable = fabric->cables[component.id];
   return fmt::format("{} - {}", fabric->describe(cable.ends[0]), fabric->describe(cable.ends[1]));
 }

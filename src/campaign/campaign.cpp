@@ -29,7 +29,7 @@ WriteMode write_mode_of(const CampaignOptions& options) {
 
 // Null without routes, and under adaptive routing, where the tables do not say where a flow goes.
 std::shared_ptr<const FabricMap> routed_fabric(const RunInfo& run, const RunInputs& inputs) {
-  if (!inputs.fabric || !inputs.fabric->has_routes()) return nullptr;
+  if (!inputs.fabric || !inputs.fabric->follows_routes()) return nullptr;
   if (inputs.spec && parse_spec(*inputs.spec).routing == Routing::adaptive) return nullptr;
   return std::make_shared<const FabricMap>(*inputs.fabric, run.endpoints);
 }

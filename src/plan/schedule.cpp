@@ -75,6 +75,7 @@ std::uint64_t Schedule::generated_count() const {
     case Pattern::incast:
       return given_or(std::max<std::uint64_t>(incast_cycle(grid_), shifts()));
     case Pattern::pairs:
+    case Pattern::cover:
       break;
   }
   return 0;

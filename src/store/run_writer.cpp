@@ -243,6 +243,10 @@ void RunWriter::append(std::vector<CounterSnapshot> snapshots) {
   state.journal.queue({.snapshots = std::move(snapshots)});
 }
 
+void RunWriter::add_survey(std::shared_ptr<const Survey> survey) {
+  open_state().inputs.surveys.push_back(std::move(survey));
+}
+
 double RunWriter::writing_seconds() { return open_state().journal.busy_seconds(); }
 
 void RunWriter::checkpoint() { open_state().flush(); }
@@ -275,8 +279,8 @@ void RunWriter::finish(const RunEnd& end,
 }
 
 void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode,
-               std::optional<Assessment> verdict) {
-  store::OwnedFile(path, mode).replace_for_good({source, RunInputs{}, std::move(verdict)});
+               std::optional<Assessment> verdict, const RunInputs& inputs) {
+  store::OwnedFile(path, mode).replace_for_good({source, inputs, std::move(verdict)});
 }
 
 }  // namespace fabscope

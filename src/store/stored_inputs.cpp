@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "fabscope/fabric/files.hpp"
+#include "fabscope/fabric/survey.hpp"
 #include "stored_records.hpp"
 
 namespace fabscope::store {
@@ -10,8 +13,6 @@ namespace {
 
 constexpr const char* spec_group = "/inputs/spec";
 constexpr const char* cabling_group = "/inputs/cabling";
-constexpr const char* topology_group = "/inputs/topology";
-constexpr const char* routes_group = "/inputs/routes";
 constexpr const char* excluded_group = "/inputs/excluded";
 constexpr const char* doctor_group = "/inputs/doctor";
 
@@ -70,7 +71,7 @@ std::optional<Assessment> read_findings(hid_t file, const char* group) {
 }
 
 // A switch at a time, since all of a large fabric's tables are more than one column may hold at once.
-void write_forwarding(hid_t file, const Fabric& fabric) {
+void write_forwarding(hid_t file, const std::string& routes_group, const Fabric& fabric) {
   Table table = empty_table<ForwardingTable>();
   table.back().repeats = true;
   TableWriter writer(file, routes_group, table);
@@ -83,7 +84,7 @@ void write_forwarding(hid_t file, const Fabric& fabric) {
   writer.finish();
 }
 
-void read_forwarding(hid_t file, Fabric& fabric) {
+void read_forwarding(hid_t file, const std::string& routes_group, Fabric& fabric) {
   TableReader reader(file, routes_group);
   for (std::uint64_t left = reader.length_of("node"); left > 0; --left) {
     ForwardingTable table = std::move(read_records<ForwardingTable>(reader, 1).front());
@@ -97,7 +98,13 @@ void read_forwarding(hid_t file, Fabric& fabric) {
   reader.require_all_read();
 }
 
-Fabric read_topology(hid_t file) {
+void write_topology(hid_t file, const std::string& parent, const Fabric& fabric) {
+  write_record(file, parent + "/topology", fabric);
+  if (fabric.has_routes()) write_forwarding(file, parent + "/routes", fabric);
+}
+
+Fabric read_topology(hid_t file, const std::string& parent) {
+  const std::string topology_group = parent + "/topology";
   auto fabric = read_record<Fabric>(file, topology_group);
   if (fabric.nodes.size() > max_fabric_nodes || fabric.count(NodeKind::network_switch) > max_fabric_switches)
     throw StoreError(fmt::format("{} has more nodes than a fabric may", topology_group));
@@ -112,8 +119,22 @@ Fabric read_topology(hid_t file) {
     }
     fabric.connect(cable.ends[0], cable.ends[1], cable.lanes, std::move(cable.speed));
   }
-  if (object_exists(file, routes_group)) read_forwarding(file, fabric);
+  if (object_exists(file, parent + "/routes")) read_forwarding(file, parent + "/routes", fabric);
   return fabric;
+}
+
+std::string survey_group(std::size_t index) { return fmt::format("/surveys/{}", index); }
+
+Survey read_survey(hid_t file, const std::string& group) {
+  auto survey = read_record<Survey>(file, group);
+  const Fabric& fabric = survey.fabric = read_topology(file, group);
+  const auto is_port = [&](const SurveyedPort& port) {
+    return port.at.node < fabric.nodes.size() && port.at.port < fabric.nodes[port.at.node].ports.size();
+  };
+  const auto is_switch = [&](NodeId node) { return node < fabric.nodes.size() && fabric.is_switch(node); };
+  if (!std::ranges::all_of(survey.ports, is_port) || !std::ranges::all_of(survey.mute_switches, is_switch))
+    throw StoreError(fmt::format("{} names a port or a switch that its topology lacks", group));
+  return survey;
 }
 
 }  // namespace
@@ -123,18 +144,24 @@ void write_inputs(hid_t file, const RunInputs& inputs) {
   write_text(file, cabling_group, inputs.cabling);
   write_findings(file, excluded_group, inputs.excluded);
   write_findings(file, doctor_group, inputs.doctor);
-  if (!inputs.fabric) return;
-  write_record(file, topology_group, *inputs.fabric);
-  if (inputs.fabric->has_routes()) write_forwarding(file, *inputs.fabric);
+  if (inputs.fabric) write_topology(file, "/inputs", *inputs.fabric);
+  for (std::size_t index = 0; index < inputs.surveys.size(); ++index) {
+    write_record(file, survey_group(index), *inputs.surveys[index]);
+    write_topology(file, survey_group(index), inputs.surveys[index]->fabric);
+  }
 }
 
 RunInputs read_inputs(hid_t file) {
-  const bool has_topology = object_exists(file, topology_group);
+  const bool has_topology = object_exists(file, "/inputs/topology");
+  Surveys surveys;
+  while (object_exists(file, survey_group(surveys.size())))
+    surveys.push_back(std::make_shared<Survey>(read_survey(file, survey_group(surveys.size()))));
   return {.spec = read_text(file, spec_group),
-          .fabric = has_topology ? std::make_shared<Fabric>(read_topology(file)) : nullptr,
+          .fabric = has_topology ? std::make_shared<Fabric>(read_topology(file, "/inputs")) : nullptr,
           .cabling = read_text(file, cabling_group),
           .excluded = read_findings(file, excluded_group),
-          .doctor = read_findings(file, doctor_group)};
+          .doctor = read_findings(file, doctor_group),
+          .surveys = std::move(surveys)};
 }
 
 }  // namespace fabscope::store

@@ -31,6 +31,8 @@ struct CampaignOptions {
   // Those given now; an earlier run's file supplies the others. Routes also keep a round's flows apart.
   RunInputs inputs;
   std::shared_ptr<const Judge> judge;  // required
+  // Optional. Called before planning and after measuring.
+  std::function<std::shared_ptr<const Survey>(bool baseline)> take_survey;
 };
 
 // A runner throws this from submit(), collect() or read_counters() when it cannot go on.

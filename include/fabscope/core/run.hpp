@@ -48,6 +48,9 @@ struct RunInfo {
   // How the queue pairs and the rails' turns were chosen, in sentences.
   std::vector<std::string> calibration;
 
+  // Its file holds surveys, and no traffic.
+  [[nodiscard]] bool is_survey() const { return endpoints.empty(); }
+
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("origin", self.origin);
@@ -103,11 +106,13 @@ enum class EventKind : std::uint8_t {
   missed_probe,  // a pair of it missed a short probe; `seconds` is when that round ended
   time_mark,     // in a soak, `round` ended at `seconds` and the pace of rounds changed; no endpoint
   thinned,       // from `round` on, a soak stores only some of its rows; no endpoint
+  traced,        // the routers on the way to `partner`, for one flow label
 };
 constexpr auto enum_names(EventKind /*unused*/) {
-  return std::array{"port_down", "port_up",     "address_changed", "queue_pair_error", "device_error",
-                    "set_aside", "reinstated",  "rank_silent",     "resumed",          "replaced",
-                    "soak_pass", "fell_silent", "missed_probe",    "time_mark",        "thinned"};
+  return std::array{"port_down",    "port_up",   "address_changed", "queue_pair_error",
+                    "device_error", "set_aside", "reinstated",      "rank_silent",
+                    "resumed",      "replaced",  "soak_pass",       "fell_silent",
+                    "missed_probe", "time_mark", "thinned",         "traced"};
 }
 
 inline constexpr EndpointId no_endpoint = UINT32_MAX;
@@ -118,6 +123,10 @@ struct Event {
   std::uint32_t round = 0;
   double seconds = 0;  // since this job began measuring
   std::string detail;
+  // Of a trace. `hops` has the addresses that answered, between blanks, and * for a hop that did not.
+  EndpointId partner = no_endpoint;
+  std::uint32_t flow_label = 0;
+  std::string hops;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -126,6 +135,9 @@ struct Event {
     visit("round", self.round);
     visit("seconds", self.seconds);
     visit("detail", self.detail);
+    visit("partner", self.partner);
+    visit("flow_label", self.flow_label);
+    visit("hops", self.hops);
   }
 };
 

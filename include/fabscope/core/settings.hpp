@@ -21,9 +21,9 @@ constexpr auto enum_names(AtomicOperation /*unused*/) { return std::array{"fetch
 enum class RailMode : std::uint8_t { same, cross };
 constexpr auto enum_names(RailMode /*unused*/) { return std::array{"same", "cross"}; }
 
-enum class Pattern : std::uint8_t { all_pairs, sample, serial, ring, bisection, incast, pairs };
+enum class Pattern : std::uint8_t { all_pairs, sample, serial, ring, bisection, incast, pairs, cover };
 constexpr auto enum_names(Pattern /*unused*/) {
-  return std::array{"all-pairs", "sample", "serial", "ring", "bisection", "incast", "pairs"};
+  return std::array{"all-pairs", "sample", "serial", "ring", "bisection", "incast", "pairs", "cover"};
 }
 
 // The flows of these patterns compete on purpose, so their rounds are never taken apart.

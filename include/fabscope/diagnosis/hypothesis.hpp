@@ -8,6 +8,7 @@
 
 #include "fabscope/core/finding.hpp"
 #include "fabscope/core/measurement.hpp"
+#include "fabscope/fabric/fabric.hpp"
 
 // What detectors say: what may be wrong, and what is proven. Neither holds a word of English.
 namespace fabscope {
@@ -36,6 +37,15 @@ enum class Clause : std::uint8_t {
   coverage,
   host_checks,
   cabling,
+  surveyed,
+  switches_answer,
+  links_up,
+  cable_rates,
+  addresses,
+  routes,
+  switch_errors,
+  switch_ber,
+  cable_shares,
   link_rate,
   attachment,
   firmware,
@@ -88,6 +98,7 @@ struct Component {
   std::vector<EndpointId> ports;          // of a pair: from, to. None for a cable or a switch between others
   std::uint32_t id = 0;                   // of a cable or a switch in the topology
   Direction direction = Direction::both;  // of a cable: tx is from its first end
+  std::vector<std::string> addresses;     // of a cable that only traces show: its ends, in place of `id`
 };
 
 enum class Extent : std::uint8_t { always, some_pairs, under_load, for_a_while };
@@ -122,7 +133,26 @@ enum class Basis : std::uint8_t {
   incast_intake,
   incast_fairness,
   incast_sender,
+  // Of the switches' own view.
+  no_manager,
+  mute_switch,
+  cable_down,
+  cable_inferred,
+  cable_inactive,
+  cable_unanswered,
+  cable_moved,
+  cable_rate,
+  uplinks_lacking,
+  crossed_rails,
+  no_lid,
+  route_hole,
+  route_loop,
+  switch_counter,
+  switch_ber,
+  cable_share,
 };
+
+constexpr bool is_of_switches(Basis basis) { return basis >= Basis::no_manager; }
 
 struct Hypothesis {
   std::vector<Component> candidates;  // more than one: the data cannot choose
@@ -146,6 +176,7 @@ struct Hypothesis {
   std::array<std::uint32_t, 2> rounds{};  // first and last
   std::array<double, 2> seconds{no_figure, no_figure};  // likewise
   std::array<std::uint32_t, 2> leaves{};                // of a stray: declared and measured
+  std::vector<PortRef> seen_at;                         // the switches' ports that showed it
   std::array<int, 2> priorities{};                      // of Ethernet: asked for and taken
 
   bool self_evident = false;  // the port says so itself, so no other part's fault explains it

@@ -17,6 +17,7 @@ using LinkId = std::uint32_t;
 inline constexpr NodeId no_node = UINT32_MAX;
 inline constexpr LinkId no_link = UINT32_MAX;
 inline constexpr std::uint8_t no_route = 255;
+inline constexpr std::uint32_t permissive_lid = 0xffff;  // like 0, a port has it until it is given one
 
 constexpr CableId cable_of(LinkId link) { return link / 2; }
 constexpr LinkId opposite(LinkId link) { return link ^ 1U; }
@@ -30,11 +31,13 @@ struct FabricPort {
   std::uint64_t guid = 0;  // of an adapter's port; 0 if unknown
   std::uint32_t lid = 0;   // a switch has its LID on port 0
   LinkId out = no_link;    // the link that leaves this port
+  std::string label;       // "swp7", where ports have names instead of numbers
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("guid", self.guid);
     visit("lid", self.lid);
+    visit("label", self.label);
   }
 };
 
@@ -47,6 +50,7 @@ struct FabricNode {
   std::vector<FabricPort> ports;  // by port number, from 0
   // A switch's output port by destination LID, or no_route.
   std::vector<std::uint8_t> forwarding;
+  std::uint32_t device_id = 0;  // the chip's; 0 if unknown
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -56,6 +60,7 @@ struct FabricNode {
     visit("host", self.host);
     visit("device", self.device);
     visit("ports", self.ports);
+    visit("device_id", self.device_id);
   }
 };
 
@@ -95,10 +100,15 @@ enum class FabricFormat : std::uint8_t {
   // Hosts and the switches above them. A host is one adapter node, and port numbers and cables are made up.
   slurm_tree,
   slurm_block,
+  lldp,  // hosts' own cables, and none between switches
 };
 constexpr auto enum_names(FabricFormat /*unused*/) {
-  return std::array{"ibnetdiscover", "slurm_tree", "slurm_block"};
+  return std::array{"ibnetdiscover", "slurm_tree", "slurm_block", "lldp"};
 }
+
+// `on` if it is so on any switch.
+enum class AdaptiveRouting : std::uint8_t { unknown, off, on };
+constexpr auto enum_names(AdaptiveRouting /*unused*/) { return std::array{"unknown", "off", "on"}; }
 
 // The links from one adapter to another, both adapters' own cables included.
 struct Path {
@@ -115,6 +125,7 @@ struct Fabric {
   std::vector<FabricNode> nodes;
   std::vector<Cable> cables;
   std::vector<std::string> notes;  // what the readers skipped or doubted, for the user
+  AdaptiveRouting adaptive_routing = AdaptiveRouting::unknown;
 
   // Without the forwarding tables, and without FabricPort::out, which follows from the cables.
   template <class Self, class Visit>
@@ -123,6 +134,7 @@ struct Fabric {
     visit("nodes", self.nodes);
     visit("cables", self.cables);
     visit("notes", self.notes);
+    visit("adaptive_routing", self.adaptive_routing);
   }
 
   NodeId add_switch(std::uint64_t guid, std::string name, std::uint32_t lid = 0);
@@ -144,6 +156,10 @@ struct Fabric {
   [[nodiscard]] bool joins_switches(CableId cable) const;
   [[nodiscard]] std::size_t count(NodeKind kind) const;
   [[nodiscard]] bool has_routes() const;
+  // Under adaptive routing the tables do not say where a flow goes.
+  [[nodiscard]] bool follows_routes() const {
+    return adaptive_routing != AdaptiveRouting::on && has_routes();
+  }
 
   // Follows the forwarding tables without allocating. False for a hole, a loop or a wrong arrival.
   bool trace(PortRef from, PortRef to, Path& path) const;

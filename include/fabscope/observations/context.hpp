@@ -79,9 +79,8 @@ struct Context {
   [[nodiscard]] bool finished() const { return retesting || run.end().state == RunState::complete; }
   [[nodiscard]] std::vector<std::string> names(const std::vector<EndpointId>& ids) const;
   [[nodiscard]] std::vector<EndpointId> endpoints_on(std::int32_t rail) const;
-  // Under adaptive routing the tables do not say where a flow goes.
   [[nodiscard]] bool has_routes() const {
-    return map && map->fabric().has_routes() && spec.routing != Routing::adaptive;
+    return map && map->fabric().follows_routes() && spec.routing != Routing::adaptive;
   }
   [[nodiscard]] bool has_cables() const { return map && map->fabric().format == FabricFormat::ibnetdiscover; }
 };

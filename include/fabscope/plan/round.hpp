@@ -56,6 +56,8 @@ struct Round {
   double stall_timeout_seconds = 0;  // for a step without progress; 0: --timeout
   std::vector<Connection> connections;
   std::vector<Step> steps;
+  // Instead of connecting, each end traces its way to the other, which yields events.
+  bool traces = false;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -66,6 +68,7 @@ struct Round {
     visit("stall_timeout_seconds", self.stall_timeout_seconds);
     visit("connections", self.connections);
     visit("steps", self.steps);
+    visit("traces", self.traces);
   }
 };
 

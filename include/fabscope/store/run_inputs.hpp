@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "fabscope/core/finding.hpp"
 #include "fabscope/input/text_file.hpp"
@@ -10,14 +11,16 @@
 namespace fabscope {
 
 struct Fabric;
+struct Survey;
 
 // What a run was given beside its settings. Its file keeps them, so that its verdict needs no flag.
 struct RunInputs {
   std::optional<TextFile> spec;
   std::shared_ptr<const Fabric> fabric;  // the topology, with its names and routes
   std::optional<TextFile> cabling;
-  std::optional<Assessment> excluded;  // findings and notes only
-  std::optional<Assessment> doctor;    // the same
+  std::optional<Assessment> excluded;                  // findings and notes only
+  std::optional<Assessment> doctor;                    // the same
+  std::vector<std::shared_ptr<const Survey>> surveys;  // the earliest first
 
   // Takes from `other` each kind of input that this lacks.
   void fill_from(const RunInputs& other) {
@@ -26,6 +29,7 @@ struct RunInputs {
     if (!cabling) cabling = other.cabling;
     if (!excluded) excluded = other.excluded;
     if (!doctor) doctor = other.doctor;
+    if (surveys.empty()) surveys = other.surveys;
   }
 };
 

@@ -38,6 +38,9 @@ class RunWriter {
   void append(std::vector<Event> events);
   void append(std::vector<CounterSnapshot> snapshots);
 
+  // It reaches the file with finish().
+  void add_survey(std::shared_ptr<const Survey> survey);
+
   // Waits until open_run() would see everything appended so far, and could scan it quickly. It compresses
   // nothing.
   void checkpoint();
@@ -60,6 +63,6 @@ class RunWriter {
 
 // Writes a whole run at once, under the same lease and with no journal.
 void write_run(const std::filesystem::path& path, const RunSource& source, WriteMode mode,
-               std::optional<Assessment> verdict = {});
+               std::optional<Assessment> verdict = {}, const RunInputs& inputs = {});
 
 }  // namespace fabscope
