@@ -6,8 +6,10 @@ job=acceptance
 stages=(all-pairs payloads bisection load)
 purpose='The full acceptance: doctor, all pairs, payloads, cross-rail pairs, bisection and load, with one verdict and a report.'
 job_options='  --load TIME             How long to keep every port loaded (default: 15m)
-  --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)'
-load=15m cross=auto
+  --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)
+  --survey auto|no|FILE   Survey the switches before and after, or take a survey made before (default: auto, where allowed)
+  --m-keys FILE           As for fabscope survey'
+load=15m cross=auto survey=auto
 
 # sbatch runs a copy of this script, and Slurm knows where the original is.
 script=${BASH_SOURCE[0]}
@@ -17,6 +19,7 @@ source "$(dirname "$(realpath "$script")")/lib/job.sh" || exit 2
 
 begin "$@"
 doctor
+open_survey
 measure all-pairs
 check_payloads
 if [[ $cross == yes ]] || { [[ $cross == auto ]] && rails_connect; }; then
@@ -24,4 +27,5 @@ if [[ $cross == yes ]] || { [[ $cross == auto ]] && rails_connect; }; then
 fi
 measure bisection --pattern bisection --bidirectional
 keep_loaded load "$load"
+close_survey
 finish

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "detectors.hpp"
 
@@ -15,7 +14,6 @@ struct Cabled {
   std::size_t uplinks = 0;
   bool under_spines = false;  // in a mesh, shortest paths leave most of a switch's cables unused
   bool is_spine = false;      // with a few hosts of its own: its cables are the leaves' uplinks
-  std::set<NodeId> neighbours;
 
   [[nodiscard]] double share() const { return std::min(1.0, uplink_gbps / host_gbps); }
 };

@@ -25,9 +25,10 @@ void hold_counter(const Context& context, EndpointId id, const std::string& name
   const bool in_spec = asked != context.spec.counters.end();
   const bool own = track.meaning == Meaning::link_lost || track.meaning == Meaning::damaged;
   const bool by_rate = !in_spec && track.bit_errors != BitErrors::none;
-  const std::uint64_t allowed = in_spec   ? asked->second
-                                : by_rate ? allowed_bit_errors(context, id, track.watched_seconds)
-                                          : 0;
+  const std::uint64_t allowed =
+      in_spec   ? asked->second
+      : by_rate ? allowed_bit_errors(context.spec, context.endpoint(id).rate_gbps, track.watched_seconds)
+                : 0;
   if ((!in_spec && !own) || track.rise <= allowed) return;
   const bool link_lost = track.meaning == Meaning::link_lost;
   Hypothesis hypothesis = port_hypothesis(id, link_lost ? Symptom::flapping : Symptom::errors, Basis::counter,

@@ -88,9 +88,14 @@ class Reducer {
     });
   }
 
+  [[nodiscard]] static bool tells_why(const Hypothesis& one) {
+    return one.basis == Basis::attachment || (is_of_switches(one.basis) && one.basis != Basis::cable_share);
+  }
+
   [[nodiscard]] auto precedence(const Hypothesis& one) const {
-    return std::tuple(one.side_effect, gravity(one.symptom), one.basis != Basis::attachment, one.extent,
-                      static_cast<bool>(cluster_.both_ways_at_once[one.run]), one.basis);
+    // Without a LID nothing else can work.
+    return std::tuple(one.basis != Basis::no_lid, one.side_effect, gravity(one.symptom), !tells_why(one),
+                      one.extent, static_cast<bool>(cluster_.both_ways_at_once[one.run]), one.basis);
   }
 
   void join(Cause& kept, Cause other) const {
@@ -140,6 +145,7 @@ class Reducer {
   [[nodiscard]] static bool may_be_shared(const Hypothesis& one, FindingKind parent) {
     const bool own = one.basis == Basis::attachment || one.basis == Basis::firmware ||
                      one.basis == Basis::pause_storm ||
+                     (is_of_switches(one.basis) && one.basis != Basis::cable_down) ||
                      (one.basis == Basis::counter && one.symptom == Symptom::errors);
     return !own && (one.extent != Extent::some_pairs || parent == FindingKind::host);
   }

@@ -8,7 +8,10 @@ namespace {
 
 bool stops_traffic(const Hypothesis& one) {
   return one.symptom == Symptom::dead || one.symptom == Symptom::flapping ||
-         (one.symptom == Symptom::config && one.basis == Basis::failures);
+         (one.symptom == Symptom::config &&
+          (one.basis == Basis::failures || one.basis == Basis::no_manager ||
+           one.basis == Basis::cable_inactive || one.basis == Basis::no_lid ||
+           one.basis == Basis::route_hole || one.basis == Basis::route_loop));
 }
 
 // How little a cause says of where the fault is. Only a firmer one can take over its pairs.
@@ -30,13 +33,18 @@ struct Reach {
         for (const PortRef& end : cluster.fabric->cables[component.id].ends) {
           if (end.known()) switches.push_back(end.node);
         }
-      } else if (component.kind == FindingKind::network_switch) {
+      } else if (component.kind == FindingKind::network_switch && component.addresses.empty()) {
         for (const FabricPort& port : cluster.fabric->nodes[component.id].ports) {
           if (port.out != no_link) switches.push_back(cluster.fabric->target(port.out).node);
         }
       }
     }
     for (const Hypothesis& one : cause.support) pairs.insert(pairs.end(), one.pairs.begin(), one.pairs.end());
+    // The switches list no pairs. Those of the leaves at its ends may all cross the cable.
+    for (const Leaf& leaf :
+         kind() == FindingKind::link && is_of_switches(lead->basis) ? cluster.leaves : std::vector<Leaf>{}) {
+      if (std::ranges::count(switches, leaf.node) > 0) behind.insert(leaf.ports.begin(), leaf.ports.end());
+    }
     is_slow = std::ranges::count(cause.support, Symptom::slow, &Hypothesis::symptom) > 0;
     std::ranges::sort(ports);
     std::ranges::sort(pairs);
@@ -46,7 +54,8 @@ struct Reach {
   [[nodiscard]] bool holds(EndpointId id) const { return std::ranges::binary_search(ports, id); }
   [[nodiscard]] bool covers(OrderedPair pair) const {
     if (std::ranges::binary_search(pairs, pair) ||
-        std::ranges::binary_search(pairs, OrderedPair{pair.dst, pair.src}))
+        std::ranges::binary_search(pairs, OrderedPair{pair.dst, pair.src}) || behind.contains(pair.src) ||
+        behind.contains(pair.dst))
       return true;
     if (kind() == FindingKind::group && lead->candidates.size() == 1)
       return holds(pair.src) != holds(pair.dst);
@@ -57,6 +66,7 @@ struct Reach {
   bool is_slow = false;  // whatever its gravest symptom
   std::vector<EndpointId> ports;
   std::vector<OrderedPair> pairs;
+  std::set<EndpointId> behind;
   std::vector<NodeId> switches;  // at the ends of a cable, or next to a switch
 };
 
@@ -64,7 +74,9 @@ struct Reach {
 bool contains(const Reach& parent, const Reach& child) {
   const Hypothesis& whole = *parent.lead;
   const Hypothesis& part = *child.lead;
-  if (child.kind() == FindingKind::miscabled || whole.candidates.size() > 1) return false;
+  if (child.kind() == FindingKind::miscabled || part.basis == Basis::uplinks_lacking ||
+      whole.candidates.size() > 1)
+    return false;
   // Where every link loses packets, a pair is the slower the longer its round trip.
   const bool slowed_by_loss = whole.symptom == Symptom::errors && parent.is_slow &&
                               part.symptom == Symptom::slow && !part.self_evident;
@@ -102,7 +114,11 @@ bool contains(const Reach& parent, const Reach& child) {
 bool thins_uplinks(const Cluster& cluster, const Reach& parent, const Reach& child) {
   const Hypothesis& part = *child.lead;
   if (part.basis != Basis::uplinks_measured && part.basis != Basis::loaded_mean &&
-      part.basis != Basis::routing)
+      part.basis != Basis::routing && part.basis != Basis::uplinks_counted)
+    return false;
+  // What the count lacks is a cause of its own, unless the switches show the cable at fault.
+  if (part.basis == Basis::uplinks_counted &&
+      (parent.kind() != FindingKind::link || !is_of_switches(parent.lead->basis)))
     return false;
   if (parent.lead->symptom != Symptom::slow && parent.lead->symptom != Symptom::dead) return false;
   if (parent.kind() == FindingKind::rail || parent.kind() == FindingKind::fabric)
@@ -112,8 +128,12 @@ bool thins_uplinks(const Cluster& cluster, const Reach& parent, const Reach& chi
   if (child.kind() != FindingKind::group && parent.kind() != FindingKind::network_switch &&
       cluster.leaves.size() > 2 * cluster.ports_of_rail.size())
     return false;
+  // Of two leaves, each sends only to the other.
+  const std::int32_t rail = cluster.ports[child.ports.front()].rail;
+  const bool only_two = std::ranges::count(cluster.leaves, rail, &Leaf::rail) == 2;
   return std::ranges::any_of(cluster.leaves, [&](const Leaf& leaf) {
-    return child.holds(leaf.ports.front()) && std::ranges::count(parent.switches, leaf.node) > 0;
+    return (child.holds(leaf.ports.front()) || (only_two && leaf.rail == rail)) &&
+           std::ranges::count(parent.switches, leaf.node) > 0;
   });
 }
 

@@ -4,7 +4,7 @@
 #include "cabled_leaves.hpp"
 #include "detectors.hpp"
 
-// What a leaf's uplinks carry when all its ports send through them: counted in the topology, and measured.
+// What a leaf's uplinks carry when all its ports send through them.
 namespace fabscope::diagnosis {
 namespace {
 
@@ -56,7 +56,7 @@ class UplinkDetector {
         continue;
       }
       short_.clear();
-      for (const std::size_t leaf : rail_) judge_count(leaf);
+      for (const std::size_t leaf : rail_) mark_if_thin(leaf);
       for (const std::size_t leaf : rail_) judge_leaf(leaf);
       report(rail);
       judge_lone_ports(rail);
@@ -201,12 +201,12 @@ class UplinkDetector {
                           Extent::under_load,
                           basis,
                           {figure}};
-    if (basis != Basis::uplinks_counted)
-      hypothesis.test = diagnosis_.loads.test, hypothesis.size_bytes = diagnosis_.loads.size_bytes;
+    hypothesis.test = diagnosis_.loads.test;
+    hypothesis.size_bytes = diagnosis_.loads.size_bytes;
     hypothesis.promised = promised;
     hypothesis.measured = gbps;
     hypothesis.expected = expected_gbps;
-    hypothesis.count = basis == Basis::uplinks_counted ? cabled(leaf)->uplinks : carried_[leaf].rounds;
+    hypothesis.count = carried_[leaf].rounds;
     short_[leaf].push_back(std::move(hypothesis));
   }
 
@@ -216,7 +216,7 @@ class UplinkDetector {
     diagnosis_.proofs.push_back(std::move(proof));
   }
 
-  void judge_count(std::size_t leaf) {
+  void mark_if_thin(std::size_t leaf) {
     const Cabled* own = cabled(leaf);
     if (own == nullptr) return;
     const auto host_gbps = [&](std::size_t one) {
@@ -226,15 +226,6 @@ class UplinkDetector {
         std::min(of_like_leaves(leaf, host_gbps, [&](std::size_t one) { return cabled(one)->uplink_gbps; }),
                  own->host_gbps);
     plans_[leaf].thin = own->uplink_gbps < threshold::uplink_peer_share * like;
-    if (plans_[leaf].thin)
-      fall_short(leaf, Basis::uplinks_counted,
-                 {Clause::uplinks, own->uplink_gbps / like, threshold::uplink_peer_share}, own->uplink_gbps,
-                 like, false);
-    if (own->share() < threshold::uplink_count_share * declared_share_) {
-      fall_short(leaf, Basis::uplinks_counted,
-                 {Clause::oversubscription, 1 / own->share(), 1 / declared_share_}, own->uplink_gbps,
-                 declared_share_ * own->host_gbps, true);
-    }
   }
 
   // Its flows may have been held up where they arrived.

@@ -91,7 +91,8 @@ std::string_view describe(MissingProof missing) {
                              "the new run knew or crossed fewer of the cables",
                              "the new run had no host checks",
                              "not all of its ports have met their criteria",
-                             "its pairs are still in doubt"};
+                             "its pairs are still in doubt",
+                             "the new run had no survey"};
   static_assert(words.size() == enum_names(MissingProof{}).size());
   return words.at(static_cast<std::size_t>(missing));
 }

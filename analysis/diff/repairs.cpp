@@ -72,6 +72,8 @@ class RepairJudge {
         !reads_counters(ports))
       return MissingProof::counters;
     if (!sees_cables_as_well(finding.kind)) return MissingProof::routes;
+    if (scope.of_switches && runs_.before.analysis.surveyed && !runs_.after.analysis.surveyed)
+      return MissingProof::survey;
     if (!finding.check.empty() && !runs_the_checks()) return MissingProof::checks;
     if (!std::ranges::all_of(ports, [&](EndpointId id) { return runs_.is_proven(id); }))
       return MissingProof::criteria;

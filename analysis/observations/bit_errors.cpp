@@ -33,10 +33,9 @@ double bits_received(const PortCounters& port) {
 
 }  // namespace
 
-std::uint64_t allowed_bit_errors(const Context& context, EndpointId id, double seconds) {
-  const double link_gbps = context.endpoint(id).rate_gbps;
+std::uint64_t allowed_bit_errors(const Spec& spec, double link_gbps, double seconds) {
   const double bits = (link_gbps > 0 ? link_gbps : threshold::unknown_link_gbps) * 1e9 * seconds;
-  const double mean = context.spec.max_bit_error_rate.value_or(threshold::bit_error_rate) * bits;
+  const double mean = spec.max_bit_error_rate.value_or(threshold::bit_error_rate) * bits;
   // A Poisson quantile, with the correction for its skew.
   constexpr double deviations = threshold::noise_deviations;
   constexpr double most = 1e18;

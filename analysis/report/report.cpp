@@ -61,6 +61,7 @@ std::string report_html(const ReportInput& input) {
                     {"distributions", distributions_section(input)},
                     {"curves", curves_section(input)},
                     {"tree", tree_section(first)},
+                    {"switches", switches_section(input.analysis)},
                     {"load", load_section(input)},
                     {"counters", counters_section(input)},
                     {"inventory", inventory_section(first.source->info())},

@@ -21,6 +21,7 @@ Html curves_section(const ReportInput& input);
 Html load_section(const ReportInput& input);
 
 Html tree_section(const ReportedRun& run);
+Html switches_section(const Analysis& analysis);
 Html counters_section(const ReportInput& input);
 Html inventory_section(const RunInfo& run);
 Html settings_section(const ReportInput& input);

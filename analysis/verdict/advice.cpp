@@ -1,3 +1,4 @@
+#include "switch_study.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
@@ -182,7 +183,7 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
 }  // namespace
 
 std::string advice_for(const Hypothesis& lead, Bottleneck bottleneck) {
-  std::string advice = advice_by_basis(lead, bottleneck);
+  std::string advice = is_of_switches(lead.basis) ? switch_advice(lead) : advice_by_basis(lead, bottleneck);
   if (advice.empty()) advice = advice_by_component(lead.component().kind, lead.symptom, lead.extent);
   if (lead.candidates.size() == 1) return advice;
   return "The measurements cannot tell these causes apart; their error counters or a run with more hosts "

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "criteria.hpp"
+#include "switch_study.hpp"
 
 // Observations, hypotheses, causes, criteria, and words last.
 namespace fabscope::verdict {
@@ -107,6 +107,8 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
     std::ranges::move(study->diagnosis.hypotheses, std::back_inserter(hypotheses));
     std::ranges::move(study->diagnosis.proofs, std::back_inserter(proofs));
   }
+  std::ranges::copy(dossier.of_switches.hypotheses, std::back_inserter(hypotheses));
+  std::ranges::copy(dossier.of_switches.proofs, std::back_inserter(proofs));
   const Reduction reduction = reduce(dossier.cluster, std::move(hypotheses));
   Entries entries;
   for (const Cause& cause : reduction.causes) entries.push_back(entry_of(dossier, cause));
@@ -118,8 +120,10 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
   for (const Entry& entry : entries) {
     for (const Figure& breach : entry.breaches) ledger.add_breach(breach);
   }
+  const bool has_traffic = dossier.studies.front()->context.has_traffic();
   judge_runs(dossier, ledger);
-  const std::vector<Doubts> doubts = judge_doubts(dossier, ledger);
+  judge_surveys(dossier, ledger);
+  const std::vector<Doubts> doubts = has_traffic ? judge_doubts(dossier, ledger) : std::vector<Doubts>{};
 
   Analysis analysis;
   Assessment& assessment = analysis.assessment;
@@ -129,11 +133,14 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
   list_suspects(dossier, doubts, ledger, assessment);
   list_good_hosts(dossier.cluster, entries, ledger.proven_ports(), analysis);
   list_retest_targets(dossier, entries, doubts, analysis);
+  if (options.lists_switches) analysis.switches = summarize_switches(dossier, entries);
+  analysis.surveyed = !options.surveys.empty() && !options.surveys.back()->baseline;
   for (Entry& entry : entries) {
     assessment.findings.push_back(std::move(entry.finding));
     analysis.scopes.push_back(std::move(entry.scope));
   }
   for (const auto& study : dossier.studies) analysis.runs.push_back(std::move(study->figures.summary));
+  for (RunSummary& run : analysis.runs) revise_gaps(dossier, run.coverage.not_covered);
   assessment.rails = rail_figures(analysis.runs);
   return analysis;
 }

@@ -80,7 +80,7 @@ class Checks {
       if (found != entries_.end()) support(*found, check, breach);
       return found != entries_.end();
     };
-    if (check.subjects.empty() || check.kind == FindingKind::pair) {
+    if (check.subjects.empty() || check.kind == FindingKind::pair || check.kind == FindingKind::link) {
       if (is_known(check.subjects)) return;
     } else {
       std::vector<std::string> subjects = check.subjects;
@@ -128,6 +128,8 @@ class Checks {
              (!check.check.empty() || finding.evidence == check.evidence) &&
              std::ranges::all_of(subjects, names);
     }
+    if (check.kind == FindingKind::link)
+      return finding.kind == FindingKind::link && std::ranges::all_of(subjects, names);
     if (check.kind == FindingKind::miscabled) {
       const bool unplugged = finding.kind == FindingKind::port && finding.symptom == Symptom::dead;
       return (finding.kind == FindingKind::miscabled || unplugged) && finding.subjects == subjects;
@@ -250,7 +252,8 @@ void add_checks(const Dossier& dossier, Entries& entries, std::vector<Proof>& pr
   for (const auto& study : dossier.studies) {
     const RunInfo& info = study->context.info;
     of_hosts.insert(of_hosts.end(), info.checks.findings.begin(), info.checks.findings.end());
-    if (info.origin == Origin::measured) proofs.push_back({{Clause::host_checks}});
+    if (info.origin == Origin::measured && study->context.has_traffic())
+      proofs.push_back({{Clause::host_checks}});
   }
   of_hosts.insert(of_hosts.end(), options.screening.findings.begin(), options.screening.findings.end());
   Checks checks(dossier, entries);

@@ -19,7 +19,8 @@ void note_bit_error_rate(const Study& study, std::vector<std::string>& notes) {
     faulty[id] = std::ranges::any_of(study.counters.of_port[id], [&](const auto& entry) {
       const Track& track = entry.second;
       return track.bit_errors != BitErrors::none &&
-             track.rise > allowed_bit_errors(study.context, id, track.watched_seconds);
+             track.rise > allowed_bit_errors(study.context.spec, study.context.endpoint(id).rate_gbps,
+                                             track.watched_seconds);
     });
   }
   double worst = 0;

@@ -26,9 +26,10 @@ void count_links(Study& study) {
   const Context& context = study.context;
   Coverage& coverage = study.figures.summary.coverage;
   if (!context.has_routes()) {
-    coverage.not_covered.emplace_back(context.spec.routing == Routing::adaptive
-                                          ? "single switch-to-switch cables (routing is adaptive)"
-                                          : "single switch-to-switch cables (no routes were given)");
+    const bool adaptive = context.spec.routing == Routing::adaptive ||
+                          (context.map && context.map->fabric().adaptive_routing == AdaptiveRouting::on);
+    coverage.not_covered.emplace_back(adaptive ? adaptive_cables_gap
+                                               : "single switch-to-switch cables (no routes were given)");
     return;
   }
   const Fabric& fabric = context.map->fabric();
@@ -89,7 +90,7 @@ void list_gaps(Study& study) {
   if (study.context.rails.size() > 1 && !study.figures.crosses_rails) gaps.emplace_back("cross-rail paths");
   if (!info.settings.measure.verify) gaps.emplace_back("payload corruption (see --verify)");
   gaps.emplace_back("GPU memory");
-  gaps.emplace_back("switch-side errors");
+  gaps.emplace_back(switch_errors_gap);
 }
 
 void list_counters(Study& study) {
@@ -129,11 +130,15 @@ void summarize_run(Study& study) {
   const RunInfo& info = study.context.info;
   RunSummary& summary = study.figures.summary;
   Coverage& coverage = summary.coverage;
+  count_endpoints(study);
+  if (!study.context.has_traffic()) {
+    coverage.not_covered = {"all that only traffic shows (see sweep)", std::string(switch_errors_gap)};
+    return;
+  }
   const std::uint64_t tried = coverage.pairs_measured + coverage.pairs_failed + coverage.pairs_skipped;
   coverage.pairs_possible =
       std::max(possible_pairs(info.endpoints, study.figures.crosses_rails, info.loopback), tried);
   if (tried < coverage.pairs_possible) coverage.not_covered.emplace_back("pairs that the run left out");
-  count_endpoints(study);
   count_links(study);
   list_gaps(study);
   list_counters(study);

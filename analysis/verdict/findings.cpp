@@ -7,6 +7,7 @@
 
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
+#include "switch_study.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
@@ -34,18 +35,23 @@ std::vector<std::string> subjects_of(const Dossier& dossier, const Component& co
 }
 
 // In the names that the site uses; empty where the subjects are those.
-std::string place_of(const Dossier& dossier, const Component& component) {
+std::string place_of(const Dossier& dossier, const Hypothesis& lead, const Component& component) {
   const Fabric* fabric = dossier.cluster.fabric;
+  if (!component.addresses.empty()) {
+    if (lead.seen_at.empty()) return "";
+    return (component.kind == FindingKind::link ? "at " : "behind ") +
+           port_words(dossier, lead.seen_at.front());
+  }
   if (component.kind == FindingKind::network_switch) return fabric->describe(component.id);
-  if (component.kind != FindingKind::link || !component.addresses.empty()) return "";
+  if (component.kind != FindingKind::link) return "";
   const Cable& cable = fabric->cables[component.id];
-  return fmt::format("{} - {}", fabric->describe(cable.ends[0]), fabric->describe(cable.ends[1]));
+  return fmt::format("{} - {}", port_words(dossier, cable.ends[0]), port_words(dossier, cable.ends[1]));
 }
 
 std::string context_words(const Dossier& dossier, const Hypothesis& lead) {
   const Component& component = lead.component();
-  if (lead.candidates.size() > 1) return "";
-  if (component.kind == FindingKind::rail)
+  if (lead.candidates.size() > 1 || lead.basis == Basis::uplinks_lacking) return "";
+  if (component.kind == FindingKind::rail && dossier.studies.front()->context.has_traffic())
     return fmt::format("Rail {}: ", dossier.cluster.ports[component.ports.front()].rail);
   if (component.kind != FindingKind::group) return "";
   const auto leaf = std::ranges::find_if(dossier.cluster.leaves, [&](const Leaf& one) {
@@ -62,7 +68,12 @@ std::string unit_of(const Hypothesis& lead) {
   if (!known(lead.measured)) return "";
   switch (lead.basis) {
     case Basis::counter:
+    case Basis::switch_counter:
+    case Basis::uplinks_lacking:
       return "count";
+    case Basis::cable_share:
+      return "bytes";
+    case Basis::switch_ber:
     case Basis::discards:
     case Basis::pause_storm:
     case Basis::priority:
@@ -95,8 +106,10 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
   FindingScope& scope = entry.scope;
   scope = {.test = lead.test,
            .size_bytes = lead.size_bytes,
-           .under_load = lead.extent == Extent::under_load && lead.basis != Basis::uplinks_counted,
-           .for_a_while = lead.extent == Extent::for_a_while};
+           .under_load = lead.extent == Extent::under_load && lead.basis != Basis::uplinks_counted &&
+                         lead.basis != Basis::uplinks_lacking,
+           .for_a_while = lead.extent == Extent::for_a_while,
+           .of_switches = std::ranges::any_of(cause.support, is_of_switches, &Hypothesis::basis)};
   std::vector<EndpointId> ports;
   for (const Component& component : lead.candidates)
     ports.insert(ports.end(), component.ports.begin(), component.ports.end());
@@ -118,6 +131,7 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
     const FindingKind own = one.component().kind;
     if (own == FindingKind::port || own == FindingKind::host || one.basis == Basis::rails_at_once)
       return true;
+    if (is_of_switches(one.basis) && one.symptom == Symptom::slow) return false;
     return own == FindingKind::group ? one.extent == Extent::always && one.basis == Basis::failures
                                      : own != FindingKind::pair && one.extent == Extent::always;
   });
@@ -131,12 +145,14 @@ Entry entry_of(const Dossier& dossier, const Cause& cause) {
   Entry entry{.finding = {lead.component().kind, lead.symptom, direction_to_report(lead)},
               .measured = true,
               .self_evident = lead.self_evident,
-              .some_pairs = lead.extent == Extent::some_pairs};
+              .some_pairs = lead.extent == Extent::some_pairs,
+              .parts = lead.candidates};
   Finding& finding = entry.finding;
   std::vector<std::string> places;
   for (const Component& component : lead.candidates) {
     finding.candidates.push_back(subjects_of(dossier, component, finding.direction == Direction::tx));
-    if (std::string place = place_of(dossier, component); !place.empty()) places.push_back(std::move(place));
+    if (std::string place = place_of(dossier, lead, component); !place.empty())
+      places.push_back(std::move(place));
   }
   std::ranges::sort(finding.candidates);
   finding.place = places.size() > 1 ? "one of [" + join(places, " | ") + "]" : join(places, "");
@@ -150,11 +166,15 @@ Entry entry_of(const Dossier& dossier, const Cause& cause) {
     const Direction way = one.basis == Basis::lost_packets ? one.direction : Direction::none;
     if (sentences.size() < most_sentences &&
         told.emplace(one.basis, one.test, one.breaches.front().clause, one.detail, way).second)
-      sentences.push_back(dossier.prefix(one.run) + evidence_of(dossier, one));
+      sentences.push_back((is_of_switches(one.basis) ? "" : dossier.prefix(one.run)) +
+                          evidence_of(dossier, one));
   }
   finding.evidence = context_words(dossier, lead) + join(sentences, " ");
   const EndpointId port = lead.component().ports.empty() ? 0 : lead.component().ports.front();
-  finding.advice = advice_for(lead, dossier.context_of[port]->rates[dossier.id_in_run[port]].bottleneck);
+  const Bottleneck bottleneck = dossier.cluster.ports.empty()
+                                    ? Bottleneck::link
+                                    : dossier.context_of[port]->rates[dossier.id_in_run[port]].bottleneck;
+  finding.advice = advice_for(lead, bottleneck) + cable_advice(dossier, cause);
   finding.measured = lead.measured;
   finding.expected = lead.expected;
   finding.unit = unit_of(lead);

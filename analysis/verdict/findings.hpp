@@ -13,6 +13,7 @@ struct Entry {
   bool self_evident = false;  // the port says so itself
   bool some_pairs = false;
   std::vector<EndpointId> spoilt;  // the ports that it keeps from being good
+  std::vector<Component> parts;    // that a detector named
 };
 
 using Entries = std::vector<Entry>;

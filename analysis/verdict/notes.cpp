@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "counter_words.hpp"
-#include "criteria.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/cabling.hpp"
+#include "switch_study.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
@@ -46,22 +46,6 @@ void note_rates(const Context& context, Notes& notes) {
                     "Check that this is by design.",
                     some_of(kinds)));
   }
-  if (!context.has_cables()) return;
-  const Fabric& fabric = context.map->fabric();
-  std::vector<float> rates;
-  for (CableId id = 0; id < fabric.cables.size(); ++id) {
-    if (fabric.joins_switches(id)) rates.push_back(fabric.cables[id].rate_gbps());
-  }
-  const double usual_gbps = upper_median_of(rates);
-  Notes slower;
-  for (CableId id = 0; id < fabric.cables.size(); ++id) {
-    const Cable& cable = fabric.cables[id];
-    if (fabric.joins_switches(id) && cable.rate_gbps() > 0 && cable.rate_gbps() < usual_gbps)
-      slower.push_back(fmt::format("{} ({}x {})", fabric.describe(cable.ends[0]), cable.lanes, cable.speed));
-  }
-  if (!slower.empty())
-    notes.push_back(fmt::format("The topology file shows {} at a lower rate than most: {}.",
-                                counted(slower.size(), "cable"), some_of(slower)));
 }
 
 void note_events(const Context& context, Notes& notes) {
@@ -158,6 +142,7 @@ Notes notes_of_run(const Dossier& dossier, const Study& study) {
   Notes notes;
   if (const Notes labels = labels_of(context.info); !labels.empty())
     notes.push_back(fmt::format("This run is labelled: {}.", join(labels, ", ")));
+  if (!context.has_traffic()) return notes;
   note_age(study, notes);
   append(notes, context.info.checks.notes);
   append(notes, context.info.calibration);
@@ -197,6 +182,7 @@ std::vector<std::string> notes_of(const Dossier& dossier, const Reduction& reduc
   append(of_checks, options.screening.notes);
   if (options.fabric) append(of_checks, options.fabric->notes);
   if (options.cabling) append(of_checks, options.cabling->notes);
+  note_switches(dossier, of_checks);
   std::ranges::copy_if(of_checks, std::back_inserter(notes),
                        [&](const std::string& note) { return runs_with.try_emplace(note).second; });
 
@@ -214,6 +200,7 @@ std::vector<std::string> notes_of(const Dossier& dossier, const Reduction& reduc
       return std::ranges::count(study->figures.summary.coverage.not_covered, gap) == 0;
     });
   });
+  revise_gaps(dossier, gaps);
   notes.push_back(fmt::format("Not covered: {}.", join(gaps, "; ")));
   return notes;
 }

@@ -63,7 +63,9 @@ void judge_class_of_service(const Dossier& dossier, Ledger& ledger) {
     bool used_at_all = false;
     for (std::size_t run = 0; run < dossier.studies.size(); ++run) {
       const RunInfo& info = dossier.studies[run]->context.info;
-      if (info.origin == Origin::imported || !capabilities_of(info.settings.measure).rdma) continue;
+      if (info.origin == Origin::imported || !capabilities_of(info.settings.measure).rdma ||
+          !dossier.studies[run]->context.has_traffic())
+        continue;
       used_at_all = true;
       const Figure figure{clause, 1.0 * (info.settings.address.*setting), 1.0 * *asked};
       if (figure.measured == figure.limit || info.origin == Origin::modelled)
@@ -166,7 +168,9 @@ void clear_by(const Study& study, Doubts& doubts) {
 }  // namespace
 
 void judge_runs(const Dossier& dossier, Ledger& ledger) {
-  for (std::size_t run = 0; run < dossier.studies.size(); ++run) judge_ending(dossier, run, ledger);
+  for (std::size_t run = 0; run < dossier.studies.size(); ++run) {
+    if (dossier.studies[run]->context.has_traffic()) judge_ending(dossier, run, ledger);
+  }
   judge_coverage(dossier, ledger);
   judge_class_of_service(dossier, ledger);
   judge_dark_adapters(dossier, ledger);

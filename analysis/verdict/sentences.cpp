@@ -4,7 +4,7 @@
 #include "fabscope/core/host.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
-#include "findings.hpp"
+#include "switch_study.hpp"
 #include "wording.hpp"
 
 // A sentence for each thing that a detector can see.
@@ -142,6 +142,7 @@ std::string load_words(const Hypothesis& one) {
 }  // namespace
 
 std::string evidence_of(const Dossier& dossier, const Hypothesis& one) {
+  if (is_of_switches(one.basis)) return switch_evidence(dossier, one);
   const Study& study = *dossier.studies[one.run];
   const auto in_run = [&] {
     return static_cast<EndpointId>(std::ranges::find(study.port_of, one.component().ports.front()) -

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "fabscope/core/error.hpp"
+#include "switch_study.hpp"
 
 namespace fabscope::verdict {
 namespace {
@@ -209,6 +210,10 @@ Study::Study(const NamedRun& run, const AnalysisOptions& options, bool for_retes
       context(*run.source, options.spec.get(), options.fabric.get()),
       counters(read_counters(context)) {
   context.retesting = for_retest;
+  if (!context.has_traffic()) {
+    summarize_run(*this);
+    return;
+  }
   std::vector<std::optional<DomainStudy>> domains;
   if (context.plan().rails == RailMode::same) domains = study_rails(*this, options.rails_at_once, for_retest);
   const auto is_crossed = [&] { return std::ranges::any_of(domains, [](const auto& one) { return !one; }); };
@@ -230,10 +235,10 @@ Study::Study(const NamedRun& run, const AnalysisOptions& options, bool for_retes
 Dossier gather(const std::vector<NamedRun>& runs, const AnalysisOptions& options) {
   refuse_other_clusters(runs);
   Dossier dossier{options};
-  dossier.cluster.fabric = options.fabric.get();
   ClusterBuilder builder(dossier);
   for (const NamedRun& run : runs)
     builder.add(*dossier.studies.emplace_back(std::make_unique<Study>(run, options, false)));
+  study_switches(dossier);
   return dossier;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fabscope/diagnosis/reducer.hpp"
+#include "fabscope/switches/judge.hpp"
 #include "fabscope/verdict/analysis.hpp"
 
 namespace fabscope::verdict {
@@ -41,6 +42,10 @@ struct Dossier {
   Cluster cluster;
   std::vector<const Context*> context_of;  // by port: of the first run that has it
   std::vector<EndpointId> id_in_run;       // by port: in that run
+  // Null without a topology or a survey.
+  std::unique_ptr<switches::View> view;
+  std::unique_ptr<FabricMap> map;  // of the cluster's ports in the view
+  switches::SwitchDiagnosis of_switches;
 
   [[nodiscard]] const HostTerms& terms(EndpointId port) const {
     return context_of[port]->terms(id_in_run[port]);
@@ -59,6 +64,10 @@ void summarize_pattern(const Domain& domain, const Series& series, Figures& figu
 void fit_curves(Figures& figures);
 // Once all rails are in: the coverage, the counters, and what the run did not cover.
 void summarize_run(Study& study);
+
+inline constexpr std::string_view switch_errors_gap = "switch-side errors";
+inline constexpr std::string_view adaptive_cables_gap =
+    "single switch-to-switch cables (routing is adaptive)";
 
 // All pairs that a run of these ports could measure.
 std::uint64_t possible_pairs(const std::vector<Endpoint>& ports, bool crosses_rails, bool loopback);

@@ -25,6 +25,11 @@ std::string method_words(const Settings& settings) {
 
 std::string coverage_lines(const RunInfo& run, const Coverage& coverage) {
   const std::vector<std::string> labels = labels_of(run);
+  if (coverage.pairs_possible == 0 && run.settings.plan.tests.empty()) {
+    return fmt::format("A survey of {} on {}, without traffic{}\n", counted(coverage.endpoints, "port"),
+                       counted(coverage.hosts, "host"),
+                       labels.empty() ? "" : " [" + join(labels, ", ") + "]");
+  }
   std::string text = fmt::format("{}, {}, {}", counted(coverage.hosts, "host"),
                                  counted(coverage.rails, "rail"), counted(coverage.endpoints, "endpoint"));
   if (run.origin != Origin::imported) text += "; " + method_words(run.settings);

@@ -8,6 +8,8 @@ source "$jobs/lib/options.sh"
 source "$jobs/lib/launch.sh"
 # shellcheck source=jobs/lib/hosts.sh
 source "$jobs/lib/hosts.sh"
+# shellcheck source=jobs/lib/survey.sh
+source "$jobs/lib/survey.sh"
 
 most_requeues=20
 signal=''
@@ -152,7 +154,7 @@ keep_loaded() {
 
 # One verdict over all the stages.
 finish() {
-  local inputs=("${results[@]}" "${results_of_doctor[@]}" --excluded "$out/excluded.tsv" "${analysis_options[@]}") status=0
+  local inputs=("${results[@]}" "${surveys[@]}" "${results_of_doctor[@]}" --excluded "$out/excluded.tsv" "${analysis_options[@]}") status=0
   say "analysing"
   forget_verdict
   if ((${#results[@]})); then

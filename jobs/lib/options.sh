@@ -94,6 +94,14 @@ set_job_option() {
       [[ $2 =~ ^(auto|yes|no)$ ]] || die "--cross is auto, yes or no"
       cross=$2
       ;;
+    --survey)
+      [[ $2 == auto || $2 == no || -r $2 ]] || die "--survey is auto, no or a survey's file, and $2 cannot be read"
+      survey=$2
+      ;;
+    --m-keys)
+      [[ -r $2 ]] || die "--m-keys: cannot read $2"
+      survey_options=(--m-keys "$2")
+      ;;
   esac
 }
 

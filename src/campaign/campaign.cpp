@@ -11,6 +11,7 @@
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/fabric_map.hpp"
+#include "fabscope/fabric/survey.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "fabscope/store/run_reader.hpp"
 #include "measuring.hpp"
@@ -28,10 +29,11 @@ WriteMode write_mode_of(const CampaignOptions& options) {
 }
 
 // Null without routes, and under adaptive routing, where the tables do not say where a flow goes.
-std::shared_ptr<const FabricMap> routed_fabric(const RunInfo& run, const RunInputs& inputs) {
-  if (!inputs.fabric || !inputs.fabric->follows_routes()) return nullptr;
+std::shared_ptr<const FabricMap> routed_fabric(const RunInfo& run, const RunInputs& inputs,
+                                               const Fabric* fabric) {
+  if (fabric == nullptr || !fabric->follows_routes()) return nullptr;
   if (inputs.spec && parse_spec(*inputs.spec).routing == Routing::adaptive) return nullptr;
-  return std::make_shared<const FabricMap>(*inputs.fabric, run.endpoints);
+  return std::make_shared<const FabricMap>(*fabric, run.endpoints);
 }
 
 RouteLookup route_lookup(const std::shared_ptr<const FabricMap>& map) {
@@ -99,6 +101,7 @@ struct Campaign::State {
   CampaignOptions options;
   WriteMode mode = WriteMode::create;
   MergedRun merged;
+  std::shared_ptr<const Fabric> fabric;  // that the plan's routes refer to
   RemainingWork work;
   bool continues = false;
   bool earlier_was_complete = false;
@@ -111,7 +114,12 @@ struct Campaign::State {
   void take_up(const std::string& path, const RunInfo& found) {
     const std::unique_ptr<RunSource> earlier = open_run(path);
     merged = merge_runs(earlier->info(), found, !options.retest_path.empty());
-    options.inputs.fill_from(inputs_still_true(read_run_inputs(path), found, !options.retest_path.empty()));
+    RunInputs kept = inputs_still_true(read_run_inputs(path), found, !options.retest_path.empty());
+    // A survey that stands for the topology is given anew; the earlier job's own go on counting.
+    const auto own = std::ranges::find_if(kept.surveys, [](const auto& survey) { return survey->baseline; });
+    if (!options.inputs.surveys.empty())
+      options.inputs.surveys.insert(options.inputs.surveys.end(), own, kept.surveys.end());
+    options.inputs.fill_from(kept);
     work = remaining_work(*earlier, merged, options);
     merged.run.later_jobs.push_back({found.started_utc, work.first_round});
     continues = true;
@@ -120,9 +128,27 @@ struct Campaign::State {
       earlier_loss = fmt::format("{}: {}.", path, earlier->end().reason);
   }
 
+  void open_with_a_survey() {
+    Surveys& surveys = options.inputs.surveys;
+    if (options.take_survey) surveys.push_back(options.take_survey(true));
+    fabric = options.inputs.known_fabric();
+    if (topology_of(surveys) && !shows_a_port_of(*fabric, merged.run.endpoints))
+      throw InputError("the survey is of another fabric: it shares no GUID with the ports of this job");
+  }
+
+  // The results are worth keeping without it, and the verdict says what is lacking.
+  void close_with_a_survey(Progress& progress) {
+    if (!options.take_survey) return;
+    try {
+      writer->add_survey(options.inputs.surveys.emplace_back(options.take_survey(false)));
+    } catch (const InputError& error) {
+      progress.say(fmt::format("The closing survey failed: {}", error.what()));
+    }
+  }
+
   void plan_by_routes() {
     RunInfo& run = merged.run;
-    const std::shared_ptr<const FabricMap> map = routed_fabric(run, options.inputs);
+    const std::shared_ptr<const FabricMap> map = routed_fabric(run, options.inputs, fabric.get());
     if (map) work.plan.route = route_lookup(map);
     // It must hold for the earlier jobs' rows too.
     run.flows_kept_apart = (!continues || run.flows_kept_apart) && map &&
@@ -206,6 +232,7 @@ Campaign::Campaign(RunInfo found, CampaignOptions options) : state_(std::make_un
     for (EndpointId id = 0; id < found.endpoints.size(); ++id) state.merged.ids_of_found.push_back(id);
     state.merged.run = std::move(found);
   }
+  state.open_with_a_survey();
   check_plan(info());
   state.plan_by_routes();
 }
@@ -266,6 +293,7 @@ ExitStatus Campaign::run(RoundRunner& runner, const CampaignHooks& hooks) {
   progress.erase_bar();
   state.writing_seconds = state.writer->writing_seconds();
   if (hurry) measuring.guarded([&] { state.writer->close_quickly(end); });
+  if (!hurry) state.close_with_a_survey(progress);
   measuring_over.now();
   if (!hurry) measuring.guarded([&] { state.finish(end); });
   state.writer.reset();

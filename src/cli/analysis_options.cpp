@@ -1,12 +1,14 @@
 #include "analysis_options.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <thread>
 
-#include <unordered_map>
-
+#include "fabscope/core/text.hpp"
 #include "fabscope/fabric/cabling.hpp"
+#include "fabscope/fabric/fabric_map.hpp"
 #include "fabscope/fabric/files.hpp"
+#include "fabscope/fabric/survey.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "fabscope/store/run_reader.hpp"
 #include "fabscope/verdict/screening.hpp"
@@ -20,21 +22,6 @@ auto store_file_name(std::string& target) {
     if (value.empty()) throw InputError("the file name is empty");
     target = value;
   };
-}
-
-// Tables go by the LIDs of their own day, so those come along.
-void carry_routes_over(const Fabric& from, Fabric& to) {
-  std::unordered_map<std::uint64_t, const FabricNode*> by_guid;
-  for (const FabricNode& node : from.nodes) by_guid.emplace(node.guid, &node);
-  for (FabricNode& node : to.nodes) {
-    const auto found = by_guid.find(node.guid);
-    if (node.guid == 0 || found == by_guid.end() || found->second->kind != node.kind) continue;
-    const FabricNode& same = *found->second;
-    node.forwarding = same.forwarding;
-    for (std::size_t port = 0; port < std::min(node.ports.size(), same.ports.size()); ++port) {
-      if (same.ports[port].lid != 0) node.ports[port].lid = same.ports[port].lid;
-    }
-  }
 }
 
 // Null if no flag names any part of it. Topology, names and routes each replace only their own kind.
@@ -60,15 +47,68 @@ std::shared_ptr<const Fabric> given_fabric(const AnalysisFlags& flags, const Fab
   return fabric;
 }
 
-RunInputs given_inputs(const AnalysisFlags& flags, const Fabric* stored) {
+// A pipe cannot be one, and must not lose its first bytes.
+bool is_hdf5_file(const std::string& path) {
+  std::string start(4, '\0');
+  return std::filesystem::is_regular_file(path) && std::ifstream(path).read(start.data(), 4) &&
+         start == "\x89HDF";
+}
+
+// Its cabling and routes. What its counters gained since is no run's doing.
+RunInputs topology_in_result_file(const std::string& path) {
+  const RunInputs stored = read_run_inputs(path);
+  if (!stored.known_fabric()) throw InputError(printable(path) + " holds no survey and no topology");
+  RunInputs inputs{.fabric = stored.fabric};
+  for (const auto& survey : stored.surveys) {
+    const auto bare = std::make_shared<Survey>(*survey);
+    bare->baseline = bare->lists_only_errors = false;
+    for (SurveyedPort& port : bare->ports)
+      port.counts.fill(port.raw_ber = port.effective_ber = port.symbol_ber = unread);
+    inputs.surveys.push_back(bare);
+  }
+  return inputs;
+}
+
+// In the order of their times, where all are known. The stages of a job hold copies of one.
+Surveys in_order(Surveys surveys) {
+  const auto time_of = [](const auto& survey) { return survey->taken_seconds; };
+  const auto is_dated = [](const auto& survey) {
+    return survey->origin == Origin::measured && !std::isnan(survey->taken_seconds);
+  };
+  if (!std::ranges::all_of(surveys, is_dated)) return surveys;
+  const auto lacks_counters = [](const Survey& survey) {
+    return std::ranges::all_of(
+        survey.ports, [](const SurveyedPort& port) { return std::isnan(port[SwitchCounter::symbol_error]); });
+  };
+  std::ranges::stable_sort(
+      surveys, {}, [&](const auto& survey) { return std::pair(time_of(survey), lacks_counters(*survey)); });
+  surveys.erase(std::ranges::unique(surveys, {}, time_of).begin(), surveys.end());
+  return surveys;
+}
+
+void rename_surveyed_nodes(const std::string& name_map, Surveys& surveys) {
+  if (name_map.empty() || surveys.empty()) return;
+  const TextFile names = read_text_file(name_map);
+  for (auto& survey : surveys) {
+    const auto renamed = std::make_shared<Survey>(*survey);
+    apply_node_name_map(names, renamed->fabric);
+    survey = renamed;
+  }
+}
+
+RunInputs given_inputs(AnalysisFlags flags, const RunInputs& stored) {
   RunInputs inputs;
+  if (is_hdf5_file(flags.topology)) inputs = topology_in_result_file(std::exchange(flags.topology, {}));
+  rename_surveyed_nodes(flags.node_name_map, inputs.surveys);
   if (!flags.spec.empty()) inputs.spec = read_text_file(flags.spec, max_spec_bytes);
   if (!flags.cabling.empty()) inputs.cabling = read_text_file(flags.cabling);
   if (!flags.excluded.empty()) add_excluded_hosts(flags.excluded, inputs.excluded.emplace());
   if (!flags.doctor.empty()) add_doctor_output(flags.doctor, inputs.doctor.emplace());
   // A slip in a text must come to light before anything is measured.
   analysis_options_of(inputs);
-  inputs.fabric = given_fabric(flags, stored);
+  const std::shared_ptr<const Fabric> known =
+      (inputs.fabric || !inputs.surveys.empty() ? inputs : stored).known_fabric();
+  if (const auto given = given_fabric(flags, known.get())) inputs.fabric = given;
   return inputs;
 }
 
@@ -85,7 +125,8 @@ AnalysisOptions for_offline_use(const RunInputs& inputs) {
 void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags) {
   options.push_back(
       {"--spec", "FILE", "Acceptance spec (TOML): expected hosts and limits", store_file_name(flags.spec)});
-  options.push_back({"--topology", "FILE", "Output of ibnetdiscover, or Slurm's topology.conf",
+  options.push_back({"--topology", "FILE",
+                     "A survey, the output of ibnetdiscover or lldpctl, or Slurm's topology.conf",
                      store_file_name(flags.topology)});
   options.push_back({"--routes", "PATH", "Output of dump_fts, or a folder of ibroute files; needs a topology",
                      store_file_name(flags.routes)});
@@ -102,12 +143,14 @@ void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags) {
 }
 
 RunInputs read_given_inputs(const AnalysisFlags& flags, const std::string& earlier_path) {
-  return given_inputs(flags, earlier_path.empty() ? nullptr : read_run_inputs(earlier_path).fabric.get());
+  return given_inputs(flags, earlier_path.empty() ? RunInputs{} : read_run_inputs(earlier_path));
 }
 
 AnalysisOptions analysis_options_of(const RunInputs& inputs) {
   AnalysisOptions options;
-  options.fabric = inputs.fabric;
+  options.fabric = inputs.known_fabric();
+  if (options.fabric != inputs.fabric) options.planned = inputs.fabric;
+  options.surveys = inputs.surveys;
   if (inputs.spec) options.spec = std::make_shared<Spec>(parse_spec(*inputs.spec));
   if (inputs.cabling) options.cabling = std::make_shared<CablingPlan>(parse_cabling_plan(*inputs.cabling));
   Assessment& screening = options.screening;
@@ -121,8 +164,15 @@ AnalysisOptions analysis_options_of(const RunInputs& inputs) {
 
 AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vector<std::string>& run_paths) {
   RunInputs stored;
-  for (const std::string& path : run_paths) stored.fill_from(read_run_inputs(path));
-  RunInputs inputs = given_inputs(flags, stored.fabric.get());
+  for (const std::string& path : run_paths) {
+    const RunInputs own = read_run_inputs(path);
+    stored.surveys.insert(stored.surveys.end(), own.surveys.begin(), own.surveys.end());
+    stored.fill_from(own);
+  }
+  rename_surveyed_nodes(flags.node_name_map, stored.surveys);
+  RunInputs inputs = given_inputs(flags, stored);
+  inputs.surveys.insert(inputs.surveys.end(), stored.surveys.begin(), stored.surveys.end());
+  inputs.surveys = in_order(std::move(inputs.surveys));
   inputs.fill_from(stored);
   return for_offline_use(inputs);
 }
@@ -133,21 +183,40 @@ std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& 
   RunInputs borrowed;
   for (const std::string& path : run_paths) {
     const RunInputs& own = stored.emplace_back(read_run_inputs(path));
-    borrowed.fill_from({.spec = own.spec, .fabric = own.fabric, .cabling = own.cabling});
+    borrowed.fill_from({.spec = own.spec, .fabric = own.known_fabric(), .cabling = own.cabling});
   }
-  const RunInputs given = given_inputs(flags, borrowed.fabric.get());
+  const RunInputs given = given_inputs(flags, borrowed);
   std::vector<AnalysisOptions> options;
   for (const RunInputs& own : stored) {
     RunInputs inputs = given;
+    inputs.surveys.insert(inputs.surveys.end(), own.surveys.begin(), own.surveys.end());
     inputs.fill_from(own);
-    inputs.fill_from(borrowed);
+    inputs.fill_from({.spec = borrowed.spec,
+                      .fabric = inputs.surveys.empty() ? borrowed.fabric : nullptr,
+                      .cabling = borrowed.cabling});
     options.push_back(for_offline_use(inputs));
   }
   return options;
 }
 
-OpenRuns::OpenRuns(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) named.push_back({path, sources.emplace_back(open_run(path)).get()});
+OpenRuns::OpenRuns(const std::vector<std::string>& paths, const AnalysisOptions& options) {
+  for (const std::string& path : paths) {
+    const RunSource& run = *sources.emplace_back(open_run(path));
+    if (!run.info().is_survey() || options.surveys.empty()) named.push_back({path, &run});
+  }
+  if (!named.empty()) return;
+  auto surveyed = std::make_unique<MemoryRun>(surveyed_run(options));
+  surveyed->run_info.command_line = sources.back()->info().command_line;
+  named.push_back({paths.back(), sources.emplace_back(std::move(surveyed)).get()});
+}
+
+std::unique_ptr<RunSource> open_measured_run(const std::string& path) {
+  std::unique_ptr<RunSource> run = open_run(path);
+  if (run->info().is_survey())
+    throw InputError(
+        printable(path) +
+        " is a survey, and holds no measurements; 'fabscope analyze' judges and compares surveys");
+  return run;
 }
 
 }  // namespace fabscope::cli

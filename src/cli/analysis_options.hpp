@@ -38,9 +38,13 @@ AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vec
 std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& flags,
                                                            const std::vector<std::string>& run_paths);
 
-// Result files, open for one verdict.
+// Refuses a survey.
+std::unique_ptr<RunSource> open_measured_run(const std::string& path);
+
+// Result files, open for one verdict. The surveys among them are in `options`, and stand for a run only
+// where there is none.
 struct OpenRuns {
-  explicit OpenRuns(const std::vector<std::string>& paths);
+  OpenRuns(const std::vector<std::string>& paths, const AnalysisOptions& options);
 
   std::vector<std::unique_ptr<RunSource>> sources;
   std::vector<NamedRun> named;

@@ -53,7 +53,7 @@ ExitStatus analyze_files(const AnalyzeRequest& request, const Invocation& invoca
         fmt::format("--json and --format {} ask for different outputs", name_of(request.format)));
   }
   const AnalysisOptions options = load_analysis_options(request.flags, request.paths);
-  const OpenRuns runs(request.paths);
+  const OpenRuns runs(request.paths, options);
   const Analysis analysis = analyze_runs(runs.named, options);
   std::string summaries;
   for (std::size_t index = 0; index < runs.named.size(); ++index) {
@@ -71,7 +71,7 @@ ExitStatus analyze_files(const AnalyzeRequest& request, const Invocation& invoca
 Command analyze_command() {
   const auto request = std::make_shared<AnalyzeRequest>();
   std::vector<Option> options{
-      {"run", "RUN.h5", "Result files; several runs of one cluster get one verdict",
+      {"run", "RUN.h5", "Result files; several runs and surveys of one cluster get one verdict",
        [request](const std::string& path) { request->paths.push_back(path); }, true, true},
       {"--json", "", "The same as --format json", switch_to(request->json)},
       {"--format", "text|json|drain|good-hosts|suspects",

@@ -21,8 +21,8 @@ struct DiffFlags {
 ExitStatus print_diff(const DiffFlags& flags) {
   auto options = load_analysis_options_of_each(flags.analysis, {flags.old_path, flags.new_path});
   options[0].spec = options[1].spec;  // a looser spec repairs nothing
-  const std::unique_ptr<RunSource> old_run = open_run(flags.old_path);
-  const std::unique_ptr<RunSource> new_run = open_run(flags.new_path);
+  const std::unique_ptr<RunSource> old_run = open_measured_run(flags.old_path);
+  const std::unique_ptr<RunSource> new_run = open_measured_run(flags.new_path);
   const Analysis before = analyze_run(*old_run, options[0]);
   const Analysis after = analyze_run(*new_run, options[1]);
   const RunDiff diff = diff_runs(*old_run, before, *new_run, after);

@@ -57,7 +57,7 @@ std::string file_name_of(const std::string& path) { return std::filesystem::path
 Baseline compare_with(const ReportRequest& request, const ReportInput& input,
                       const AnalysisOptions& current) {
   const std::string& path = request.baseline;
-  const std::unique_ptr<RunSource> old_run = open_run(path);
+  const std::unique_ptr<RunSource> old_run = open_measured_run(path);
   // The hosts left out of this job, and its host checks, say nothing about the earlier one.
   AnalysisFlags flags = request.flags;
   flags.excluded = flags.doctor = "";
@@ -70,8 +70,9 @@ Baseline compare_with(const ReportRequest& request, const ReportInput& input,
 
 ExitStatus write_report(const ReportRequest& request, const Invocation& invocation) {
   check_page_path(request.output);
-  const AnalysisOptions options = load_analysis_options(request.flags, request.paths);
-  const OpenRuns runs(request.paths);
+  AnalysisOptions options = load_analysis_options(request.flags, request.paths);
+  options.lists_switches = true;
+  const OpenRuns runs(request.paths, options);
   ReportInput input{.analysis = analyze_runs(runs.named, options), .command_line = invocation.command_line};
   for (std::size_t index = 0; index < runs.named.size(); ++index)
     input.runs.push_back(

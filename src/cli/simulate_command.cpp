@@ -29,6 +29,7 @@ struct SimulateFlags {
   AnalysisFlags analysis;
   model::ModelSettings model;
   Disclosure disclosure = Disclosure::nothing;
+  bool survey = false;
   std::string host_tree;
   std::string devices;
   std::string topology_output;
@@ -118,6 +119,8 @@ std::vector<Option> simulation_rows(SimulateFlags& flags) {
       {"--disclose", "nothing|topology|routes",
        "What the planner and the verdict are told of the modelled fabric (default: nothing)",
        choose_in(flags.disclosure)},
+      {"--survey", "", "Survey the modelled switches before and after, as sweep --survey does",
+       switch_to(flags.survey)},
       {"--save-topology", "FILE", "Write the fabric as ibnetdiscover would", store_in(flags.topology_output)},
       {"--save-routes", "FILE", "Write its routes as dump_fts would", store_in(flags.routes_output)},
       {"--save-truth", "FILE", "Write its faults and leaves as JSON", store_in(flags.truth_output)}};
@@ -218,11 +221,15 @@ ExitStatus simulate(SimulateFlags& flags, const Invocation& invocation) {
   flags.run.campaign.inputs = read_given_inputs(flags.analysis);
   complete_run_options(flags.run, invocation);
   flags.model.seed = flags.run.settings.plan.seed;
-  flags.model.site = flags.run.campaign.inputs.fabric;
+  flags.model.site = flags.run.campaign.inputs.known_fabric();
+  flags.run.campaign.inputs.surveys.clear();
   const HostTree tree = take_host_tree(flags, invocation);
   check_simulate_flags(flags, invocation);
   model::FabricModel fabric(flags.model, flags.run.settings);
   flags.run.campaign.inputs.fabric = disclosed_fabric(flags, fabric);
+
+  if (flags.survey)
+    flags.run.campaign.take_survey = [&fabric](bool baseline) { return fabric.survey(baseline); };
 
   RunInfo run = begin_run_info(flags.run, invocation);
   run.origin = Origin::modelled;

@@ -1,20 +1,30 @@
 #include "survey_file.hpp"
 
-#include "fabscope/core/memory_run.hpp"
+#include <fmt/core.h>
+
+#include "analysis_options.hpp"
+#include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/survey.hpp"
 
 namespace fabscope::cli {
 
 ExitStatus write_survey_file(const std::string& path, WriteMode mode, const RunInputs& inputs,
-                             const Invocation& invocation, bool /*print_verdict*/) {
+                             const Invocation& invocation, bool print_verdict) {
+  const AnalysisOptions options = analysis_options_of(inputs);
+  const MemoryRun surveyed = surveyed_run(options);
+  const Analysis analysis = analyze_run(surveyed, options);
   MemoryRun run;
-  run.run_info = {.origin = inputs.surveys.front()->origin,
+  run.run_info = {.origin = inputs.surveys.back()->origin,
                   .started_utc = utc_now(),
                   .command_line = invocation.command_line,
                   .requested = invocation.given};
-  write_run(path, run, mode, std::nullopt, inputs);
-  return ExitStatus::passed;
+  write_run(path, run, mode, analysis.assessment, inputs);
+  if (print_verdict) {
+    fmt::print("{}{}\nResults: {}\n", summary_text(surveyed.info(), analysis.runs.front()),
+               assessment_text(analysis.assessment), printable(path));
+  }
+  return exit_status_of(analysis.assessment.verdict);
 }
 
 }  // namespace fabscope::cli

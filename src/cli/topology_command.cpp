@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "analysis_options.hpp"
 #include "fabscope/cli/command.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/store/run_reader.hpp"
@@ -20,7 +21,7 @@ struct TopologyFlags {
 };
 
 ExitStatus print_topology(const TopologyFlags& flags) {
-  const std::unique_ptr<RunSource> run = open_run(flags.path);
+  const std::unique_ptr<RunSource> run = open_measured_run(flags.path);
   if (run->end().state != RunState::complete) {
     fmt::print(stderr, "fabscope: warning: the run is {}, so levels may be missing\n",
                name_of(run->end().state));

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fabscope/fabric/fabric_map.hpp"
+#include "port_finder.hpp"
+
 namespace fabscope {
 namespace {
 
@@ -68,9 +71,37 @@ std::vector<NodeId> add_fabric(const Fabric& more, Fabric& fabric) {
   return ids;
 }
 
+void carry_routes_over(const Fabric& from, Fabric& to) {
+  std::unordered_map<std::uint64_t, const FabricNode*> by_guid;
+  for (const FabricNode& node : from.nodes) by_guid.emplace(node.guid, &node);
+  for (FabricNode& node : to.nodes) {
+    const auto found = by_guid.find(node.guid);
+    if (node.guid == 0 || found == by_guid.end() || found->second->kind != node.kind) continue;
+    const FabricNode& same = *found->second;
+    node.forwarding = same.forwarding;
+    for (std::size_t port = 0; port < std::min(node.ports.size(), same.ports.size()); ++port) {
+      if (same.ports[port].lid != 0) node.ports[port].lid = same.ports[port].lid;
+    }
+  }
+}
+
+bool shows_a_port_of(const Fabric& fabric, std::span<const Endpoint> endpoints) {
+  const PortFinder finder(fabric);
+  return std::ranges::any_of(endpoints, [&](const Endpoint& port) {
+    const bool has_guids = port.guid != 0 && fabric.format == FabricFormat::ibnetdiscover;
+    return port.rail != no_rail &&
+           (has_guids ? finder.by_guid(port).known() : !finder.ports_of(port.host).empty());
+  });
+}
+
 std::shared_ptr<Fabric> topology_of(const Surveys& surveys) {
+  // The latest sweep planned by its own.
+  Surveys ordered = surveys;
+  const auto baseline =
+      std::ranges::find_if(ordered.rbegin(), ordered.rend(), [](const auto& one) { return one->baseline; });
+  if (baseline != ordered.rend()) std::rotate(ordered.begin(), baseline.base() - 1, ordered.end());
   std::shared_ptr<Fabric> fabric;
-  for (const auto& survey : surveys) {
+  for (const auto& survey : ordered) {
     if (survey->fabric.cables.empty()) continue;
     if (fabric) add_fabric(survey->fabric, *fabric);
     if (!fabric) fabric = std::make_shared<Fabric>(survey->fabric);

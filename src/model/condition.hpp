@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "fabscope/fabric/fabric.hpp"
 #include "fabscope/model/fault.hpp"
 
 namespace fabscope::model {
@@ -34,7 +35,9 @@ struct Condition {
   // On the wire, by link; 0 is dead. After the links come two, out and in, for each link that a host's ports
   // share and each host that is starved.
   std::vector<double> capacity_gbps;
-  std::vector<double> delivered;  // the share of packets, by link; empty while no link drops any
+  std::vector<double> delivered;              // the share of packets, by link; empty while no link drops any
+  std::map<CableId, std::uint32_t> lanes;     // of cables between switches that trained narrow
+  std::map<LinkId, double> damaged_per_byte;  // packets, too few to slow a flow
   std::vector<PortCondition> ports;
   std::map<std::pair<EndpointId, EndpointId>, PairCondition> pairs;
 };

@@ -28,6 +28,12 @@ const std::vector<double>& Contention::solve(const std::vector<double>& capacity
   return rates_gbps_;
 }
 
+std::vector<Usage> Contention::usages_of(std::uint32_t stream) const {
+  std::vector<Usage> usages(sharing_.usages_of(stream).begin(), sharing_.usages_of(stream).end());
+  for (Usage& usage : usages) usage.share /= roughness_ != nullptr ? weights_[stream] : 1;
+  return usages;
+}
+
 void Contention::find_backlogs() {
   for (const std::uint32_t resource : backed_up_) backlogs_[resource] = {};
   backed_up_.clear();

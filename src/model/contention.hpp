@@ -16,6 +16,8 @@ class Contention {
   // Each stream's rate, in the order they were added.
   const std::vector<double>& solve(const std::vector<double>& capacity_gbps);
   [[nodiscard]] double utilization(std::uint32_t resource) const { return sharing_.utilization(resource); }
+  // What a stream puts on each resource, for each of its own bytes.
+  [[nodiscard]] std::vector<Usage> usages_of(std::uint32_t stream) const;
 
  private:
   // The slowest stream whose packets queue on a link because of a bottleneck beyond it.

@@ -18,8 +18,10 @@ namespace {
 constexpr double fibre_us_per_metre = 0.005;
 constexpr double default_severity = 0.5;
 constexpr double default_packet_loss = 0.01;
-// A link or a slot loses half of its lanes, or from this severity three quarters.
-constexpr double quartering_severity = 0.6;
+constexpr double most_damaged_per_byte = 1e-7;
+
+// A link or a slot loses half of its lanes, or three quarters.
+std::uint32_t narrowing_of(double severity) { return severity > 0.6 ? 4 : 2; }
 
 bool drops_packets(FaultKind kind) { return kind == FaultKind::port_loss || kind == FaultKind::fabric_loss; }
 
@@ -161,6 +163,10 @@ class HardwareBuilder {
       case FaultKind::cable_slow:
       case FaultKind::cable_dead:
         return slow_cable(targets_.cable(target), kind == FaultKind::cable_dead ? 1 : severity);
+      case FaultKind::cable_narrow:
+        return narrow_cable(targets_.cable(target), severity);
+      case FaultKind::cable_errors:
+        return damage_packets(targets_.cable(target), severity);
       case FaultKind::switch_slow:
       case FaultKind::switch_dead:
         return slow_switch(targets_.upper_switch(target), kind == FaultKind::switch_dead ? 1 : severity);
@@ -244,7 +250,7 @@ class HardwareBuilder {
     Endpoint unlisted = wiring_.endpoints[id];
     Endpoint& endpoint = scope_.holds(0, std::nullopt) ? wiring_.endpoints[id] : unlisted;
     const LinkId out = wiring_.sending_link(id);
-    const std::uint32_t narrowing = severity > quartering_severity ? 4 : 2;
+    const std::uint32_t narrowing = narrowing_of(severity);
     const auto slow_as_listed = [&, before_gbps = port_wire_gbps(endpoint)] {
       if (before_gbps > 0) slow_both_ways(out, 1 - port_wire_gbps(endpoint) / before_gbps);
     };
@@ -349,6 +355,20 @@ class HardwareBuilder {
   Finding slow_cable(CableId cable, double severity) {
     slow_both_ways(2 * cable, severity);
     return loss(FindingKind::link, fabric_.cable_subjects(cable), severity);
+  }
+
+  Finding narrow_cable(CableId cable, double severity) {
+    const std::uint32_t before = fabric_.cables[cable].lanes;
+    if (before < 2) throw InputError("it needs a link of two or more lanes");
+    const std::uint32_t lanes = std::max(1U, before / narrowing_of(severity));
+    harm([=](Condition& now) { now.lanes[cable] = lanes; });
+    return slow_cable(cable, 1 - 1.0 * lanes / before);
+  }
+
+  Finding damage_packets(CableId cable, double severity) {
+    const LinkId link = 2 * cable + random_.below(2);
+    harm([=](Condition& now) { now.damaged_per_byte[link] = severity * most_damaged_per_byte; });
+    return {FindingKind::link, Symptom::errors, Direction::none, fabric_.cable_subjects(cable)};
   }
 
   Finding slow_switch(NodeId node, double severity) {

@@ -12,14 +12,16 @@
 namespace fabscope::model {
 
 struct FabricModel::State {
-  State(const ModelSettings& settings, const Settings& run)
-      : hardware(build_hardware(settings, run.plan.rails)),
+  State(const ModelSettings& given, const Settings& run)
+      : settings(given),
+        hardware(build_hardware(settings, run.plan.rails)),
         traffic(hardware, settings, run),
         info{.origin = Origin::modelled, .settings = run, .endpoints = hardware.wiring.endpoints} {
     info.endpoints.insert(info.endpoints.end(), hardware.wiring.excluded.begin(),
                           hardware.wiring.excluded.end());
   }
 
+  ModelSettings settings;
   Hardware hardware;
   Traffic traffic;
   RunInfo info;
@@ -41,6 +43,15 @@ const RunInfo& FabricModel::info() const { return state_->info; }
 const std::vector<PlantedFault>& FabricModel::faults() const { return state_->hardware.faults; }
 std::shared_ptr<const Fabric> FabricModel::fabric() const { return state_->hardware.described; }
 double FabricModel::elapsed_seconds() const { return state_->now_seconds; }
+
+std::shared_ptr<const Survey> FabricModel::survey(bool baseline) const {
+  if (state_->settings.routing == Routing::ecmp)
+    throw InputError("a survey is of InfiniBand, and ecmp is RoCE");
+  const auto survey = std::make_shared<Survey>(state_->traffic.survey(state_->settings, state_->now_seconds));
+  survey->taken_seconds = state_->now_seconds;
+  survey->baseline = baseline;
+  return survey;
+}
 
 std::vector<std::vector<EndpointId>> FabricModel::leaves() const {
   const Wiring& wiring = state_->hardware.wiring;

@@ -73,6 +73,7 @@ void Traffic::note_port_states(RoundResult& result) {
     result.events.push_back(
         {down ? EventKind::port_down : EventKind::port_up, id, result.index, now_seconds_});
     if (down) ++counters_[id].times_down;
+    if (down && !link_counters_.empty()) ++link_counters_[hardware_.wiring.sending_link(id)].times_down;
   }
 }
 
@@ -251,6 +252,7 @@ double Traffic::run_flows(const Round& round, const Step& step, const std::vecto
       seconds =
           std::max(seconds, waited_seconds + time_transfer(row, rates_gbps[stream], packet_losses[stream]));
       row.transfer.seconds += static_cast<float>(waited_seconds);
+      if (!link_counters_.empty()) count_on_links(row, contention_.usages_of(stream));
     } else if (!exchanges.empty() && exchanges[flow.connection] != nullptr) {
       row.latency = exchanges[flow.connection]->latency;
       row.transfer = exchanges[flow.connection]->transfer;
@@ -337,6 +339,24 @@ double Traffic::time_transfer(Measurement& row, double wire_gbps, double packet_
   counters_[row.dst].receive_errors += now().ports[row.dst].error_rate;
   lose_packets(row, packet_loss + (roughness_ ? roughness_->stray_loss(row.src, row.dst, held_up) : 0));
   return seconds;
+}
+
+void Traffic::count_on_links(const Measurement& row, std::span<const Usage> usages) {
+  for (const Usage& usage : usages) {
+    if (usage.resource >= link_counters_.size()) continue;
+    LinkCounters& link = link_counters_[usage.resource];
+    const double bytes = usage.share * static_cast<double>(row.transfer.bytes);
+    link.bytes += bytes;
+    if (const auto damage = now().damaged_per_byte.find(usage.resource);
+        damage != now().damaged_per_byte.end())
+      link.damaged_packets += damage->second * bytes;
+  }
+}
+
+Survey Traffic::survey(const ModelSettings& settings, double seconds) {
+  move_to(seconds, std::nullopt);
+  link_counters_.resize(hardware_.wiring.fabric.link_count());
+  return survey_of(hardware_, settings, now(), was_down_, link_counters_);
 }
 
 // A reliable connection counts each gap at both ends. The others lose the whole message.

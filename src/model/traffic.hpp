@@ -7,6 +7,7 @@
 #include "noise.hpp"
 #include "paths.hpp"
 #include "port_counters.hpp"
+#include "switch_counters.hpp"
 
 namespace fabscope::model {
 
@@ -19,6 +20,7 @@ class Traffic {
 
   RoundResult run(const Round& round, double start_seconds);
   [[nodiscard]] const std::vector<PortCounters>& counters() const { return counters_; }
+  Survey survey(const ModelSettings& settings, double seconds);
 
  private:
   [[nodiscard]] const Condition& now() const { return timeline_.now(); }
@@ -35,6 +37,7 @@ class Traffic {
   double time_latency(Measurement& row);
   double time_transfer(Measurement& row, double wire_gbps, double packet_loss);
   double lose_exchanges(Measurement& row);
+  void count_on_links(const Measurement& row, std::span<const Usage> usages);
   void lose_packets(Measurement& row, double packet_loss);
 
   // Returns the share of its packets that faults drop.
@@ -58,6 +61,7 @@ class Traffic {
   Contention contention_;
   std::vector<Usage> usages_;
   std::vector<PortCounters> counters_;
+  std::vector<LinkCounters> link_counters_;                                  // from the first survey on
   std::vector<bool> was_down_;                                               // by endpoint
   std::map<std::pair<EndpointId, EndpointId>, std::uint32_t> first_labels_;  // of the pairs that have a fault
   std::uint32_t rounds_run_ = 0;

@@ -49,10 +49,10 @@ Request read_request(std::vector<std::string> words) {
   }
   if (words[0] == "all") {
     const auto one_in = [fabrics](std::uint64_t times) { return (fabrics + times - 1) / times; };
-    request.fabrics_of_suite = {{Suite::healthy, fabrics},      {Suite::faulty, fabrics},
-                                {Suite::other, one_in(4)},      {Suite::many, one_in(50)},
-                                {Suite::acceptance, one_in(5)}, {Suite::soak, one_in(5)},
-                                {Suite::one_test, one_in(10)}};
+    request.fabrics_of_suite = {
+        {Suite::healthy, fabrics},     {Suite::faulty, fabrics},       {Suite::other, one_in(4)},
+        {Suite::many, one_in(50)},     {Suite::acceptance, one_in(5)}, {Suite::soak, one_in(5)},
+        {Suite::one_test, one_in(10)}, {Suite::cables, one_in(5)},     {Suite::surveyed, one_in(5)}};
     return request;
   }
   for (const std::string& name : split(words[0], ',')) {
@@ -89,9 +89,8 @@ Score run_suite(Suite suite, std::uint64_t fabrics, const Request& request) {
   for (std::uint64_t seed = request.first_seed; seed < request.first_seed + fabrics; ++seed) {
     const Scenario scenario = draw_scenario(suite, seed, request.choice);
     const std::vector<std::string> lines =
-        suite == Suite::leaves
-            ? score_leaves(scenario, score)
-            : score_judgement(scenario.fabric(), judge(scenario.measure_all(), scenario.options()), score);
+        suite == Suite::leaves ? score_leaves(scenario, score)
+                               : score_judgement(scenario.fabric(), scenario.judge_all(), score);
     if (lines.empty() || request.quiet) continue;
     fmt::print("# {} {}\n{}", name_of(suite), seed, scenario.commands());
     for (std::size_t at = 0; at < std::min(lines.size(), most_lines); ++at) fmt::print("  {}\n", lines[at]);

@@ -18,7 +18,7 @@ constexpr double least_reading_interval_seconds = 1;
 constexpr double first_reading_seconds = 30;
 
 RouteLookup route_lookup(const RunInfo& run, const AnalysisOptions& options) {
-  if (!options.fabric || !options.fabric->has_routes()) return {};
+  if (!options.fabric || !options.fabric->follows_routes()) return {};
   const auto map = std::make_shared<const FabricMap>(*options.fabric, run.endpoints);
   return [map](EndpointId src, EndpointId dst, std::vector<std::uint32_t>& links) {
     Path path;

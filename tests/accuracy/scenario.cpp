@@ -78,8 +78,19 @@ std::vector<MemoryRun> Scenario::measure_all() const {
   return runs;
 }
 
+Judgement Scenario::judge_all() const {
+  if (!surveyed) return judge(measure_all(), options());
+  model::FabricModel staged(model, stages.front());
+  AnalysisOptions told{.surveys = {staged.survey(true)}};
+  told.fabric = topology_of(told.surveys);
+  const MemoryRun run = measure(staged, told);
+  told.surveys.push_back(staged.survey(false));
+  told.fabric = topology_of(told.surveys);
+  return judge(run, told);
+}
+
 std::string Scenario::commands() const {
-  std::string told;
+  std::string told = surveyed ? " --survey" : "";
   std::string files;
   if (routes_given || topology_given) {
     told = routes_given ? " --disclose routes" : " --disclose topology";

@@ -14,6 +14,7 @@ struct Scenario {
   std::vector<Settings> stages{Settings{}};
   bool topology_given = false;
   bool routes_given = false;
+  bool surveyed = false;  // of one stage only
 
   [[nodiscard]] model::ModelSettings model_in(std::size_t stage) const;
   // As it is in the last stage, with every fault.
@@ -21,6 +22,7 @@ struct Scenario {
   [[nodiscard]] AnalysisOptions options() const;
   [[nodiscard]] MemoryRun measure_stage(std::size_t stage, const Limits& limits = {}) const;
   [[nodiscard]] std::vector<MemoryRun> measure_all() const;
+  [[nodiscard]] Judgement judge_all() const;
   // The `fabscope` commands that do the same, a line each.
   [[nodiscard]] std::string commands() const;
 };

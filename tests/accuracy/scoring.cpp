@@ -118,6 +118,18 @@ bool has_two_hosts(const model::FabricModel& model) {
   return hosts.size() == 2;
 }
 
+// Two cables of a switch that joins only two others carry the same bytes.
+bool are_in_series(const Finding& found, const Fabric& fabric) {
+  for (NodeId node = 0; node < fabric.nodes.size() && found.candidates.size() == 2; ++node) {
+    std::set<Subjects> cables;
+    for (const FabricPort& port : fabric.nodes[node].ports) {
+      if (port.out != no_link) cables.insert(set_of(fabric.cable_subjects(cable_of(port.out))));
+    }
+    if (cables == std::set{set_of(found.candidates[0]), set_of(found.candidates[1])}) return true;
+  }
+  return false;
+}
+
 // A dead port has no latency, so nothing measured says which leaf it is on.
 Subjects living(const std::vector<std::string>& names, const model::FabricModel& model) {
   Subjects ports = set_of(names);
@@ -234,6 +246,8 @@ bool is_hit(const Finding& found, const PlantedFault& planted, const model::Fabr
   if (expected.symptom == Symptom::dead && planted.fault.scope.for_seconds)
     return found.candidates.size() <= 2;
   if (!right_direction(found, planted)) return false;
+  if (!model.fabric()->has_routes() && expected.kind == FindingKind::link)
+    return are_in_series(found, *model.fabric());
   const Footprints footprints(model, planted);
   return std::ranges::all_of(found.candidates,
                              [&](const auto& cause) { return footprints.alike(set_of(cause), truth); });

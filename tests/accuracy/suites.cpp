@@ -16,6 +16,7 @@ using model::FaultKind;
 using model::Routing;
 
 constexpr std::uint32_t most_common_faults = 5;
+constexpr std::uint32_t most_cable_faults = 3;
 constexpr std::uint32_t many_faults = 30;
 constexpr std::uint32_t soak_seconds = 20;
 constexpr double soak_reading_seconds = 0.2;
@@ -184,6 +185,24 @@ void plan_leaves(Random& random, Scenario& scenario) {
   scenario.topology_given = scenario.routes_given = false;
 }
 
+void plan_surveys(Scenario& scenario) {
+  scenario.surveyed = true;
+  scenario.topology_given = scenario.routes_given = false;
+}
+
+void add_cable_faults(Random& random, Scenario& scenario) {
+  scenario.model.routing = Routing::adaptive;
+  // Among a few cables, several faults would be most of them.
+  const std::uint32_t most = full_leaves(scenario.model.shape) > most_cable_faults ? most_cable_faults : 1;
+  for (std::uint32_t left = between(random, 1, most); left > 0; --left) {
+    add_fault(random, scenario,
+              weighted<FaultKind>(random, {{FaultKind::cable_slow, 1},
+                                           {FaultKind::cable_narrow, 1},
+                                           {FaultKind::cable_dead, 1},
+                                           {FaultKind::cable_errors, 1}}));
+  }
+}
+
 void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
   switch (suite) {
     case Suite::healthy:
@@ -211,6 +230,17 @@ void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
       return;
     case Suite::one_test:
       return add_fault_of_one_test(random, scenario);
+    case Suite::cables:
+      add_cable_faults(random, scenario);
+      return plan_surveys(scenario);
+    case Suite::surveyed:
+      if (scenario.model.routing == Routing::ecmp) scenario.model.routing = Routing::adaptive;
+      scenario.topology_given = true;
+      if (!sound) add_common_faults(random, scenario, most_common_faults);
+      // A survey names a few missing uplinks as the cables that they are.
+      std::ranges::replace(scenario.model.faults, FaultKind::missing_uplinks, Fault{FaultKind::cable_dead},
+                           &Fault::kind);
+      return plan_surveys(scenario);
   }
 }
 

@@ -15,9 +15,12 @@ enum class Suite : std::uint8_t {
   acceptance,  // the stages of jobs/acceptance.sh under one verdict; half are sound
   soak,        // a fault that lasts a few seconds of a soak; a third are sound
   one_test,    // a fault that only one of three tests shows
+  cables,      // 1 to 3 faulty cables between switches, under adaptive routing, with surveys
+  surveyed,    // as `faulty`, with surveys, under static or adaptive routing; half are sound
 };
 constexpr auto enum_names(Suite /*unused*/) {
-  return std::array{"faulty", "healthy", "other", "leaves", "many", "acceptance", "soak", "one-test"};
+  return std::array{"faulty",     "healthy", "other",    "leaves", "many",
+                    "acceptance", "soak",    "one-test", "cables", "surveyed"};
 }
 
 // Everything follows from the seed. Every fault names its part, and has an effect that can be measured.

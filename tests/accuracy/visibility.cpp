@@ -38,7 +38,8 @@ class Visibility {
   }
 
   [[nodiscard]] bool all_show() const {
-    if (!no_fault_hides_on_cables()) return false;
+    // Adaptive routing takes every cable.
+    if (scenario_.model.routing != model::Routing::adaptive && !no_fault_hides_on_cables()) return false;
     return std::ranges::all_of(model_.faults(), [this](const PlantedFault& planted) {
       if (planted.fault.kind == FaultKind::missing_uplinks) return leaf_needs_its_uplinks(planted);
       return planted.expected.kind != FindingKind::pair || planted.expected.symptom == Symptom::dead ||

@@ -44,11 +44,12 @@ enum class MissingProof : std::uint8_t {
   routes,
   checks,
   criteria,
-  suspects
+  suspects,
+  survey
 };
 constexpr auto enum_names(MissingProof /*unused*/) {
-  return std::array{"readings", "settings", "load",   "soak",     "verify",
-                    "counters", "routes",   "checks", "criteria", "suspects"};
+  return std::array{"readings", "settings", "load",     "soak",     "verify", "counters",
+                    "routes",   "checks",   "criteria", "suspects", "survey"};
 }
 
 struct UnverifiedFinding {

@@ -11,6 +11,12 @@
 
 namespace fabscope {
 
+// Tables go by the LIDs of their own day, so those come along.
+void carry_routes_over(const Fabric& from, Fabric& to);
+
+// Whether the fabric has one of these ports that are on a rail: by GUID or, if they have none, by name.
+bool shows_a_port_of(const Fabric& fabric, std::span<const Endpoint> endpoints);
+
 // Where a run's endpoints sit in a fabric: matched by GUID, else by host and device name, and by host alone
 // in a Slurm file. What is ambiguous stays unmatched. The fabric must outlive the map.
 class FabricMap {

@@ -50,14 +50,18 @@ enum class FaultKind : std::uint8_t {
   // An endpoint.
   port_loss,
   port_narrow_link,  // trained at 2x or 1x
+  // One end of a switch-to-switch cable.
+  cable_narrow,  // likewise
+  cable_errors,  // only the switches count them
 };
 constexpr auto enum_names(FaultKind /*unused*/) {
-  return std::array{"port-dead",    "port-down",   "port-slow",     "port-slow-tx",    "port-slow-rx",
-                    "port-latency", "port-errors", "port-flapping", "port-corrupt",    "port-narrow-pcie",
-                    "miscabled",    "host-dead",   "host-slow",     "host-latency",    "host-starved",
-                    "cable-slow",   "cable-dead",  "switch-slow",   "switch-dead",     "missing-uplinks",
-                    "rail-slow",    "rail-dead",   "pair-slow",     "pair-dead",       "flow-label",
-                    "fabric-slow",  "fabric-loss", "port-loss",     "port-narrow-link"};
+  return std::array{"port-dead",    "port-down",   "port-slow",     "port-slow-tx",     "port-slow-rx",
+                    "port-latency", "port-errors", "port-flapping", "port-corrupt",     "port-narrow-pcie",
+                    "miscabled",    "host-dead",   "host-slow",     "host-latency",     "host-starved",
+                    "cable-slow",   "cable-dead",  "switch-slow",   "switch-dead",      "missing-uplinks",
+                    "rail-slow",    "rail-dead",   "pair-slow",     "pair-dead",        "flow-label",
+                    "fabric-slow",  "fabric-loss", "port-loss",     "port-narrow-link", "cable-narrow",
+                    "cable-errors"};
 }
 
 // When a fault is there: by default always.

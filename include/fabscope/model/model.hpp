@@ -8,7 +8,7 @@
 
 #include "fabscope/core/finding.hpp"
 #include "fabscope/core/run.hpp"
-#include "fabscope/fabric/fabric.hpp"
+#include "fabscope/fabric/survey.hpp"
 #include "fabscope/model/fault.hpp"
 #include "fabscope/plan/round.hpp"
 
@@ -85,6 +85,8 @@ class FabricModel : public RoundRunner {
   [[nodiscard]] const std::vector<PlantedFault>& faults() const;
   // The fabric as its management would describe it. It has routes where routing is static.
   [[nodiscard]] std::shared_ptr<const Fabric> fabric() const;
+  // What the switches would answer now. Throws InputError for RoCE.
+  [[nodiscard]] std::shared_ptr<const Survey> survey(bool baseline) const;
   // The faults, and which endpoints share a switch.
   [[nodiscard]] std::string truth_json() const;
   // The endpoints of each leaf switch, as they are really cabled.

@@ -9,7 +9,7 @@
 namespace fabscope::observed {
 
 // The most that a counter of bit errors rises by chance in `seconds`, on a link at the permitted rate.
-std::uint64_t allowed_bit_errors(const Context& context, EndpointId id, double seconds);
+std::uint64_t allowed_bit_errors(const Spec& spec, double link_gbps, double seconds);
 
 // A counter of the link's own errors is at its maximum.
 bool hides_link_errors(const PortCounters& port);

@@ -76,6 +76,8 @@ struct Context {
   [[nodiscard]] const HostTerms& terms(EndpointId id) const { return host_terms[host_of[id]]; }
   [[nodiscard]] const PlanSettings& plan() const { return info.settings.plan; }
   [[nodiscard]] bool imported() const { return info.origin == Origin::imported; }
+  // False for the adapters that surveys alone have seen.
+  [[nodiscard]] bool has_traffic() const { return !plan().tests.empty() || !run.tests().empty(); }
   [[nodiscard]] bool finished() const { return retesting || run.end().state == RunState::complete; }
   [[nodiscard]] std::vector<std::string> names(const std::vector<EndpointId>& ids) const;
   [[nodiscard]] std::vector<EndpointId> endpoints_on(std::int32_t rail) const;

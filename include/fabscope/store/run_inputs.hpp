@@ -22,6 +22,9 @@ struct RunInputs {
   std::optional<Assessment> doctor;                    // the same
   std::vector<std::shared_ptr<const Survey>> surveys;  // the earliest first
 
+  // What the surveys saw, else the topology. Surveys without routes get the topology's.
+  [[nodiscard]] std::shared_ptr<const Fabric> known_fabric() const;
+
   // Takes from `other` each kind of input that this lacks.
   void fill_from(const RunInputs& other) {
     if (!spec) spec = other.spec;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fabscope/core/run_source.hpp"
+#include "fabscope/core/memory_run.hpp"
 #include "fabscope/diagnosis/diagnosis.hpp"
 #include "fabscope/verdict/options.hpp"
 #include "fabscope/verdict/summary.hpp"
@@ -26,6 +26,7 @@ struct FindingScope {
   std::uint32_t size_bytes = 0;
   bool under_load = false;   // its pairs are sound alone
   bool for_a_while = false;  // it came and went
+  bool of_switches = false;  // a survey or the topology showed it
 };
 
 // Endpoints are those of the first run, then those that only later runs have.
@@ -35,6 +36,8 @@ struct Analysis {
   std::vector<std::string> good_hosts;       // every port of theirs has met its criteria
   std::vector<EndpointId> proven_endpoints;  // those ports; sorted
   std::vector<RunSummary> runs;
+  SwitchSummary switches;  // where AnalysisOptions asks for it
+  bool surveyed = false;
   // What `sweep --retest` should measure again: every pair of these endpoints, and these pairs. They
   // failed, belong to a finding, or looked bad and were not cleared by a retest.
   std::vector<EndpointId> suspect_endpoints;
@@ -47,11 +50,14 @@ struct NamedRun {
 };
 
 // One verdict over the runs of one cluster, with each cause named once. Throws InputError for a run that
-// shares no host with the others.
+// shares no host with the others, and for a survey of another fabric.
 Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& options = {});
 inline Analysis analyze_run(const RunSource& run, const AnalysisOptions& options = {}) {
   return analyze_runs({{"", &run}}, options);
 }
+
+// For a verdict on surveys alone: a run without traffic, of the adapters that they show.
+MemoryRun surveyed_run(const AnalysisOptions& options);
 
 // What would settle the run's hypotheses and prove what it owes. Empty once the retest can do no more.
 std::vector<diagnosis::Recheck> wanted_rechecks(const RunSource& run, const AnalysisOptions& options);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -89,6 +90,24 @@ struct RisenCounter {
   std::uint64_t rise = 0;
   bool saturated = false;  // the true rise may be larger
   bool is_error = false;   // false: congestion, which a healthy loaded fabric shows too
+};
+
+// The switches by name. A finding is an index into the verdict's.
+struct SwitchSummary {
+  struct Cable {
+    std::uint32_t port = 0;
+    std::string peer;  // "spine-02 port 4"
+    std::string rate;  // "4x NDR"
+    std::optional<std::size_t> finding;
+  };
+  struct Switch {
+    std::string name;
+    std::uint32_t tier = 0;  // 1 for a leaf
+    std::optional<std::size_t> finding;
+    std::vector<Cable> cables;
+  };
+
+  std::vector<Switch> switches;
 };
 
 struct RunSummary {

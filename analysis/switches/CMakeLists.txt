@@ -1,0 +1,1 @@
+fabscope_module(switches PUBLIC fabscope_diagnosis)

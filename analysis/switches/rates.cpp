@@ -1,0 +1,144 @@
+#include <algorithm>
+
+#include "inspection.hpp"
+
+// A cable should run at the best rate that both of its ends have shown elsewhere. So an older switch or
+// adapter is judged by its own generation.
+namespace fabscope::switches {
+namespace {
+
+// No cable has more, whatever a port offers.
+constexpr std::uint32_t most_lanes = 4;
+
+class RateInspector {
+ public:
+  explicit RateInspector(Inspection& inspection)
+      : inspection_(inspection),
+        view_(inspection.view),
+        fabric_(view_.fabric),
+        best_gbps_(fabric_.nodes.size()) {
+    for (LinkId link = 0; link < fabric_.link_count(); ++link) {
+      if (!counts(cable_of(link))) continue;
+      const PortRef from = fabric_.source(link);
+      best_gbps_[from.node] = std::max(best_gbps_[from.node], gbps_of(link));
+      if (fabric_.joins_switches(cable_of(link))) ++like_rates_[like_key(link)][gbps_of(link)];
+      if (fabric_.is_switch(from.node)) continue;
+      Model& model = models_[model_of(from)];
+      model.best_gbps = std::max(model.best_gbps, gbps_of(link));
+      const FabricNode& adapter = fabric_.nodes[from.node];
+      model.hosts.insert(adapter.host.empty() ? std::to_string(from.node) : adapter.host);
+    }
+  }
+
+  void run() {
+    if (std::ranges::max(best_gbps_) > 0) inspection_.prove({Clause::cable_rates});
+    Proof as_declared{{Clause::link_rate}};
+    for (CableId cable = 0; cable < fabric_.cables.size(); ++cable) {
+      const std::optional<EndpointId> port = inspection_.port_on(cable);
+      if (!counts(cable) || (port && inspection_.scope.knows_own_link[*port])) continue;
+      const double declared_gbps = port ? inspection_.scope.declared_gbps[*port].value_or(0) : 0;
+      const bool declared = declared_gbps > 0;
+      const double like_gbps =
+          fabric_.joins_switches(cable) ? between_switches_gbps(cable) : to_host_gbps(cable);
+      const Figure figure{declared ? Clause::link_rate : Clause::cable_rates, gbps_of(2 * cable),
+                          declared ? declared_gbps : std::max(like_gbps, enabled_gbps(cable))};
+      if (figure.measured >= figure.limit) {
+        if (declared) as_declared.figure = figure, as_declared.met.push_back(port.value_or(0));
+        continue;
+      }
+      Hypothesis hypothesis = seen(Symptom::slow, Basis::cable_rate, figure, {fabric_.cables[cable].ends[0]});
+      hypothesis.measured = figure.measured;
+      hypothesis.expected = figure.limit;
+      hypothesis.promised = figure.measured >= like_gbps;
+      inspection_.impaired[cable] = true;
+      inspection_.blame_cable(cable, std::move(hypothesis));
+    }
+    if (!as_declared.met.empty()) inspection_.found.proofs.push_back(std::move(as_declared));
+  }
+
+ private:
+  struct Model {
+    double best_gbps = 0;
+    std::set<std::string> hosts;
+  };
+
+  [[nodiscard]] double gbps_of(LinkId link) const { return fabric_.cables[cable_of(link)].rate_gbps(); }
+
+  [[nodiscard]] bool counts(CableId cable) const {
+    const auto& ends = fabric_.cables[cable].ends;
+    const auto is_inside = [&](PortRef end) {
+      return fabric_.nodes[end.node].kind == NodeKind::aggregation_node;
+    };
+    return view_.is_linked(cable) && gbps_of(2 * cable) > 0 && ends[0].node != ends[1].node &&
+           fabric_.peer(ends[0]) == ends[1] && std::ranges::none_of(ends, is_inside);
+  }
+
+  // A switch's cables to one tier are alike.
+  [[nodiscard]] std::pair<NodeId, std::uint32_t> like_key(LinkId link) const {
+    return {fabric_.source(link).node, view_.tiers[fabric_.target(link).node]};
+  }
+
+  // Where the chip is unknown, another speed means another model, and another width does not.
+  [[nodiscard]] std::tuple<std::uint32_t, std::uint32_t, std::string> model_of(PortRef adapter) const {
+    const std::uint32_t chip = fabric_.nodes[adapter.node].device_id;
+    if (chip == 0) return {0, 0, fabric_.cables[cable_of(fabric_.port(adapter).out)].speed};
+    const SurveyedPort* status = view_.record(adapter).status;
+    return {chip, status != nullptr ? status->supported_lanes : 0,
+            status != nullptr ? status->supported_speed : ""};
+  }
+
+  [[nodiscard]] double between_switches_gbps(CableId cable) const {
+    double like_gbps = 0;
+    double capable_gbps = INFINITY;
+    bool is_design = true;
+    for (const LinkId link : {2 * cable, 2 * cable + 1}) {
+      const std::map<double, std::size_t>& rates = like_rates_.at(like_key(link));
+      std::size_t all = 0;
+      for (const auto& rate : rates) all += rate.second;
+      const std::size_t same = rates.at(gbps_of(link));
+      is_design = is_design && same > 1 && same >= threshold::designed_share * all;
+      like_gbps = std::max(like_gbps, rates.rbegin()->first);
+      capable_gbps = std::min(capable_gbps, best_gbps_[fabric_.source(link).node]);
+    }
+    return is_design ? 0 : std::min(like_gbps, capable_gbps);
+  }
+
+  [[nodiscard]] double to_host_gbps(CableId cable) const {
+    const LinkId up = 2 * cable + (fabric_.is_switch(fabric_.source(2 * cable).node) ? 1 : 0);
+    const NodeId leaf = fabric_.target(up).node;
+    const auto key = model_of(fabric_.source(up));
+    double capable_gbps = models_.at(key).best_gbps;
+    // A speed that no other host has is no generation, unless the host serves on a spine.
+    const bool is_lone = std::get<0>(key) == 0 && models_.at(key).hosts.size() == 1 && view_.tiers[leaf] == 1;
+    for (const auto& [other, model] : is_lone ? models_ : decltype(models_){}) {
+      if (model.hosts.size() >= threshold::witnesses) capable_gbps = std::max(capable_gbps, model.best_gbps);
+    }
+    return std::min(capable_gbps, best_gbps_[leaf]);
+  }
+
+  // What both ports were set to try.
+  [[nodiscard]] double enabled_gbps(CableId cable) const {
+    std::uint32_t lanes = most_lanes;
+    double lane_gbps = INFINITY;
+    for (const PortRef end : fabric_.cables[cable].ends) {
+      const SurveyedPort* status = view_.record(end).status;
+      if (status == nullptr) return 0;
+      lanes = std::min(lanes, status->enabled_lanes);
+      lane_gbps = std::min(lane_gbps, Cable{.lanes = 1, .speed = status->enabled_speed}.rate_gbps());
+    }
+    return lanes * lane_gbps;
+  }
+
+  Inspection& inspection_;
+  const View& view_;
+  const Fabric& fabric_;
+  std::vector<double> best_gbps_;                                                         // by node
+  std::map<std::pair<NodeId, std::uint32_t>, std::map<double, std::size_t>> like_rates_;  // with their counts
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, Model> models_;
+};
+
+}  // namespace
+
+void inspect_rates(Inspection& inspection) { RateInspector(inspection).run(); }
+
+}  // namespace fabscope::switches

@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "inspection.hpp"
+
+// Ports without a LID, and forwarding tables that lead nowhere or in circles.
+namespace fabscope::switches {
+namespace {
+
+bool is_lid(std::uint32_t lid) { return lid != 0 && lid != permissive_lid; }
+
+class RouteInspector {
+ public:
+  explicit RouteInspector(Inspection& inspection)
+      : inspection_(inspection),
+        view_(inspection.view),
+        fabric_(view_.fabric),
+        visits_(fabric_.nodes.size()) {
+    const FabricMap& map = inspection.scope.map;
+    std::map<NodeId, EndpointId> on_leaf;
+    for (const auto& [rail, ports] : inspection.scope.cluster.ports_of_rail) {
+      for (const EndpointId id : ports) {
+        const PortRef at = map.switch_port(id);
+        if (!at.known() || view_.cables[cable_of(fabric_.port(at).out)].standing != Standing::up) continue;
+        if (is_lid(fabric_.port(map.adapter_port(id)).lid)) destinations_.push_back(id);
+        // Some routing engines give hosts on spines no route to each other.
+        if (view_.tiers[at.node] == 1) on_leaf.emplace(at.node, id);
+      }
+    }
+    sources_.assign(on_leaf.begin(), on_leaf.end());
+  }
+
+  void run() {
+    const FabricMap& map = inspection_.scope.map;
+    std::map<std::pair<NodeId, Basis>, std::vector<EndpointId>> broken;
+    for (const EndpointId dst : destinations_) {
+      std::set<std::pair<NodeId, Basis>> own;
+      const std::uint32_t first_walk = walk_ + 1;
+      for (const auto& [leaf, src] : sources_) {
+        if (map.switches_between(src, dst) == 0) continue;
+        if (const auto fault = follow(leaf, map.adapter_port(dst), first_walk)) own.insert(*fault);
+      }
+      // The manager has missed the port, if its own leaf has.
+      if (own.size() > 1 && own.contains({map.leaf(dst), Basis::route_hole})) {
+        Hypothesis hypothesis = fault_of(Basis::route_hole, {dst});
+        hypothesis.candidates = {{.ports = {dst}}};
+        inspection_.add(std::move(hypothesis), true);
+        continue;
+      }
+      for (const auto& fault : own) broken[fault].push_back(dst);
+    }
+    for (const auto& [fault, ports] : broken) {
+      Hypothesis hypothesis = fault_of(fault.second, ports);
+      hypothesis.candidates = {{FindingKind::network_switch, {}, fault.first}};
+      inspection_.add(std::move(hypothesis), true);
+    }
+    inspection_.prove({Clause::routes});
+  }
+
+ private:
+  [[nodiscard]] Hypothesis fault_of(Basis basis, const std::vector<EndpointId>& ports) const {
+    Hypothesis hypothesis = seen(Symptom::config, basis, {Clause::routes});
+    hypothesis.count = ports.size();
+    hypothesis.detail = inspection_.scope.cluster.ports[ports.front()].name();
+    return hypothesis;
+  }
+
+  // Each switch is visited once for each destination. A cable that is down is a finding of its own.
+  std::optional<std::pair<NodeId, Basis>> follow(NodeId node, PortRef to, std::uint32_t first_walk) {
+    const std::uint32_t lid = fabric_.port(to).lid;
+    for (++walk_; visits_[node] < first_walk;) {
+      visits_[node] = walk_;
+      const FabricNode& at = fabric_.nodes[node];
+      if (at.forwarding.empty() || view_.mute_switches.contains(node)) return std::nullopt;
+      const std::uint8_t exit = lid < at.forwarding.size() ? at.forwarding[lid] : no_route;
+      const PortRef next = exit == no_route ? PortRef{} : fabric_.peer({node, exit});
+      if (next == to || (next.known() && view_.cables[cable_of(at.ports[exit].out)].standing != Standing::up))
+        return std::nullopt;
+      if (!next.known()) {
+        const SurveyedPort* status = view_.record({node, exit}).status;
+        if (status != nullptr && status->unanswered) return std::nullopt;
+      }
+      if (!next.known() || !fabric_.is_switch(next.node)) return {{node, Basis::route_hole}};
+      // Coming back is this switch's doing.
+      if (visits_[next.node] == walk_) return {{node, Basis::route_loop}};
+      node = next.node;
+    }
+    return std::nullopt;
+  }
+
+  Inspection& inspection_;
+  const View& view_;
+  const Fabric& fabric_;
+  std::vector<std::pair<NodeId, EndpointId>> sources_;  // each leaf, with one of its ports
+  std::vector<EndpointId> destinations_;
+  std::vector<std::uint32_t> visits_;  // by node: the last walk through it
+  std::uint32_t walk_ = 0;
+};
+
+}  // namespace
+
+void inspect_addresses(Inspection& inspection) {
+  const Fabric& fabric = inspection.fabric;
+  const auto has_lid = [](const FabricNode& node) {
+    return std::ranges::any_of(node.ports, is_lid, &FabricPort::lid);
+  };
+  // A file that was typed by hand has none.
+  if (std::ranges::none_of(fabric.nodes, has_lid)) return;
+  inspection.prove({Clause::addresses});
+  for (LinkId link = 0; link < fabric.link_count(); ++link) {
+    const PortRef adapter = fabric.source(link);
+    const std::optional<EndpointId> port = inspection.port_on(cable_of(link));
+    if (fabric.nodes[adapter.node].kind != NodeKind::adapter || is_lid(fabric.port(adapter).lid) ||
+        inspection.view.cables[cable_of(link)].standing != Standing::up ||
+        (port && inspection.scope.knows_own_link[*port] &&
+         (is_lid(inspection.scope.cluster.ports[*port].lid) ||
+          inspection.scope.cluster.ports[*port].link_layer != LinkLayer::infiniband)))
+      continue;
+    inspection.blame_cable(cable_of(link),
+                           seen(Symptom::config, Basis::no_lid, {Clause::addresses}, {fabric.target(link)}));
+  }
+}
+
+void inspect_routes(Inspection& inspection) {
+  const View& view = inspection.view;
+  const auto all_saw_all =
+      std::ranges::all_of(view.surveys, [](const auto& one) { return one->cut_short.empty(); });
+  // Files may be of different days, and a run shows for itself whether its routes work.
+  const bool is_current =
+      std::ranges::any_of(view.surveys, [](const auto& one) { return one->fabric.has_routes(); });
+  const bool any_moved = std::ranges::count(view.cables, Standing::moved, &CableRecord::standing) > 0;
+  if (is_current && all_saw_all && !any_moved) RouteInspector(inspection).run();
+}
+
+}  // namespace fabscope::switches

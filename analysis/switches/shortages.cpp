@@ -1,0 +1,149 @@
+#include "shortages.hpp"
+
+#include <algorithm>
+
+#include "fabscope/observations/statistics.hpp"
+#include "fabscope/observations/thresholds.hpp"
+
+// Switches are alike if they share their spines. Fewer uplinks on most of them are a design, which only the
+// spec or a plan can contradict.
+namespace fabscope::switches {
+namespace {
+
+struct Reach {
+  std::map<NodeId, std::size_t> cables_to;  // of the next tier
+  std::size_t uplinks = 0;
+  double uplink_gbps = 0;  // at its best uplink's rate: a slow cable is a finding of its own
+  double downlink_gbps = 0;
+};
+
+class ShortageFinder {
+ public:
+  explicit ShortageFinder(View& view) : view_(view), fabric_(view.fabric), reach_(fabric_.nodes.size()) {
+    for (NodeId node = 0; node < reach_.size(); ++node) {
+      Reach& own = reach_[node];
+      for (const FabricPort& port :
+           view.tiers[node] > 0 ? fabric_.nodes[node].ports : std::vector<FabricPort>{}) {
+        if (port.out == no_link) continue;
+        const NodeId peer = fabric_.target(port.out).node;
+        const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
+        if (view.tiers[peer] > view.tiers[node]) {
+          ++own.uplinks;
+          if (own.cables_to[peer]++ == 0) below_[peer].push_back(node);
+          own.uplink_gbps = std::max(own.uplink_gbps, gbps);
+        } else if (view.tiers[peer] < view.tiers[node] &&
+                   fabric_.nodes[peer].kind != NodeKind::aggregation_node) {
+          own.downlink_gbps += gbps;
+        }
+      }
+      own.uplink_gbps *= own.uplinks;
+    }
+  }
+
+  void run() {
+    for (NodeId node = 0; node < reach_.size(); ++node) {
+      const std::vector<NodeId> like = like_of(node);
+      const auto usual = [&](auto figure) { return usual_of(like, figure); };
+      const Reach& own = reach_[node];
+      const double uplinks = usual(&Reach::uplinks);
+      if (!(own.uplinks < uplinks && own.uplink_gbps < usual(&Reach::uplink_gbps))) continue;
+      Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
+      // Nobody saves a single cable, where its two ports stand waiting.
+      const bool may_be_design = is_built_smaller(own, like);
+      shortage.explained =
+          (!may_be_design || own.uplinks + 1 == shortage.like_uplinks) && infer_cables(shortage, like);
+      if (may_be_design && !shortage.explained) continue;
+      view_.shortages.push_back(std::move(shortage));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::vector<NodeId> like_of(NodeId node) const {
+    std::map<NodeId, std::size_t> shared;
+    for (const auto& above : reach_[node].cables_to) {
+      for (const NodeId other : below_.at(above.first)) ++shared[other];
+    }
+    std::vector<NodeId> like;
+    for (const auto& [other, spines] : shared) {
+      if (other != node &&
+          2 * spines >= std::min(reach_[node].cables_to.size(), reach_[other].cables_to.size()))
+        like.push_back(other);
+    }
+    return like;
+  }
+
+  template <class Figure>
+  [[nodiscard]] double usual_of(const std::vector<NodeId>& like, Figure figure) const {
+    std::vector<float> figures;
+    for (const NodeId other : like) figures.push_back(std::invoke(figure, reach_[other]));
+    return observed::upper_median_of(std::move(figures));
+  }
+
+  // It has fewer hosts, no less for each than its like, and as many cables to one spine as to another.
+  [[nodiscard]] bool is_built_smaller(const Reach& own, const std::vector<NodeId>& like) const {
+    const double size = own.downlink_gbps / usual_of(like, &Reach::downlink_gbps);
+    const bool even = std::ranges::all_of(
+        own.cables_to, [&](const auto& above) { return above.second == own.cables_to.begin()->second; });
+    return even && size < threshold::like_size &&
+           own.uplink_gbps >= std::min(own.downlink_gbps, size * usual_of(like, &Reach::uplink_gbps));
+  }
+
+  [[nodiscard]] std::vector<NodeId> lacking_spines(const Reach& own, const std::vector<NodeId>& like) const {
+    std::set<NodeId> spines;
+    for (const NodeId other : like) {
+      for (const auto& above : reach_[other].cables_to) spines.insert(above.first);
+    }
+    std::vector<NodeId> lacking;
+    for (const NodeId spine : spines) {
+      const auto cables = [&](const Reach& one) {
+        return one.cables_to.contains(spine) ? one.cables_to.at(spine) : 0;
+      };
+      for (std::size_t count = cables(own); count < usual_of(like, cables); ++count) lacking.push_back(spine);
+    }
+    return lacking;
+  }
+
+  // The port of `node` that is down, and that the most of its like have cabled to `peer`; else its only one.
+  [[nodiscard]] PortRef vacant_port(NodeId node, const std::vector<NodeId>& like, NodeId peer) const {
+    std::vector<std::pair<std::ptrdiff_t, std::uint32_t>> votes;
+    for (PortRef at{node, 1}; at.port < fabric_.nodes[node].ports.size(); ++at.port) {
+      const SurveyedPort* status = view_.record(at).status;
+      if (status == nullptr || status->state != LinkState::down || fabric_.peer(at).known()) continue;
+      votes.emplace_back(std::ranges::count(like, peer,
+                                            [&](NodeId other) {
+                                              return fabric_.peer({other, at.port}).node;
+                                            }),
+                         at.port);
+    }
+    if (votes.empty()) return {};
+    const auto [count, port] = std::ranges::max(votes, {}, [](const auto& vote) { return vote.first; });
+    return count > 0 || votes.size() == 1 ? PortRef{node, port} : PortRef{};
+  }
+
+  bool infer_cables(const Shortage& shortage, const std::vector<NodeId>& like) {
+    std::vector<NodeId> own_spines;
+    for (const auto& above : reach_[shortage.node].cables_to) own_spines.push_back(above.first);
+    std::size_t found = 0;
+    for (const NodeId spine : shortage.lacking) {
+      const PortRef lower = vacant_port(shortage.node, like, spine);
+      const PortRef upper = vacant_port(spine, own_spines, shortage.node);
+      if (!lower.known() || !upper.known()) continue;
+      const Cable sibling = fabric_.cables[cable_of(view_.uplinks(shortage.node).front())];
+      fabric_.connect(lower, upper, sibling.lanes, sibling.speed);
+      view_.cables.push_back({.standing = Standing::inferred, .seen_at = lower, .surveyed = true});
+      ++found;
+    }
+    return shortage.uplinks + found >= shortage.like_uplinks;
+  }
+
+  View& view_;
+  Fabric& fabric_;
+  std::vector<Reach> reach_;  // by node
+  std::map<NodeId, std::vector<NodeId>> below_;
+};
+
+}  // namespace
+
+void find_shortages(View& view) { ShortageFinder(view).run(); }
+
+}  // namespace fabscope::switches

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fabscope/fabric/fabric.hpp"
+
+namespace fabscope::observed {
+
+// By node: 1 for a leaf, 2 for the switches next above the leaves, and so on; 0 for other nodes. A spine with
+// a few hosts of its own is no leaf. In a torus or a dragonfly every switch is one.
+std::vector<std::uint32_t> switch_tiers(const Fabric& fabric);
+
+}  // namespace fabscope::observed

@@ -1,0 +1,195 @@
+"""What the cabling and the switches' counters show, with and without traffic."""
+
+import json
+import re
+
+import pytest
+from cases import SAMPLES, port
+
+ADAPTIVE = "--hosts 32 --hosts-per-leaf 8 --routing adaptive"
+UPLINK = "leaf-r0-01:11"
+
+
+def edited(text, switch, number, edit):
+    """ibnetdiscover's text with `edit` applied to both lines of the cable on a switch's port."""
+    records = text.split("\n\n")
+    own = next(record for record in records if re.search(rf'^Switch.*# "{switch}"', record, re.MULTILINE))
+    own_id = re.search(r'^Switch\s+\d+\s+"([^"]+)"', own, re.MULTILINE)[1]
+    line = re.search(rf"^\[{number}\].*\n?", own, re.MULTILINE)[0]
+    back = re.search(rf'^\[\d+\][^"\n]*"{own_id}"\[{number}\].*\n?', text, re.MULTILINE)[0]
+    return text.replace(line, edit(line)).replace(back, edit(back))
+
+
+@pytest.fixture
+def topology(cases):
+    """ibnetdiscover's text of four leaves of eight hosts under eight spines."""
+    path = cases.new_path(".topo")
+    cases.simulate("--hosts 32 --hosts-per-leaf 8 --pattern ring --no-retest", "--save-topology", path)
+    return path.read_text()
+
+
+def without_traffic(cases, *sources, flags=()):
+    path = cases.new_path(".h5")
+    result = cases.fabscope("import", *sources, "-o", path)
+    assert result.returncode == 0, result.stderr
+    return cases.analyze(path, *flags)
+
+
+def places(verdict):
+    return sorted((one["kind"], one["symptom"], one.get("place") or one["subjects"][0]) for one in verdict.findings)
+
+
+def test_a_hosts_cables_on_each_others_rails(cases):
+    by_run = cases.judge("", "--topology", SAMPLES / "swapped-rails.topo")
+    assert [fault[:2] for fault in by_run.faults] == [("miscabled", "config")] * 2, by_run
+    assert len(by_run.drained_hosts) == 1
+    assert without_traffic(cases, SAMPLES / "swapped-rails.topo").faults == by_run.faults
+
+
+def test_ports_without_a_lid(cases):
+    expected = [("port", "config", f"h{host:02}/mlx5_0:1") for host in range(1, 32, 4)]
+    for verdict in (
+        cases.judge("", "--topology", SAMPLES / "no-lid.topo"),
+        without_traffic(cases, SAMPLES / "no-lid.topo"),
+    ):
+        assert (verdict.faults, verdict.criterion("switches.lids")) == (expected, "broken"), verdict
+
+
+@pytest.mark.parametrize("rate", ["1xSDR", "2xNDR", "4xHDR"])
+def test_an_uplink_that_trained_low(cases, topology, rate):
+    file = cases.write(edited(topology, "leaf-r0-01", 11, lambda line: line.replace("4xNDR", rate)), ".topo")
+    for verdict in (cases.judge("", "--topology", file), without_traffic(cases, file)):
+        assert places(verdict) == [("link", "slow", "leaf-r0-01 port 11 - spine-r0-02 port 2")], verdict
+
+
+def test_one_missing_uplink_of_eight(cases, topology):
+    file = cases.write(edited(topology, "leaf-r0-01", 11, lambda line: ""), ".topo")
+    verdict = without_traffic(cases, file)
+    assert verdict.faults == [("group", "slow", *(port(host) for host in range(9, 17)))], verdict
+    assert (verdict.findings[0]["measured"], verdict.findings[0]["expected"]) == (7, 8)
+    with_both = without_traffic(cases, cases.write(topology, ".topo"), file)
+    assert places(with_both) == [("link", "dead", "leaf-r0-01 port 11 - spine-r0-02 port 2")], with_both
+
+
+@pytest.mark.parametrize(("ratio", "criterion"), [(1, "broken"), (2, "met")])
+def test_the_uplinks_are_counted_against_the_specs_ratio(cases, ratio, criterion):
+    path = cases.new_path(".topo")
+    cases.simulate("--hosts 32 --hosts-per-leaf 8 --oversubscription 2 --pattern ring", "--save-topology", path)
+    verdict = without_traffic(cases, path, flags=("--spec", cases.write(f"[fabric]\noversubscription = {ratio}\n")))
+    assert verdict.criterion("fabric.oversubscription") == criterion, verdict
+    assert len(verdict.findings) == (criterion == "broken")
+
+
+def mesh(neighbours_of, count, rate_of=lambda one, other: "4xHDR"):
+    """ibnetdiscover's text of switches with two hosts each."""
+    ports = {switch: sorted(neighbours_of(switch)) for switch in range(count)}
+    records = []
+    for switch, others in ports.items():
+        lines = [f'Switch 36 "S-{switch + 1:016x}" # "sw{switch}" base port 0 lid {switch + 1} lmc 0']
+        for number in (1, 2):
+            guid = 0x1000 + 2 * switch + number
+            lines.append(f'[{number}] "H-{guid:016x}"[1]({guid:x}) # "n{guid} mlx5_0" lid {guid} 4xHDR')
+            records.append(
+                f'Ca 1 "H-{guid:016x}" # "n{guid} mlx5_0"\n'
+                f'[1]({guid:x}) "S-{switch + 1:016x}"[{number}] # lid {guid} lmc 0 "sw{switch}" lid {switch + 1} 4xHDR'
+            )
+        for number, other in enumerate(others, 3):
+            far = f'"S-{other + 1:016x}"[{3 + ports[other].index(switch)}]'
+            lines.append(f'[{number}] {far} # "sw{other}" lid {other + 1} {rate_of(switch, other)}')
+        records.append("\n".join(lines))
+    return "\n\n".join(records) + "\n"
+
+
+def torus(switch):
+    row, column = divmod(switch, 4)
+    return {(row + step) % 4 * 4 + column for step in (1, 3)} | {row * 4 + (column + step) % 4 for step in (1, 3)}
+
+
+def dragonfly(switch):
+    return {other for other in range(16) if other != switch and (other // 4 == switch // 4 or other % 4 == switch % 4)}
+
+
+DESIGNS = {
+    "torus": mesh(torus, 16),
+    "dragonfly": mesh(dragonfly, 16, lambda one, other: "4xHDR" if one // 4 == other // 4 else "4xEDR"),
+    **{name: (SAMPLES / f"{name}.topo").read_text() for name in ("hosts-on-spines", "half-edr-half-hdr", "slower-storage")},
+}
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_a_design_is_no_fault(cases, name):
+    verdict = without_traffic(cases, cases.write(DESIGNS[name], ".topo"))
+    assert (verdict.result, verdict.good_hosts) == ("pass", set()), verdict
+
+
+@pytest.mark.parametrize("kind", ["cable-slow", "cable-dead", "cable-narrow", "cable-errors"])
+@pytest.mark.parametrize("routing", ["adaptive", "static"])
+def test_a_survey_names_the_cable(cases, kind, routing):
+    verdict = cases.judge(f"--hosts 32 --hosts-per-leaf 8 --routing {routing} --survey --fault {kind}@{UPLINK}")
+    assert (verdict.faults, verdict.drained_hosts) == (cases.planted, set()), verdict
+
+
+def test_a_sound_fabric_with_old_errors_passes(cases):
+    verdict = cases.judge(f"{ADAPTIVE} --rough --survey")
+    assert verdict.result == "pass", verdict
+    assert {"switches.errors", "switches.cable_shares", "switches.routes"} <= verdict.criteria("met")
+
+
+def test_a_fault_on_a_cable_that_the_run_does_not_use_is_no_finding(cases, topology):
+    narrow = cases.write(edited(topology, "leaf-r0-03", 11, lambda line: line.replace("4xNDR", "1xNDR")), ".topo")
+    run = cases.simulate("--hosts 16 --hosts-per-leaf 8")
+    assert cases.analyze(run, "--topology", narrow).findings == []
+
+
+def test_a_survey_of_another_fabric_is_refused(cases):
+    other = cases.new_path(".h5")
+    assert cases.fabscope("import", SAMPLES / "hosts-on-spines.topo", "-o", other).returncode == 0
+    run = cases.simulate("--hosts 4")
+    for inputs in ((run, other), (run, "--topology", other), (other, cases.simulate("--hosts 4 --survey"))):
+        result = cases.fabscope("analyze", *inputs)
+        assert (result.returncode, "another fabric" in result.stderr) == (2, True), result
+
+
+def test_a_cable_is_not_fixed_by_leaving_the_survey_out(cases):
+    before = cases.simulate(f"{ADAPTIVE} --survey --fault cable-errors")
+    unseen = json.loads(cases.fabscope("diff", before, cases.simulate(f"{ADAPTIVE} --fault cable-errors"), "--json").stdout)
+    mended = json.loads(cases.fabscope("diff", before, cases.simulate(f"{ADAPTIVE} --survey"), "--json").stdout)
+    assert (len(unseen["fixed"]), len(mended["fixed"])) == (0, 1)
+
+
+def test_a_ports_finding_says_where_its_cable_goes(cases):
+    plan = cases.write("host,device,switch,switch port,location\ncn0003,mlx5_0,leaf-r0-00,3,rack 12\n", ".csv")
+    fault = f"--hosts 8 --fault port-slow@{port(3)}"
+    for flags in ("", "--disclose topology", "--survey"):
+        (finding,) = cases.judge(f"{fault} {flags}", "--cabling", plan).findings
+        assert "leaf-r0-00 port 3 (rack 12)" in finding["advice"], flags
+
+
+def test_the_report_marks_the_faulty_cable_at_both_switches(cases):
+    page = cases.new_path(".html")
+    cases.fabscope("report", cases.simulate(f"{ADAPTIVE} --survey --fault cable-dead@{UPLINK}"), "-o", page)
+    marked = re.findall(r'switch faulty"><details><summary>([^<]+)', page.read_text())
+    assert marked == ["spine-r0-02", "leaf-r0-01"]
+
+
+def test_real_leaves_that_lack_uplinks_and_a_host_with_swapped_cables(cases, shared_data):
+    verdict = without_traffic(cases, shared_data / "topologies" / "topograph-example.out")
+    counts = sorted((one["measured"], one["expected"]) for one in verdict.findings if one["kind"] == "group")
+    assert counts == [(count, 18) for count in (14, 15, 15, 16, 16, 16, 16, 16, 16, 16, 17, 17)], verdict
+    assert [fault for fault in verdict.faults if fault[0] != "group"] == [
+        ("miscabled", "config", f"b08-p1-dgx-08-c01/HCA-{adapter}:1") for adapter in (5, 6)
+    ]
+
+
+def test_the_real_tools_files_give_their_truths(cases, shared_data):
+    files = [shared_data / "switches" / f"{name}.txt" for name in ("ibnetdiscover", "iblinkinfo", "ibqueryerrors")]
+    narrow, slow = "leaf-r0-01 port 5 - spine-00 port 2", "leaf-r0-02 port 6 - spine-01 port 3"
+    assert places(without_traffic(cases, files[0])) == [("link", "slow", narrow), ("link", "slow", slow)]
+    later = [
+        ("link", "dead", slow),
+        ("link", "errors", narrow),
+        ("port", "errors", "node14/standin0:1"),
+        ("port", "flapping", "node13/standin0:1"),
+    ]
+    assert places(without_traffic(cases, *files)) == later
+    assert places(without_traffic(cases, *files[1:])) == later
