@@ -3,6 +3,7 @@ project(fabscope VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Measures an RDMA fabric and says what to repair")
 
 option(FABSCOPE_MEASURE "Build sweep and doctor, which need MPI, rdma-core and hwloc" ON)
+option(FABSCOPE_SURVEY "Let survey read a subnet, where libibumad is found" ON)
 option(FABSCOPE_TESTS "Build the tests" OFF)
 option(FABSCOPE_WERROR "Treat warnings as errors" OFF)
 option(FABSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
