@@ -2,6 +2,7 @@
 # What building, testing and checking fabscope need. Sourced by quickstart.sh, tests/run.sh and .ci/run.
 
 # Columns: purpose, package on Debian and Ubuntu, how to find it on any system.
+# Never list opensm: installing it starts a subnet manager on the fabric. tests/subnet/unpack-opensm gets it instead.
 package_table() {
   cat <<'TABLE'
 build g++                 program:c++
@@ -13,7 +14,6 @@ build libopenmpi-dev      program:mpicc
 build libibverbs-dev      header:infiniband/verbs.h
 build ibverbs-providers   header:infiniband/verbs.h
 build libibumad-dev       header:infiniband/umad.h
-build libibmad-dev        header:infiniband/mad.h
 build librdmacm-dev       header:rdma/rdma_cma.h
 build libnl-3-dev         header:libnl3/netlink/version.h
 build libhwloc-dev        header:hwloc.h
@@ -56,6 +56,7 @@ extra libelf1             program:depmod
 extra chromium            program:chromium
 extra ibsim-utils         program:ibsim
 extra infiniband-diags    program:ibnetdiscover
+extra libwrap0            program:ibsim
 extra slurmctld           program:slurmctld
 extra slurmd              program:slurmd
 extra slurm-client        program:sbatch

@@ -21,6 +21,11 @@ prepare_lab() {
   fi
 }
 
+prepare_subnet() {
+  tests/subnet/unpack-opensm >/dev/null ||
+    echo "OpenSM could not be unpacked, so the tests on a simulated subnet will skip."
+}
+
 # A stage in which the arguments choose no test has not failed.
 run_pytest() { "$(system_python)" -m pytest tests --durations=10 "$@" || [[ $? == 5 && ${chosen[*]} ]]; }
 
@@ -29,5 +34,6 @@ stage packages ensure_packages build test extra
 stage build build
 stage "unit tests" ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error
 stage "program tests, in parallel" run_pytest -m "not serial" --numprocesses "$(nproc)" --dist loadfile "$@"
+stage "subnet manager" prepare_subnet
 stage "lab kernel" prepare_lab
 stage "program tests, one at a time" run_pytest -m serial "$@"

@@ -20,9 +20,10 @@ build_and_install() {
 # From a clone, with Clang, and with MPI, rdma-core and hwloc out of CMake's sight.
 offline() {
   git clone -q "file://$root" source
-  CXX=clang++ build_and_install source -DFABSCOPE_MEASURE=OFF --no-warn-unused-cli \
+  CXX=clang++ build_and_install source -DFABSCOPE_{MEASURE,SURVEY}=OFF --no-warn-unused-cli \
     -DCMAKE_DISABLE_FIND_PACKAGE_{MPI,PkgConfig}=ON
-  if ldd installed/bin/fabscope | grep -E 'mpi|verbs|rdmacm|hwloc'; then return 1; fi
+  if ldd installed/bin/fabscope | grep -E 'mpi|verbs|rdmacm|hwloc|umad'; then return 1; fi
+  { installed/bin/fabscope survey --check 2>&1 || (($? == 2)); } | grep 'built without libibumad'
   installed/bin/fabscope simulate -o run.h5
   installed/bin/fabscope report run.h5 -o report.html
 }
