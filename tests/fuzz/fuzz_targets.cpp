@@ -25,6 +25,7 @@
 #include "fabscope/store/csv_export.hpp"
 #include "fabscope/store/run_reader.hpp"
 #include "fabscope/store/run_writer.hpp"
+#include "survey_targets.hpp"
 
 namespace fabscope {
 namespace {
@@ -170,10 +171,12 @@ const std::map<std::string, Target>& targets() {
       {"hostlist", fuzz_hostlist},
       {"import", fuzz_import},
       {"journal", fuzz_journal},
+      {"m_keys", fuzz_m_keys},
       {"name_map", fuzz_name_map},
       {"options", fuzz_options},
       {"pairs", [](const std::string& bytes) { parse_pair_list(as_file(bytes)); }},
       {"rail_map", [](const std::string& bytes) { parse_rail_map(as_file(bytes)); }},
+      {"replies", fuzz_replies},
       {"routes", fuzz_routes},
       {"spec", [](const std::string& bytes) { parse_spec(as_file(bytes)); }},
       {"topology", [](const std::string& bytes) { walk(parse_topology(as_file(bytes))); }}};
