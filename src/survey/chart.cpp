@@ -51,6 +51,12 @@ std::optional<NodeId> Chart::add(const NodeInfo& info) {
   return id;
 }
 
+void Chart::set_fec(PortRef at, Fec fec) {
+  for (const PortRef end : {at, fabric.peer(at)}) {
+    if (end.known() && (*this)[end].surveyed.fec == Fec::unknown) (*this)[end].surveyed.fec = fec;
+  }
+}
+
 void Chart::cut_short(const std::string& reason) {
   if (std::ranges::find(reasons_, reason) == reasons_.end()) reasons_.push_back(reason);
 }

@@ -48,6 +48,8 @@ class Chart {
     return {at.node, fabric.is_switch(at.node) ? 0 : at.port};
   }
 
+  // For both ends of its cable.
+  void set_fec(PortRef at, Fec fec);
   // Why part of the fabric may be missing. Each reason is kept once.
   void cut_short(const std::string& reason);
   // Two cables claim one port.

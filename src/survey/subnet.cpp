@@ -49,7 +49,7 @@ Survey survey_from(Host& host, const SurveyOptions& options) {
   Chart chart;
   std::vector<std::vector<PortRef>> found;
   for (const Start& start : starts) {
-    Window window(host, host.open(start.subnet, Service::subnet), deadline);
+    Window window(host, start.subnet, Service::subnet, deadline);
     Walk walk(chart, window, keys);
     const Walk::End end = walk.run(start.subnet.guid);
     if (end == Walk::End::deadline) chart.cut_short(too_late);
@@ -65,7 +65,7 @@ Survey survey_from(Host& host, const SurveyOptions& options) {
   const std::chrono::duration<double> taken = std::chrono::system_clock::now().time_since_epoch();
   for (std::size_t walk = 0; walk < starts.size(); ++walk) {
     if (starts[walk].performance.state != LinkState::active || found[walk].empty()) continue;
-    Window window(host, host.open(starts[walk].performance, Service::performance), deadline);
+    Window window(host, starts[walk].performance, Service::performance, deadline);
     if (!read_counters(chart, window, found[walk])) chart.cut_short(too_late);
   }
 

@@ -199,8 +199,13 @@ void Walk::ask_adaptive_routing(PortRef address) {
 void Walk::ask_nvidia_ports(PortRef address) {
   if (!chart_[address.node].info.nvidia) return;
   for (const PortRef at : linked_ports(address)) {
+    // FDR10 is each port's own matter. On faster links only the FEC mode is wanted, which both ends share.
+    const PortRef peer = chart_.fabric.peer(at);
+    const bool peer_is_asked =
+        peer.known() && peer.node < at.node && chart_[peer.node].info.nvidia && !chart_[peer.node].mute;
+    if (peer_is_asked && chart_[at].info->extended_speed.active != 0) continue;
     const auto answered = [this, at](Payload payload) {
-      chart_[at].surveyed.fec = chart_[at].nvidia.emplace(decode_nvidia_port_info(payload)).fec;
+      chart_.set_fec(at, chart_[at].nvidia.emplace(decode_nvidia_port_info(payload)).fec);
     };
     window_.ask(address, question(at, attribute::nvidia_port_info, at.port),
                 {.answered = answered, .refused = [this, at] { chart_[at].nvidia = NvidiaPortInfo{}; }});
@@ -211,10 +216,9 @@ void Walk::ask_standard_fec(PortRef address) {
   if (!chart_[address].info || !chart_[address].info->capabilities.port_info_extended) return;
   for (const PortRef at : linked_ports(address)) {
     if (chart_[at].surveyed.fec != Fec::unknown) continue;
-    window_.ask(address, question(at, attribute::port_info_extended, at.port),
-                {.answered = [this, at](Payload payload) {
-                  chart_[at].surveyed.fec = decode_standard_fec(payload);
-                }});
+    window_.ask(
+        address, question(at, attribute::port_info_extended, at.port),
+        {.answered = [this, at](Payload payload) { chart_.set_fec(at, decode_standard_fec(payload)); }});
   }
 }
 

@@ -8,10 +8,11 @@ namespace {
 
 // Subnet management has no flow control: what overruns a switch's small buffer is dropped, the subnet
 // manager's packets too.
-constexpr std::size_t window_packets = 16;
+constexpr std::size_t subnet_window_packets = 16;
+constexpr std::size_t performance_window_packets = 64;  // these have flow control
 constexpr std::size_t packets_per_agent = 2;
-constexpr double packets_per_second = 50'000;
-constexpr double burst_seconds = 0.002;  // waits are in whole milliseconds
+constexpr double packets_per_second = 200'000;  // half a gigabit
+constexpr double burst_seconds = 0.002;         // waits are in whole milliseconds
 // A packet this late is in no buffer, so it leaves the window. Otherwise the ports that lead to one mute
 // switch would hold up all the rest.
 constexpr double overdue_seconds = 0.05;
@@ -20,6 +21,12 @@ constexpr unsigned tries_per_question = 3;
 constexpr std::size_t losses_of_silence = packets_per_agent * tries_per_question;
 
 }  // namespace
+
+Window::Window(Host& host, const LocalPort& port, Service service, double deadline_seconds)
+    : host_(host),
+      wire_(host.open(port, service)),
+      window_packets_(service == Service::subnet ? subnet_window_packets : performance_window_packets),
+      deadline_seconds_(deadline_seconds) {}
 
 void Window::ask(PortRef agent, Question question, Handlers handlers) {
   Agent& asked = agents_[{agent.node, agent.port}];
@@ -59,8 +66,8 @@ bool Window::run() {
 
 double Window::send_what_may_go(double now) {
   while (!turns_.empty()) {
-    if (flights_.size() >= window_packets) {
-      const double opens = std::prev(flights_.end(), window_packets)->second.sent_seconds + overdue_seconds;
+    if (flights_.size() >= window_packets_) {
+      const double opens = std::prev(flights_.end(), window_packets_)->second.sent_seconds + overdue_seconds;
       if (opens > now) return std::min(opens, deadline_seconds_);
     }
     if (next_send_seconds_ > now) return next_send_seconds_;

@@ -19,8 +19,7 @@ struct Handlers {
 // Keeps a paced window of questions in flight on one wire, and repeats those that are lost.
 class Window {
  public:
-  Window(Host& host, std::unique_ptr<Wire> wire, double deadline_seconds)
-      : host_(host), wire_(std::move(wire)), deadline_seconds_(deadline_seconds) {}
+  Window(Host& host, const LocalPort& port, Service service, double deadline_seconds);
 
   // `agent` stands for whoever is to answer. Agents take turns, and once one has fallen silent the rest of
   // its questions are lost without being sent. Handlers may ask more.
@@ -56,6 +55,7 @@ class Window {
 
   Host& host_;
   std::unique_ptr<Wire> wire_;
+  std::size_t window_packets_;
   double deadline_seconds_;
   std::map<std::pair<NodeId, std::uint32_t>, Agent> agents_;
   std::deque<Agent*> turns_;

@@ -70,7 +70,8 @@ class FakeWire : public Wire {
     std::optional<Mad> reply = subnet_.reply_to(get, subnet_.attached.at(port_));
     if (reply && subnet_.tamper(*reply))
       replies_.emplace_back(subnet_.clock_seconds + subnet_.latency_seconds, *reply);
-    subnet_.most_replies_under_way = std::max(subnet_.most_replies_under_way, replies_.size());
+    std::size_t& most = subnet_.most_replies_under_way[service_];
+    most = std::max(most, replies_.size());
     return true;
   }
 

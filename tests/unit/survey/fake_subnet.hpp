@@ -56,7 +56,7 @@ class Subnet : public Host {
   double clock_seconds = 0;
   std::vector<Mad> sent;
   std::set<std::pair<std::string, Service>> used;
-  std::size_t most_replies_under_way = 0;
+  std::map<Service, std::size_t> most_replies_under_way;
   std::size_t wrong_keys = 0;
 
   int add(const std::string& name, int ports);  // a switch, if it has more than 2

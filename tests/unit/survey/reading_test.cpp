@@ -57,7 +57,7 @@ TEST_F(Surveying, DoesNotCallALinkQdrThatMayBeFdr10) {
 }
 
 TEST_F(Surveying, ReadsTheFecModeFromTheVendorOrTheStandard) {
-  subnet["leaf1"].ports[1].fec = 14;
+  subnet["leaf1"].ports[1].fec = subnet["cn1 mlx5_0"].ports[1].fec = 14;
   subnet["leaf1"].ports[2].fec = 13;
   subnet["leaf2"].ports[1].fec = 4;
   subnet["leaf2"].vendor = 0x1175;
@@ -65,6 +65,7 @@ TEST_F(Surveying, ReadsTheFecModeFromTheVendorOrTheStandard) {
   take();
   EXPECT_EQ(port("leaf1", 1).fec, Fec::low_latency_plr);
   EXPECT_EQ(port("leaf1", 2).fec, Fec::kp4_plr);
+  EXPECT_EQ(port("cn2 mlx5_0", 1).fec, Fec::kp4_plr);
   EXPECT_EQ(port("leaf2", 1).fec, Fec::kp4);
   EXPECT_EQ(port("leaf1", 5).fec, Fec::unknown);
 }

@@ -69,11 +69,13 @@ TEST_F(Surveying, KeepsToItsWindowAndItsPace) {
   subnet = {};
   subnet.add_tree(100);
   take();
-  EXPECT_EQ(subnet.most_replies_under_way, 16);
+  EXPECT_EQ(subnet.most_replies_under_way[Service::subnet], 16);
+  EXPECT_EQ(subnet.most_replies_under_way[Service::performance], 64);
   subnet.latency_seconds = subnet.clock_seconds = 0;
   subnet.sent.clear();
   take();
-  EXPECT_LT(subnet.sent.size() / subnet.clock_seconds, 55'000);
+  constexpr double first_bursts_seconds = 2 * 0.0025;  // one for each service
+  EXPECT_LE(subnet.sent.size(), 200'000 * (subnet.clock_seconds + first_bursts_seconds));
 }
 
 TEST_F(Surveying, StopsAtItsDeadlineAndBlamesNobody) {
