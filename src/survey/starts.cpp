@@ -70,8 +70,8 @@ std::vector<Start> choose_starts(const std::vector<LocalPort>& ports, const std:
     }
   }
   // Counters can be read only from an active port, and the first walk to find a node reads them.
-  std::ranges::stable_partition(
-      chosen, [](const Start& start) { return start.performance.state == LinkState::active; });
+  std::stable_partition(chosen.begin(), chosen.end(),
+                        [](const Start& start) { return start.performance.state == LinkState::active; });
   return chosen;
 }
 

@@ -58,10 +58,21 @@ bool Window::run() {
         flights_, [now](const auto& flight) { return flight.second.due_seconds <= now; });
     if (late != flights_.end()) settle(late->first, Reply::unrelated, {});
   }
+  if (!in_time) drain();
   turns_.clear();
   flights_.clear();
   agents_.clear();
   return in_time;
+}
+
+// ibsim's library crashes on a reply to a wire that has been closed.
+void Window::drain() {
+  const double end = deadline_seconds_ + first_timeout_seconds;
+  while (!flights_.empty()) {
+    const std::optional<Arrival> arrival = wire_->receive(std::max(end - host_.steady_seconds(), 0.0));
+    const bool settled = arrival && flights_.erase(transaction_of(arrival->mad)) != 0;
+    if (!settled && host_.steady_seconds() >= end) return;
+  }
 }
 
 double Window::send_what_may_go(double now) {

@@ -50,6 +50,7 @@ class Window {
   // Returns when it could next send without an arrival.
   double send_what_may_go(double now);
   void send_next(Agent& agent, double now);
+  void drain();
   void take(const Arrival& arrival);
   void settle(std::uint32_t transaction, Reply reply, const Mad& mad);
 
