@@ -124,6 +124,8 @@ std::string Fabric::describe(NodeId node) const {
 }
 
 std::string Fabric::describe(PortRef at) const {
+  if (at.port < nodes[at.node].ports.size() && !port(at).label.empty())
+    return fmt::format("{} port {}", describe(at.node), port(at).label);
   if (format != FabricFormat::ibnetdiscover) return describe(at.node);
   return fmt::format("{} port {}", describe(at.node), at.port);
 }
