@@ -6,14 +6,17 @@
 #include "fabscope/cli/command.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
+#include "fabscope/fabric/survey_files.hpp"
 #include "fabscope/import/import.hpp"
 #include "fabscope/store/run_writer.hpp"
+#include "survey_file.hpp"
 
 namespace fabscope::cli {
 namespace {
 
 struct ImportRequest {
-  std::string input;
+  std::vector<std::string> inputs;
+  std::string node_name_map;
   std::string output;
   bool force = false;
   ImportOptions options;
@@ -25,15 +28,52 @@ DecimalMark parse_decimal_mark(const std::string& text) {
   throw InputError(excerpt(text) + " is not one of point, comma");
 }
 
-ExitStatus import_file(const ImportRequest& request, const Invocation& invocation) {
+void refuse_to_replace(const std::string& input, const std::string& output) {
+  std::error_code no_such_file;
+  if (std::filesystem::equivalent(input, output, no_such_file)) {
+    throw InputError("the result file would replace its own input, " + printable(input));
+  }
+}
+
+ExitStatus import_survey_files(const ImportRequest& request, std::vector<SiteFile> files, WriteMode mode,
+                               const Invocation& invocation) {
+  for (const char* flag : {"metric", "unit", "columns", "decimal", "diagonal", "size"}) {
+    if (invocation.given.contains(flag))
+      throw InputError(
+          fmt::format("--{} is for one list of pairs or matrix, and not for files about the switches", flag));
+  }
+  std::optional<TextFile> names;
+  if (invocation.given.contains("node-name-map")) names = read_text_file(request.node_name_map);
+  const ImportedSurveys imported = import_surveys(std::move(files), names);
+  refuse_to_replace(request.node_name_map, request.output);
+  for (const std::string& path : imported.paths) refuse_to_replace(path, request.output);
+  for (const auto& survey : imported.surveys) {
+    for (const std::string& note : survey->fabric.notes) fmt::print(stderr, "fabscope: warning: {}\n", note);
+    if (!survey->cut_short.empty()) fmt::print(stderr, "fabscope: warning: {}\n", survey->cut_short);
+  }
+  write_survey_file(request.output, mode, RunInputs{.surveys = imported.surveys}, invocation, false);
+  const Fabric& last = imported.surveys.back()->fabric;
+  fmt::print("Imported {}{} of {} and {} into {}, from {}.\n", counted(imported.surveys.size(), "survey"),
+             imported.surveys.size() > 1 ? ", the last" : "",
+             counted(last.count(NodeKind::network_switch), "switch"), counted(last.cables.size(), "cable"),
+             printable(request.output), join(imported.forms, ", "));
+  return ExitStatus::passed;
+}
+
+ExitStatus import_files(const ImportRequest& request, const Invocation& invocation) {
   const WriteMode mode = request.force ? WriteMode::overwrite : WriteMode::create;
   RunWriter::check_path(request.output, mode);
-  std::error_code no_such_file;
-  if (std::filesystem::equivalent(request.input, request.output, no_such_file)) {
-    throw InputError("the result file would replace its own input, " + printable(request.input));
+  std::vector<SiteFile> files;
+  for (const std::string& input : request.inputs) {
+    refuse_to_replace(input, request.output);
+    files.emplace_back(input == "-" ? "/dev/stdin" : input, max_import_bytes);
   }
-  const std::string path = request.input == "-" ? "/dev/stdin" : request.input;
-  ImportedRun imported = import_results(read_text_file(path, max_import_bytes), request.options);
+  if (files.size() > 1 || files.front().kind() != SiteFileKind::other)
+    return import_survey_files(request, std::move(files), mode, invocation);
+  if (invocation.given.contains("node-name-map"))
+    throw InputError("--node-name-map is for files about the switches, and " +
+                     printable(files.front().path()) + " is none");
+  ImportedRun imported = import_results(files.front().take_text(max_import_bytes), request.options);
   for (const std::string& note : imported.notes) fmt::print(stderr, "fabscope: warning: {}\n", note);
 
   RunInfo& info = imported.run.run_info;
@@ -52,10 +92,15 @@ Command import_command() {
   ImportOptions* options = &request->options;
   return {
       .name = "import",
-      .summary = "Make a result file of another tool's pair list or matrix, or of an export",
+      .summary =
+          "Make a result file of another tool's pair list or matrix, of an export, or of files about the "
+          "switches",
       .options =
-          {{"file", "FILE", "A list of pairs or a matrix, as CSV or other text; - is standard input",
-            store_in(request->input), true},
+          {{"file", "FILE",
+            "A list of pairs or a matrix, as CSV or other text; or files and folders from ibnetdiscover, "
+            "iblinkinfo, ibqueryerrors, ibdiagnet, dump_fts or lldpctl, the earliest first. - is standard "
+            "input",
+            [request](const std::string& value) { request->inputs.push_back(value); }, true, true},
            {"-o,--output", "RUN.h5", "The result file to write", store_in(request->output), true},
            {"--metric", "NAME", "What the values are: latency or bandwidth",
             [options](const std::string& value) {
@@ -77,8 +122,10 @@ Command import_command() {
               if (sizes.size() != 1) throw InputError("give one size");
               options->size_bytes = sizes.front();
             }},
+           {"--node-name-map", "FILE", "Names by GUID, as ibnetdiscover takes them",
+            store_in(request->node_name_map)},
            {"--force", "", "Replace the result file if it exists", switch_to(request->force)}},
-      .run = [request](const Invocation& invocation) { return import_file(*request, invocation); }};
+      .run = [request](const Invocation& invocation) { return import_files(*request, invocation); }};
 }
 
 }  // namespace fabscope::cli

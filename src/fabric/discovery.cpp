@@ -21,6 +21,14 @@ LinkRate find_link_rate(std::string_view text) {
   return {};
 }
 
+void set_device_id(FabricNode& node, std::uint64_t device_id) {
+  constexpr std::uint64_t aggregation_node_device_id = 0xcf09;
+  node.device_id = device_id;
+  if (device_id != aggregation_node_device_id || node.kind != NodeKind::adapter) return;
+  node.kind = NodeKind::aggregation_node;
+  node.host.clear();
+}
+
 NodeId Discovery::node(const Line& line, const std::string& key, NodeKind kind, std::uint64_t guid) {
   const auto [entry, is_new] = ids_.emplace(key, fabric_.nodes.size());
   if (!is_new) return entry->second;

@@ -18,7 +18,10 @@ struct LinkRate {
 // "4xHDR" or "4x HDR", anywhere in the text.
 LinkRate find_link_rate(std::string_view text);
 
-// Builds a fabric from either form of ibnetdiscover's output. Both list every cable from each of its ends,
+// Call it after set_description: a SHARP aggregation node is known by its chip too.
+void set_device_id(FabricNode& node, std::uint64_t device_id);
+
+// Builds a fabric from the output of ibnetdiscover and its like. They list every cable from each of its ends,
 // which shows a file that is cut short or contradicts itself.
 class Discovery {
  public:
@@ -31,6 +34,8 @@ class Discovery {
   void add_cable(const Line& line, PortRef from, PortRef to, LinkRate rate);
 
   FabricNode& operator[](NodeId id) { return fabric_.nodes[id]; }
+  // For a list of ports without their cables.
+  Fabric take() { return std::move(fabric_); }
   Fabric finish(const TextFile& file, const SkippedLines& skipped);
 
  private:

@@ -180,6 +180,8 @@ void FabricMap::build_levels() {
       groups.push_back(numbers.emplace(joined.root(node), numbers.size()).first->second);
     if (levels_.empty() || groups != levels_.back()) levels_.push_back(std::move(groups));
   }
+  // LLDP shows no cables between switches, which is not to say that there are none.
+  if (fabric_->format == FabricFormat::lldp && leaves_.size() > 1) levels_.emplace_back(leaves_.size(), 0);
 }
 
 }  // namespace fabscope

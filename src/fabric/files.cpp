@@ -1,5 +1,7 @@
 #include "fabscope/fabric/files.hpp"
 
+#include <filesystem>
+
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
 #include "readers.hpp"
@@ -14,10 +16,25 @@ std::string why_no_topology(std::string_view text) {
   if (holds("unicast lids")) return "it holds forwarding tables, which go to --routes";
   if (holds("- topology:"))
     return "Slurm's topology.yaml is not read; give the output of `scontrol show topology`";
-  if (holds("linkup)==>")) return "it is iblinkinfo's output; use ibnetdiscover's";
+  const SiteFileKind kind = kind_of_text(text);
+  if (kind == SiteFileKind::ibqueryerrors || kind == SiteFileKind::net_dump_ext)
+    return "it holds counters and no cables; give it to 'fabscope import'";
   if (holds("# topology file"))
     return "it has ibnetdiscover's heading but no Switch or Ca line; it looks cut short";
-  return "it is neither ibnetdiscover's output (plain, -g or -p) nor Slurm's topology.conf";
+  return "it is neither the output of ibnetdiscover, iblinkinfo or lldpctl -f json, nor ibdiagnet's db_csv, "
+         "nor Slurm's topology.conf";
+}
+
+Fabric read_topology_folder(const std::string& folder) {
+  std::vector<SiteFile> files;
+  files.emplace_back(folder);
+  const Surveys surveys = import_surveys(std::move(files)).surveys;
+  if (surveys.back()->fabric.cables.empty()) fail_in(folder, "no file in this folder describes cables");
+  Fabric fabric = surveys.back()->fabric;
+  if (surveys.size() > 1)
+    fabric.notes.insert(fabric.notes.end(), surveys.front()->fabric.notes.begin(),
+                        surveys.front()->fabric.notes.end());
+  return fabric;
 }
 
 }  // namespace
@@ -29,6 +46,11 @@ Fabric parse_topology(const TextFile& file) {
     if (is_ibnetdiscover_line(line.text)) parse = parse_ibnetdiscover;
     if (is_ports_report_line(line.text)) parse = parse_ports_report;
     if (is_slurm_topology_line(line.text)) parse = parse_slurm_topology;
+    if (is_iblinkinfo_line(line.text))
+      parse = [](const TextFile& text) { return parse_iblinkinfo(text).survey.fabric; };
+    if (is_db_csv_line(line.text))
+      parse = [](const TextFile& text) { return parse_db_csv(text).survey.fabric; };
+    if (is_lldp_line(line.text)) parse = [](const TextFile& text) { return parse_lldp({&text, 1}); };
   });
   if (parse == nullptr) fail_in(file.name, why_no_topology(file.text));
   return parse(file);
@@ -36,9 +58,15 @@ Fabric parse_topology(const TextFile& file) {
 
 Fabric read_fabric(const FabricFiles& files) {
   if (files.topology.empty()) throw InputError("routes and node name maps need --topology as well");
-  Fabric fabric = parse_topology(read_text_file(files.topology));
+  std::error_code unreadable;
+  Fabric fabric = std::filesystem::is_directory(files.topology, unreadable)
+                      ? read_topology_folder(files.topology)
+                      : parse_topology(read_text_file(files.topology));
   if (!files.node_name_map.empty()) apply_node_name_map(read_text_file(files.node_name_map), fabric);
-  if (!files.routes.empty()) read_routes(files.routes, fabric);
+  if (!files.routes.empty()) {
+    for (FabricNode& node : fabric.nodes) node.forwarding.clear();  // a folder may have had some
+    read_routes(files.routes, fabric);
+  }
   return fabric;
 }
 

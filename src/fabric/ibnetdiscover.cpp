@@ -16,8 +16,6 @@
 namespace fabscope {
 namespace {
 
-constexpr std::uint64_t aggregation_node_device_id = 0xcf09;
-
 struct RecordStart {
   NodeKind kind;
   std::string_view id;
@@ -80,11 +78,7 @@ class RecordReader {
                     (described ? scanner.quoted_to_last() : std::nullopt).value_or(bare_name(start->id)));
     if (start->kind == NodeKind::network_switch)
       discovery_.set_address(line, {.node = id}, {}, find_lid(scanner));
-    discovery_[id].device_id = device_id_;
-    if (std::exchange(device_id_, 0) == aggregation_node_device_id && start->kind == NodeKind::adapter) {
-      discovery_[id].kind = NodeKind::aggregation_node;
-      discovery_[id].host.clear();
-    }
+    set_device_id(discovery_[id], std::exchange(device_id_, 0));
   }
 
   void read_port(const Line& line) {

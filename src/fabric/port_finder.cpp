@@ -15,6 +15,17 @@ std::string host_key(std::string_view host) {
   return lower_case(address ? host : host.substr(0, host.find('.')));
 }
 
+std::vector<std::string> interfaces_of(const Endpoint& endpoint) {
+  std::vector<std::string> names{endpoint.interface, endpoint.device};
+  for (const IpAddress& address : endpoint.addresses) names.push_back(address.interface);
+  for (const GidEntry& gid : endpoint.gids) names.push_back(gid.interface);
+  // A VLAN's interface, "eth1.3", uses its parent's cable.
+  for (std::size_t index = 0, own = names.size(); index < own; ++index)
+    names.push_back(names[index].substr(0, names[index].find('.')));
+  std::erase(names, "");
+  return names;
+}
+
 PortFinder::PortFinder(const Fabric& fabric) : fabric_(fabric) {
   for (NodeId id = 0; id < fabric.nodes.size(); ++id) {
     const FabricNode& node = fabric.nodes[id];
@@ -55,6 +66,7 @@ const std::vector<PortRef>& PortFinder::ports_of(std::string_view host) const {
 PortRef PortFinder::by_name(const Endpoint& endpoint, bool alone) const {
   const std::vector<PortRef>& ports = ports_of(endpoint.host);
   if (ports.empty()) return {};
+  if (fabric_.format == FabricFormat::lldp) return in_lldp(endpoint, alone);
   if (fabric_.format != FabricFormat::ibnetdiscover) return in_slurm_file(ports);
   const std::string device = lower_case(endpoint.device);
   const auto named = [&](PortRef at) {
@@ -66,6 +78,33 @@ PortRef PortFinder::by_name(const Endpoint& endpoint, bool alone) const {
   const bool same_port = device.empty() || ports[0].port == endpoint.port;
   const bool unnamed = device.empty() || is_placeholder_device(fabric_.nodes[ports[0].node].device);
   return same_port && unnamed ? ports[0] : PortRef{};
+}
+
+std::vector<PortRef> PortFinder::by_interface(const Endpoint& endpoint) const {
+  std::vector<PortRef> found;
+  const auto add = [&](const std::string& interface) {
+    for (const PortRef at : ports_of(endpoint.host)) {
+      if (lower_case(fabric_.nodes[at.node].device) == lower_case(interface)) found.push_back(at);
+    }
+  };
+  for (const BondMember& member : endpoint.bond_members) add(member.interface);
+  for (const std::string& interface : interfaces_of(endpoint)) {
+    if (found.empty()) add(interface);
+  }
+  return found;
+}
+
+// A bond has a place only if all its working members are known to be on one switch.
+PortRef PortFinder::in_lldp(const Endpoint& endpoint, bool alone) const {
+  const std::vector<PortRef>& all = ports_of(endpoint.host);
+  if (interfaces_of(endpoint).empty()) return alone && all.size() == 1 ? all[0] : PortRef{};
+  const std::vector<PortRef> ports = by_interface(endpoint);
+  const auto on_first_switch = [&](PortRef at) {
+    return fabric_.peer(at).node == fabric_.peer(ports[0]).node;
+  };
+  const std::size_t working = std::ranges::count_if(endpoint.bond_members, &BondMember::up);
+  return !ports.empty() && ports.size() >= working && std::ranges::all_of(ports, on_first_switch) ? ports[0]
+                                                                                                  : PortRef{};
 }
 
 // A host under several leaves, one for each rail, has a place only if those leaves hold the same hosts.

@@ -17,6 +17,9 @@ std::string host_key(std::string_view host);
 // Mellanox's start-up script describes adapters as HCA-1, HCA-2, in an order that need not be the devices'.
 bool is_placeholder_device(std::string_view device);
 
+// The names that LLDP may know an endpoint's cable by, other than its bond's members.
+std::vector<std::string> interfaces_of(const Endpoint& endpoint);
+
 // Finds the cabled adapter port of a fabric that an endpoint stands for.
 class PortFinder {
  public:
@@ -27,8 +30,11 @@ class PortFinder {
   [[nodiscard]] PortRef by_name(const Endpoint& endpoint, bool alone) const;
   // The cabled ports of a host's adapters.
   [[nodiscard]] const std::vector<PortRef>& ports_of(std::string_view host) const;
+  // In a fabric from LLDP: the port of the endpoint's interface, or those of its bond's members.
+  [[nodiscard]] std::vector<PortRef> by_interface(const Endpoint& endpoint) const;
 
  private:
+  [[nodiscard]] PortRef in_lldp(const Endpoint& endpoint, bool alone) const;
   [[nodiscard]] PortRef in_slurm_file(const std::vector<PortRef>& ports) const;
 
   const Fabric& fabric_;

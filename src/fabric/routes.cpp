@@ -20,8 +20,9 @@ class RoutesReader {
  public:
   RoutesReader(std::string source, Fabric& fabric) : source_(std::move(source)), fabric_(fabric) {
     if (fabric.format != FabricFormat::ibnetdiscover) {
-      fail_in(source_,
-              "routes need the cables, so --topology must be ibnetdiscover's output, not a Slurm file");
+      fail_in(
+          source_,
+          "routes need the cables, so --topology must be ibnetdiscover's output, not a Slurm file or LLDP");
     }
     for (NodeId id = 0; id < fabric.nodes.size(); ++id) {
       if (fabric.is_switch(id)) switch_of_guid_.emplace(fabric.nodes[id].guid, id);
@@ -170,6 +171,17 @@ class RoutesReader {
 };
 
 }  // namespace
+
+bool is_routes_line(std::string_view text) { return Scanner(text).take("unicast lids"); }
+
+void read_routes(const std::string& source, std::span<const SiteFile> files, Fabric& fabric) {
+  RoutesReader reader(source, fabric);
+  for (const SiteFile& file : files) {
+    file.stream(max_routes_file_bytes, [&](const Line& line) { reader.read(line); });
+    reader.end_file(file.path());
+  }
+  reader.finish();
+}
 
 void apply_routes(const TextFile& file, Fabric& fabric) {
   RoutesReader reader(file.name, fabric);

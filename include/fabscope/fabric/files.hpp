@@ -17,7 +17,8 @@ inline constexpr std::size_t max_switch_levels = 32;
 inline constexpr std::uint64_t max_routes_file_bytes = 16ULL << 30;
 
 struct FabricFiles {
-  std::string topology;       // ibnetdiscover (plain, grouped or -p) or Slurm's topology.conf (tree or block)
+  // ibnetdiscover, iblinkinfo, db_csv, Slurm's topology.conf, or a folder: ibdiagnet's, or of LLDP files.
+  std::string topology;
   std::string node_name_map;  // optional
   std::string routes;         // optional: dump_fts, or a folder of ibroute files
 };
