@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/cabling.hpp"
 #include "fabscope/input/table.hpp"
+#include "plan_names.hpp"
 #include "port_finder.hpp"
+#include "readers.hpp"
 #include "scanner.hpp"
 
 namespace fabscope {
@@ -81,6 +84,15 @@ PlannedCable parse_planned_cable(const Row& row, const PlanColumns& columns) {
     cable.location += ", " + row.fields[column];
   }
   std::string port = text(columns.adapter_port);
+  cable.own_port = port.empty() ? cable.device.substr(cable.device.rfind(':') + 1) : port;
+  // Only a switch has a port such as "swp3" or "1/9/1".
+  if (is_switch_port_label(cable.own_port) && (cable.device.empty() || cable.device == cable.own_port) &&
+      cable.own_port.find_first_not_of("0123456789") != std::string::npos) {
+    const std::optional<std::uint64_t> number = cable.device.empty() ? port_of_label(port) : std::nullopt;
+    cable.port = number.value_or(cable.port);
+    if (!number) cable.device = cable.own_port;
+    return cable;
+  }
   if (const std::size_t mark = cable.device.find_last_of(":/"); mark != std::string::npos) {
     port = cable.device.substr(mark + 1);
     cable.device.resize(mark);
@@ -95,7 +107,8 @@ PlannedCable parse_planned_cable(const Row& row, const PlanColumns& columns) {
   return cable;
 }
 
-void add_planned_cable(CablingPlan& plan, const Row& row, PlannedCable cable) {
+// `of_switch`: other rows lead to its host, so that may have many cables whose own ports are not given.
+void add_planned_cable(CablingPlan& plan, const Row& row, PlannedCable cable, bool of_switch) {
   constexpr std::size_t max_cables_per_host = 256;
   const std::string host = host_key(cable.host);
   const auto [first, end] = plan.rows_by_host.equal_range(host);
@@ -109,10 +122,13 @@ void add_planned_cable(CablingPlan& plan, const Row& row, PlannedCable cable) {
       continue;
     }
     if (other.switch_name == cable.switch_name && other.switch_port == cable.switch_port) return;
+    if (of_switch && cable.own_port.empty()) continue;
     row.line.fail(fmt::format("{} has another place on line {}",
                               excerpt(trim(cable.host + ' ' + cable.device)), other.line));
   }
   plan.rows_by_host.emplace(host, plan.cables.size());
+  plan.rows_by_switch.emplace(switch_key(cable.switch_name), plan.cables.size());
+  plan.rows_by_switch.emplace(switch_key(cable.host), plan.cables.size());
   plan.cables.push_back(std::move(cable));
 }
 
@@ -124,8 +140,8 @@ const PlannedCable* CablingPlan::find(const Endpoint& endpoint) const {
   for (auto entry = first; entry != end; ++entry) {
     const PlannedCable& cable = cables[entry->second];
     const bool only = std::next(first) == end && (cable.device.empty() || endpoint.device.empty());
-    const bool named = lower_case(cable.device) == lower_case(endpoint.device) && cable.port == endpoint.port;
-    if ((only || named) && (found == nullptr || cable.host == endpoint.host)) found = &cable;
+    if ((only || names_endpoint(cable, endpoint)) && (found == nullptr || cable.host == endpoint.host))
+      found = &cable;
   }
   return found;
 }
@@ -135,11 +151,38 @@ std::string CablingPlan::whereabouts(const Endpoint& endpoint) const {
   return cable == nullptr ? "" : cable->whereabouts();
 }
 
+std::string CablingPlan::location_of(const Fabric& fabric, PortRef at) const {
+  if (!at.known() || !fabric.is_switch(at.node)) return "";
+  // For rows that lead to the switch, and for those that start from it.
+  std::array<std::string, 2> of_port;
+  std::array<std::set<std::string>, 2> of_switch;
+  for (const std::string& key : switch_keys(fabric.nodes[at.node])) {
+    const auto [first, end] = rows_by_switch.equal_range(key);
+    if (first == end || is_shared_switch_key(fabric, at.node, key)) continue;
+    for (auto entry = first; entry != end; ++entry) {
+      const PlannedCable& cable = cables[entry->second];
+      if (cable.location.empty()) continue;
+      const bool starts = switch_key(cable.switch_name) != key;
+      if (is_port_named(fabric, at, starts ? cable.own_port : cable.switch_port))
+        of_port[starts] = cable.location;
+      of_switch[starts].insert(cable.location);
+    }
+  }
+  for (const std::string& location : of_port) {
+    if (!location.empty()) return location;
+  }
+  const std::set<std::string>& locations = of_switch[of_switch[0].empty() ? 1 : 0];
+  return locations.size() == 1 ? *locations.begin() : "";
+}
+
 std::string PlannedCable::whereabouts() const {
   return fmt::format("{} port {}{}", switch_name, switch_port, location.empty() ? "" : " (" + location + ")");
 }
 
 CablingPlan parse_cabling_plan(const TextFile& file) {
+  // A plan is quoted in findings and kept in result files, and this one holds M_Keys.
+  if (kind_of_text(file.text) == SiteFileKind::db_csv)
+    fail_in(file.name, "it is ibdiagnet's db_csv, which goes to --topology");
   const std::vector<Row> rows = read_table(file);
   const auto header = std::find_if(rows.begin(), rows.end(),
                                    [](const Row& row) { return parse_plan_header(row).has_value(); });
@@ -147,6 +190,8 @@ CablingPlan parse_cabling_plan(const TextFile& file) {
       (header == rows.end() ? std::nullopt : parse_plan_header(*header)).value_or(PlanColumns{});
   CablingPlan plan;
   SkippedLines skipped;
+  std::vector<std::pair<const Row*, PlannedCable>> listed;
+  std::set<std::string> switches;
   for (auto row = rows.begin(); row != rows.end(); ++row) {
     if (const std::optional<PlanColumns> repeated = parse_plan_header(*row)) {
       columns = *repeated;
@@ -154,7 +199,7 @@ CablingPlan parse_cabling_plan(const TextFile& file) {
     }
     const bool numbered =
         row->field(columns.switch_port).find_first_of("0123456789") != std::string_view::npos;
-    const bool above = header == rows.end() ? plan.cables.empty() : row < header;
+    const bool above = header == rows.end() ? listed.empty() : row < header;
     const auto filled = std::count_if(row->fields.begin(), row->fields.end(),
                                       [](const std::string& field) { return !field.empty(); });
     const bool names_nothing = row->field(columns.switch_name).empty() &&
@@ -162,8 +207,13 @@ CablingPlan parse_cabling_plan(const TextFile& file) {
     if (filled < 2 || names_nothing || (above && !numbered)) {
       skipped.add(row->line);
     } else {
-      add_planned_cable(plan, *row, parse_planned_cable(*row, columns));
+      listed.emplace_back(&*row, parse_planned_cable(*row, columns));
+      switches.insert(switch_key(listed.back().second.switch_name));
     }
+  }
+  for (auto& [row, cable] : listed) {
+    const bool of_switch = switches.contains(switch_key(cable.host));
+    add_planned_cable(plan, *row, std::move(cable), of_switch);
   }
   if (plan.cables.empty())
     fail_in(file.name, "it holds no cable; the columns are host, device, switch, switch port, location");

@@ -13,7 +13,7 @@
 
 namespace fabscope {
 
-// One row of a cabling plan: where an adapter's cable should go.
+// One row of a cabling plan: where the cable of an adapter, or of a switch's port, should go.
 struct PlannedCable {
   std::string host;
   std::string device;  // empty: the host's only adapter
@@ -22,6 +22,7 @@ struct PlannedCable {
   std::string switch_port;  // as written: "17", "1/9/1"
   std::string location;
   std::size_t line = 0;
+  std::string own_port;  // where `host` is a switch: its port as written; may be empty
 
   // "leaf-03 port 17 (rack 12, U40)"
   [[nodiscard]] std::string whereabouts() const;
@@ -35,16 +36,21 @@ struct CablingPlan {
   [[nodiscard]] const PlannedCable* find(const Endpoint& endpoint) const;
   // For a finding's advice: "leaf-03 port 17 (rack 12, U40)"; empty where the plan has no row.
   [[nodiscard]] std::string whereabouts(const Endpoint& endpoint) const;
+  // Of a switch's port: from that port's row, else what all the switch's rows agree on, else empty.
+  [[nodiscard]] std::string location_of(const Fabric& fabric, PortRef at) const;
 
-  std::multimap<std::string, std::size_t> rows_by_host;  // filled by the reader
+  // Filled by the reader. A row is under the switch at each of its ends.
+  std::multimap<std::string, std::size_t> rows_by_host;
+  std::multimap<std::string, std::size_t> rows_by_switch;
 };
 
 CablingPlan read_cabling_plan(const std::string& path);
 CablingPlan parse_cabling_plan(const TextFile& file);
 
-// A `miscabled` finding for each cable that is on another switch or port than planned, or is not in the
-// fabric at all; notes for what could not be compared. The run's endpoints, which may be none, tie the plan's
-// names to GUIDs where the fabric's own names do not. Throws InputError if not one row can be compared.
+// A `miscabled` finding for each host's cable that is on another switch or port than planned, or is not in
+// the fabric at all, and a `link` finding for each such cable between switches; notes for what could not be
+// compared. The run's endpoints, which may be none, tie the plan's names to GUIDs where the fabric's own
+// names do not. Throws InputError if not one row can be compared.
 Assessment compare_cabling(const CablingPlan& plan, const Fabric& fabric,
                            std::span<const Endpoint> endpoints);
 
