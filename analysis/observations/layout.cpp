@@ -126,17 +126,42 @@ void infer_levels(const Context& context, const Readings& readings, const std::v
   place_cut_off_ports(readings, latency_us, layout);
 }
 
+bool knows_only_leaves(const Context& context) {
+  return context.map && context.map->fabric().format == FabricFormat::lldp;
+}
+
+// Without these, a far pod would pass for a slow one. Each leaf goes where most of its ports measure.
+void infer_levels_above_leaves(const Context& context, const Readings& readings, const Series& latency,
+                               Layout& layout) {
+  if (layout.levels() == 0) return;
+  Layout measured;
+  infer_levels(context, readings, latencies_of(latency), measured);
+  for (const std::vector<std::uint32_t>& found : measured.group_of) {
+    std::vector<std::uint32_t> group_of(found.size(), ungrouped);
+    for (const std::vector<Member>& group : layout.groups(layout.levels() - 1)) {
+      std::map<std::uint32_t, std::size_t> votes;
+      for (const Member member : group) ++votes[found[member]];
+      const std::uint32_t most =
+          std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+      for (const Member member : group)
+        group_of[member] = most != ungrouped ? most : found.size() + group.front();
+    }
+    add_level(layout, std::move(group_of));
+  }
+}
+
 // Pairs of one class cross as many switches. The first class is of those that stay within a leaf.
 void classify(const Context& context, const Readings& readings, Layout& layout) {
   const PairTable& pairs = readings.pairs;
+  const bool counts_switches = !layout.inferred && !knows_only_leaves(context);
   layout.class_of.resize(pairs.size());
   for (Cell cell = 0; cell < pairs.size(); ++cell) {
     std::uint8_t hops = layout.shared_level(pairs.src[cell], pairs.dst[cell]);
-    if (!layout.inferred && hops > 0 && !layout.off_route[pairs.src[cell]] &&
+    if (counts_switches && hops > 0 && !layout.off_route[pairs.src[cell]] &&
         !layout.off_route[pairs.dst[cell]]) {
       const std::uint32_t switches = context.map->switches_between(readings.src(cell), readings.dst(cell));
       if (switches > 1) hops = std::min<std::uint32_t>(switches, max_classes) - 1;
-    } else if (!layout.inferred && hops > 0) {
+    } else if (counts_switches && hops > 0) {
       hops = std::min<std::size_t>(2 * hops, max_classes - 1);
     }
     layout.class_of[cell] = hops;
@@ -230,6 +255,8 @@ Layout find_layout(const Context& context, const Readings& readings) {
     if (latency_tells) layout.strays = find_strays(context, readings, *latency);
     for (const Stray& stray : layout.strays) layout.off_route[stray.member] = true;
     declare_levels(context, readings, layout);
+    if (latency_tells && knows_only_leaves(context))
+      infer_levels_above_leaves(context, readings, *latency, layout);
   } else if (latency_tells) {
     const std::vector<float> latency_us = latencies_of(*latency);
     infer_levels(context, readings, latency_us, layout);
