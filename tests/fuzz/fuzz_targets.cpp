@@ -17,6 +17,7 @@
 #include "fabscope/fabric/cabling.hpp"
 #include "fabscope/fabric/fabric_map.hpp"
 #include "fabscope/fabric/files.hpp"
+#include "fabscope/fabric/survey_files.hpp"
 #include "fabscope/import/import.hpp"
 #include "fabscope/inventory/address.hpp"
 #include "fabscope/inventory/rails.hpp"
@@ -107,6 +108,37 @@ void fuzz_name_map(const std::string& bytes) {
   walk(fabric);
 }
 
+void check_surveys(const std::vector<TextFile>& texts) {
+  const ImportedSurveys imported = import_surveys(std::vector<SiteFile>(texts.begin(), texts.end()));
+  for (const auto& survey : imported.surveys) {
+    std::set<std::pair<NodeId, std::uint32_t>> listed;
+    for (const SurveyedPort& port : survey->ports) {
+      const std::vector<FabricNode>& nodes = survey->fabric.nodes;
+      require(port.at.node < nodes.size() && port.at.port < nodes[port.at.node].ports.size(),
+              "a surveyed port exists");
+      require(listed.emplace(port.at.node, port.at.port).second, "a port is listed once");
+    }
+    walk(survey->fabric);
+  }
+}
+
+// Alone, and joined with a cabling. The seeds decide which reader gets it.
+void fuzz_survey(const std::string& bytes) {
+  static const TextFile cabling = read_text_file("tests/samples/topology/ports.txt");
+  check_surveys({as_file(bytes)});
+  check_surveys({cabling, as_file(bytes)});
+}
+
+void fuzz_cabling(const std::string& bytes) {
+  static const Fabric lldp = read_fabric({.topology = "tests/samples/lldp"});
+  const CablingPlan plan = parse_cabling_plan(as_file(bytes));
+  for (const Fabric& fabric : {sample_fabric(), lldp}) {
+    for (LinkId link = 0; link < fabric.link_count(); ++link)
+      std::ignore = plan.location_of(fabric, fabric.source(link));
+    tolerating_refusal([&] { compare_cabling(plan, fabric, {}); });
+  }
+}
+
 void fuzz_import(const std::string& bytes) {
   const ImportOptions options = bytes.size() % 4 == 0 ? ImportOptions{} : ImportOptions{.unit = ValueUnit{}};
   const MemoryRun run = import_results(as_file(bytes), options).run;
@@ -163,14 +195,16 @@ using Target = void (*)(const std::string&);
 
 const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> all{
-      {"cabling",
-       [](const std::string& bytes) {
-         compare_cabling(parse_cabling_plan(as_file(bytes)), sample_fabric(), {});
-       }},
+      {"cabling", fuzz_cabling},
+      {"db_csv", fuzz_survey},
       {"hostlist", fuzz_hostlist},
+      {"iblinkinfo", fuzz_survey},
+      {"ibqueryerrors", fuzz_survey},
       {"import", fuzz_import},
       {"journal", fuzz_journal},
+      {"lldp", fuzz_survey},
       {"name_map", fuzz_name_map},
+      {"net_dump_ext", fuzz_survey},
       {"options", fuzz_options},
       {"pairs", [](const std::string& bytes) { parse_pair_list(as_file(bytes)); }},
       {"rail_map", [](const std::string& bytes) { parse_rail_map(as_file(bytes)); }},
