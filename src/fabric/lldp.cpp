@@ -145,7 +145,7 @@ class LldpReader {
       } else {
         doubts_[neighbours.empty() ? "interfaces whose neighbour is no switch"
                                    : "interfaces with several switches as neighbours"]
-            .push_back(host + ' ' + interface);
+            .push_back(join({host, interface}, " "));
       }
     }
   }
