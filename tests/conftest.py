@@ -131,14 +131,14 @@ def program_on_standin(fabscope_path, standin, tmp_path_factory):
     """Gives the variables that make a job script run fabscope, and nothing else, on a stand-in fabric.
 
     Its ports are held to one rate, since the scheduler would otherwise decide which of them look slow. Latency
-    cannot be steadied so: measure with `--test write_bw`.
+    cannot be steadied so: measure with `--test write_bw`. It has no switches, so a survey would find a real fabric.
     """
 
     def environment(quirks="", shell_code_before="", ports=2):
         fabric = standin(f"* mbps=100; {quirks}", ports=ports)
         wrapper = tmp_path_factory.mktemp("wrapper") / "fabscope"
         command = shlex.join(["env", *(f"{name}={value}" for name, value in fabric.items()), str(fabscope_path)])
-        wrapper.write_text(f'#!/bin/sh\n{shell_code_before}\nexec {command} "$@"\n')
+        wrapper.write_text(f'#!/bin/sh\n[ "$1" != survey ] || exit 2\n{shell_code_before}\nexec {command} "$@"\n')
         wrapper.chmod(0o755)
         return {"FABSCOPE": wrapper, "OMPI_MCA_mpi_yield_when_idle": "1"}
 

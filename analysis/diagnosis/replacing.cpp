@@ -126,13 +126,13 @@ bool thins_uplinks(const Cluster& cluster, const Reach& parent, const Reach& chi
   if (parent.kind() == FindingKind::group && parent.lead->candidates.size() > 1)
     return parent.holds(child.ports.front());
   if (child.kind() != FindingKind::group && parent.kind() != FindingKind::network_switch &&
-      cluster.leaves.size() > 2 * cluster.ports_of_rail.size())
+      cluster.leaves.size() > threshold::witnesses * cluster.ports_of_rail.size())
     return false;
-  // Of two leaves, each sends only to the other.
+  // Among so few leaves, each sends much of its load to any other.
   const std::int32_t rail = cluster.ports[child.ports.front()].rail;
-  const bool only_two = std::ranges::count(cluster.leaves, rail, &Leaf::rail) == 2;
+  const bool are_few = std::ranges::count(cluster.leaves, rail, &Leaf::rail) <= threshold::witnesses;
   return std::ranges::any_of(cluster.leaves, [&](const Leaf& leaf) {
-    return (child.holds(leaf.ports.front()) || (only_two && leaf.rail == rail)) &&
+    return (child.holds(leaf.ports.front()) || (are_few && leaf.rail == rail)) &&
            std::ranges::count(parent.switches, leaf.node) > 0;
   });
 }

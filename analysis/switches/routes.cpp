@@ -106,6 +106,7 @@ void inspect_addresses(Inspection& inspection) {
   // A file that was typed by hand has none.
   if (std::ranges::none_of(fabric.nodes, has_lid)) return;
   inspection.prove({Clause::addresses});
+  const bool is_in_band = std::ranges::count(inspection.view.surveys, Origin::measured, &Survey::origin) > 0;
   for (LinkId link = 0; link < fabric.link_count(); ++link) {
     const PortRef adapter = fabric.source(link);
     const std::optional<EndpointId> port = inspection.port_on(cable_of(link));
@@ -115,6 +116,8 @@ void inspect_addresses(Inspection& inspection) {
          (is_lid(inspection.scope.cluster.ports[*port].lid) ||
           inspection.scope.cluster.ports[*port].link_layer != LinkLayer::infiniband)))
       continue;
+    // It did not answer the question.
+    if (is_in_band && inspection.view.record(adapter).status == nullptr) continue;
     inspection.blame_cable(cable_of(link),
                            seen(Symptom::config, Basis::no_lid, {Clause::addresses}, {fabric.target(link)}));
   }

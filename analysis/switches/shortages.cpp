@@ -47,6 +47,7 @@ class ShortageFinder {
       const Reach& own = reach_[node];
       const double uplinks = usual(&Reach::uplinks);
       if (!(own.uplinks < uplinks && own.uplink_gbps < usual(&Reach::uplink_gbps))) continue;
+      if (has_unread_cables(node)) continue;
       Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
       // Nobody saves a single cable, where its two ports stand waiting.
       const bool may_be_design = is_built_smaller(own, like);
@@ -58,6 +59,14 @@ class ShortageFinder {
   }
 
  private:
+  [[nodiscard]] bool has_unread_cables(NodeId node) const {
+    for (PortRef at{node, 1}; at.port < fabric_.nodes[node].ports.size(); ++at.port) {
+      const SurveyedPort* status = view_.record(at).status;
+      if (status != nullptr && status->state != LinkState::down && !fabric_.peer(at).known()) return true;
+    }
+    return view_.mute_switches.contains(node);
+  }
+
   [[nodiscard]] std::vector<NodeId> like_of(NodeId node) const {
     std::map<NodeId, std::size_t> shared;
     for (const auto& above : reach_[node].cables_to) {

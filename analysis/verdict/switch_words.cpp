@@ -89,7 +89,8 @@ void note_surveys(const Dossier& dossier, std::vector<std::string>& notes) {
 
 std::string port_words(const Dossier& dossier, PortRef at) {
   const Fabric& fabric = *dossier.cluster.fabric;
-  const std::string location;  // LOCATION
+  const std::string location =
+      dossier.options.cabling ? dossier.options.cabling->location_of(fabric, at) : "";
   return fabric.describe(at) + (location.empty() ? "" : " (" + location + ")");
 }
 

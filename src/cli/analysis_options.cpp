@@ -126,7 +126,8 @@ void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags) {
   options.push_back(
       {"--spec", "FILE", "Acceptance spec (TOML): expected hosts and limits", store_file_name(flags.spec)});
   options.push_back({"--topology", "FILE",
-                     "A survey, the output of ibnetdiscover or lldpctl, or Slurm's topology.conf",
+                     "A survey, the output of ibnetdiscover, iblinkinfo or ibdiagnet, a folder of lldpctl's, "
+                     "or Slurm's topology.conf",
                      store_file_name(flags.topology)});
   options.push_back({"--routes", "PATH", "Output of dump_fts, or a folder of ibroute files; needs a topology",
                      store_file_name(flags.routes)});

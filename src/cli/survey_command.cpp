@@ -20,7 +20,7 @@ struct SurveyRequest {
   AnalysisFlags analysis;
 };
 
-ExitStatus take_survey(const SurveyRequest& request, const Invocation& invocation) {
+ExitStatus take_survey(SurveyRequest& request, const Invocation& invocation) {
   if (request.check) {
     fmt::print("This user can survey from {}.\n", join(check_survey_access(request.options), ", "));
     return ExitStatus::passed;
@@ -28,8 +28,9 @@ ExitStatus take_survey(const SurveyRequest& request, const Invocation& invocatio
   if (request.output.empty()) throw InputError("name the result file with -o, or ask only for --check");
   const WriteMode mode = request.force ? WriteMode::overwrite : WriteMode::create;
   RunWriter::check_path(request.output, mode);
+  const auto surveyor = make_surveyor(request.options, request.analysis);
   RunInputs inputs = read_given_inputs(request.analysis);
-  inputs.surveys.push_back(std::make_shared<Survey>(survey_subnets(request.options)));
+  inputs.surveys.push_back(surveyor(false));
   return write_survey_file(request.output, mode, inputs, invocation, true);
 }
 

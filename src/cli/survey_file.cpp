@@ -2,12 +2,25 @@
 
 #include <fmt/core.h>
 
-#include "analysis_options.hpp"
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
-#include "fabscope/fabric/survey.hpp"
+#include "fabscope/fabric/files.hpp"
 
 namespace fabscope::cli {
+
+std::function<std::shared_ptr<const Survey>(bool baseline)> make_surveyor(const SurveyOptions& options,
+                                                                          AnalysisFlags& flags) {
+  check_survey_access(options);
+  std::optional<TextFile> names;
+  if (!flags.node_name_map.empty()) names = read_text_file(flags.node_name_map);
+  if (flags.topology.empty()) flags.node_name_map.clear();
+  return [options, names](bool baseline) {
+    const auto survey = std::make_shared<Survey>(survey_subnets(options));
+    survey->baseline = baseline;
+    if (names) apply_node_name_map(*names, survey->fabric);
+    return survey;
+  };
+}
 
 ExitStatus write_survey_file(const std::string& path, WriteMode mode, const RunInputs& inputs,
                              const Invocation& invocation, bool print_verdict) {

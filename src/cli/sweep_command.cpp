@@ -4,6 +4,7 @@
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "run_options.hpp"
+#include "survey_file.hpp"
 #include "sweep_flags.hpp"
 
 namespace fabscope::cli {
@@ -13,6 +14,8 @@ struct SweepFlags {
   RunOptions run;
   JobFlags job;
   AnalysisFlags analysis;
+  bool survey = false;
+  SurveyOptions survey_options;
   bool timings = false;
 };
 
@@ -29,6 +32,8 @@ void apply_spec(const Spec& spec, const Invocation& invocation, Settings& settin
 
 SweepRequest prepare_sweep(SweepFlags& flags, const Invocation& invocation) {
   RunOptions& options = flags.run;
+  if (!flags.survey && invocation.given.contains("m-keys")) throw InputError("--m-keys needs --survey");
+  if (flags.survey) options.campaign.take_survey = make_surveyor(flags.survey_options, flags.analysis);
   options.campaign.inputs = read_given_inputs(flags.analysis, earlier_run_path(options.campaign));
   if (const auto& spec = options.campaign.inputs.spec)
     apply_spec(parse_spec(*spec), invocation, options.settings);
@@ -51,6 +56,10 @@ Command sweep_command() {
   add_job_options(options, flags->job, flags->run.settings);
   add_queue_options(options, flags->run.settings.measure);
   add_analysis_options(options, flags->analysis);
+  options.push_back({"--survey", "", "Survey the switches from rank 0 before and after, into the result file",
+                     switch_to(flags->survey)});
+  options.push_back({"--m-keys", "FILE", "With --survey, the subnet's M_Key, or OpenSM's guid2mkey",
+                     store_in(flags->survey_options.m_keys_path)});
   options.push_back({"--timings", "",
                      "Print where a round's time went, and the MPI messages for each rank and round",
                      switch_to(flags->timings)});

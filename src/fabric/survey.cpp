@@ -3,19 +3,22 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fabscope/core/units.hpp"
 #include "fabscope/fabric/fabric_map.hpp"
 #include "port_finder.hpp"
 
 namespace fabscope {
 namespace {
 
-// Some tools give only an adapter's port GUIDs, and others its node's too.
-std::vector<std::uint64_t> guids_of(const FabricNode& node) {
-  std::vector<std::uint64_t> guids;
-  for (const FabricPort& port : node.ports) guids.push_back(port.guid);
-  guids.push_back(node.guid);
-  std::erase(guids, 0);
-  return guids;
+// Some tools give only an adapter's port GUIDs, others its node's too, and LLDP only names.
+std::vector<std::string> keys_of(const FabricNode& node) {
+  std::vector<std::string> keys;
+  for (const FabricPort& port : node.ports) {
+    if (port.guid != 0) keys.push_back(format_guid(port.guid));
+  }
+  if (node.guid != 0) keys.push_back(format_guid(node.guid));
+  if (!node.name.empty() && keys.empty()) keys.push_back(node.name);
+  return keys;
 }
 
 }  // namespace
@@ -39,17 +42,18 @@ double saturation_of(SwitchCounter counter) {
 
 std::vector<NodeId> add_fabric(const Fabric& more, Fabric& fabric) {
   // A switch and the aggregation node within it can share a GUID.
-  std::array<std::unordered_map<std::uint64_t, NodeId>, 2> known;
+  std::array<std::unordered_map<std::string, NodeId>, 2> known;
   for (NodeId id = 0; id < fabric.nodes.size(); ++id) {
-    for (const std::uint64_t guid : guids_of(fabric.nodes[id])) known[fabric.is_switch(id)].emplace(guid, id);
+    for (std::string& key : keys_of(fabric.nodes[id]))
+      known[fabric.is_switch(id)].emplace(std::move(key), id);
   }
   std::vector<NodeId> ids;
   for (const FabricNode& node : more.nodes) {
     const auto& like = known[node.kind == NodeKind::network_switch];
-    const std::vector<std::uint64_t> guids = guids_of(node);
-    const auto guid = std::ranges::find_if(guids, [&](std::uint64_t one) { return like.contains(one); });
-    ids.push_back(guid == guids.end() ? fabric.nodes.size() : like.at(*guid));
-    if (guid == guids.end()) fabric.nodes.emplace_back(node).ports.clear();
+    const std::vector<std::string> keys = keys_of(node);
+    const auto key = std::ranges::find_if(keys, [&](const std::string& one) { return like.contains(one); });
+    ids.push_back(key == keys.end() ? fabric.nodes.size() : like.at(*key));
+    if (key == keys.end()) fabric.nodes.emplace_back(node).ports.clear();
     FabricNode& own = fabric.nodes[ids.back()];
     if (own.name.empty()) own.name = node.name;
     if (own.forwarding.empty()) own.forwarding = node.forwarding;

@@ -89,7 +89,6 @@ THRESHOLD(symbol_ber, 1e-14, "errors for each bit, as the switch reports it", "N
 THRESHOLD(effective_ber, 1e-14, "errors for each bit, after FEC", "The same, where nothing is sent again")
 THRESHOLD(retransmitted_ber, 1e-11, "errors for each bit, after FEC", "The same, where the link sends damaged blocks again (PLR)")
 THRESHOLD(sibling_share, 0.85, "of the bytes of its switch's like uplinks", "Adaptive routing spreads a load more evenly than this")
-THRESHOLD(loaded_bytes, 1e9, "bytes on each of those", "With less, routing had no need to spread them")
-THRESHOLD(series_share, 0.95, "of the bytes that a cable fell short by", "Another cable of its spine that lacks as many may be the cause instead")
+THRESHOLD(loaded_bytes, 1e8, "bytes on each of those", "Less may be management traffic, which is not spread")
 THRESHOLD(rail_purity, 0.75, "of a leaf's hosts with the same adapter", "Such a leaf is that adapter's rail")
 THRESHOLD(designed_share, 0.25, "of the like cables at both ends", "A lower rate that so many have is a design")
