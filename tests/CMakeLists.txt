@@ -20,6 +20,7 @@ endforeach()
 
 # A campaign is tested with the judge that the commands give it.
 target_link_libraries(campaign_test PRIVATE fabscope_commands)
+target_link_libraries(plan_test PRIVATE fabscope_fabric)
 target_link_libraries(store_test PRIVATE fabscope_fabric)
 
 file(GLOB test_lists CONFIGURE_DEPENDS */CMakeLists.txt bench/*/CMakeLists.txt)

@@ -9,6 +9,7 @@
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
+#include "fabscope/fabric/routes_among.hpp"
 
 namespace fabscope {
 namespace {
@@ -146,6 +147,11 @@ std::string forecast_text(const RunInfo& run, const PlanOptions& options, std::u
       options.wanted ? " more" : "", format_bytes(static_cast<std::uint64_t>(rows * journal_row_bytes)));
 }
 
+std::string cables_text(const RunInfo& run, const PlanOptions& options) {
+  if (run.settings.plan.pattern != Pattern::cover) return {};
+  return "Cables:\n" + lines(describe_routed_cables(*options.routed_fabric, run)) + '\n';
+}
+
 }  // namespace
 
 std::string plan_headline(const RunInfo& run) {
@@ -169,8 +175,8 @@ std::string plan_headline(const RunInfo& run) {
 }
 
 std::string plan_text(const RunInfo& run, const PlanOptions& options, std::uint64_t most_soak_rows) {
-  return fmt::format("Dry run: {}\n\nPlacement:\n{}\nRails:\n{}\n{}{}", plan_headline(run),
-                     placement_text(run), rails_text(run),
+  return fmt::format("Dry run: {}\n\nPlacement:\n{}\nRails:\n{}\n{}{}{}", plan_headline(run),
+                     placement_text(run), rails_text(run), cables_text(run, options),
                      run.calibration.empty() ? "" : "Calibration:\n" + lines(run.calibration) + '\n',
                      forecast_text(run, options, most_soak_rows));
 }

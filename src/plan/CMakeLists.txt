@@ -1,1 +1,1 @@
-fabscope_module(plan PUBLIC fabscope_core)
+fabscope_module(plan PUBLIC fabscope_core PRIVATE fabscope_fabric)

@@ -11,7 +11,7 @@ Agenda::Agenda(const RunInfo& run, const EndpointGrid& grid, PlanOptions options
     : settings_(run.settings.plan),
       grid_(grid),
       options_(std::move(options)),
-      schedule_(run, grid),
+      schedule_(run, grid, options_),
       late_counts_(run.endpoints.size()) {
   for (Batch& batch : take_screen(run, grid, options_)) enqueue(std::move(batch));
 }

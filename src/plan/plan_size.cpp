@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cover.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/plan/calibration.hpp"
@@ -28,14 +29,26 @@ void count_round(const plan::Batch& batch, const RunInfo& run, PlanSize& size) {
   }
 }
 
+bool has_a_pair(const RunInfo& run, const plan::EndpointGrid& grid, const PlanOptions& options) {
+  if (run.settings.plan.pattern == Pattern::cover) {
+    plan::require_routes(run, options);
+    // Planning a large one takes seconds, and it has every port of a rail in it.
+    for (std::uint32_t rail = 0; rail < grid.rails(); ++rail) {
+      if (grid.members(rail).size() > 1) return true;
+    }
+  }
+  const plan::Schedule schedule(run, grid, options);
+  for (std::uint64_t index = 0; index < schedule.size(); ++index) {
+    if (!schedule.batch(index).empty()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-void check_plan(const RunInfo& run) {
+void check_plan(const RunInfo& run, const PlanOptions& options) {
   const plan::EndpointGrid grid(run.endpoints);
-  const plan::Schedule schedule(run, grid);
-  std::uint64_t index = 0;
-  while (index < schedule.size() && schedule.batch(index).empty()) ++index;
-  if (index == schedule.size()) {
+  if (!has_a_pair(run, grid, options)) {
     throw InputError(fmt::format("nothing to measure: {} with ports to measure, and no two share a rail",
                                  counted(grid.hosts(), "host")));
   }
@@ -54,7 +67,7 @@ void check_plan(const RunInfo& run) {
 PlanSize size_of_plan(const RunInfo& run, const PlanOptions& options) {
   const PlanSettings& settings = run.settings.plan;
   const plan::EndpointGrid grid(run.endpoints);
-  const plan::Schedule schedule(run, grid);
+  const plan::Schedule schedule(run, grid, options);
   PlanSize size;
   const auto count = [&](plan::Batch batch) {
     for (const plan::Batch& part : plan::split_batch(std::move(batch), settings, grid, options.route))

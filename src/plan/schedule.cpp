@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cover.hpp"
 #include "fabscope/core/random.hpp"
 
 namespace fabscope::plan {
@@ -38,10 +39,11 @@ void add_incasts(const std::vector<EndpointId>& members, std::uint64_t turn, Bat
   }
 }
 
-Schedule::Schedule(const RunInfo& run, const EndpointGrid& grid)
+Schedule::Schedule(const RunInfo& run, const EndpointGrid& grid, const PlanOptions& options)
     : settings_(run.settings.plan), grid_(grid), generated_(generated_count()), order_(grid.hosts()) {
   std::iota(order_.begin(), order_.end(), 0);
   if (settings_.pattern == Pattern::pairs) stored_ = into_matchings(resolve_listed_pairs(run));
+  if (settings_.pattern == Pattern::cover) stored_ = cover_rounds(run, grid, options);
   begin_pass(0);
 }
 
@@ -51,6 +53,8 @@ void Schedule::begin_pass(std::uint64_t pass) {
   std::iota(turns_.begin(), turns_.end(), 0);
   // In their own order, the turns make a port's flows collide many rounds in a row, as a collapse would.
   if (settings_.pattern == Pattern::sample || settings_.soak_seconds > 0) Random(~seed_).shuffle(turns_);
+  // Planning a cover anew would leave the fabric idle for longer than a pass takes.
+  if (settings_.pattern == Pattern::cover && pass > 0) Random(seed_).shuffle(stored_);
   if (settings_.pattern != Pattern::sample) return;
   order_ = shuffled_hosts(0);
   stored_ = into_matchings(pairs_for_unsampled());

@@ -11,8 +11,9 @@ namespace fabscope::plan {
 // One pass of a pattern over a healthy fabric, as a sequence of batches that are made when asked for.
 class Schedule {
  public:
-  // `run` and `grid` must outlive it. Throws InputError for a listed pair that cannot be measured.
-  Schedule(const RunInfo& run, const EndpointGrid& grid);
+  // `run` and `grid` must outlive it. Throws InputError for a listed pair that cannot be measured, and for a
+  // cover without routes.
+  Schedule(const RunInfo& run, const EndpointGrid& grid, const PlanOptions& options = {});
 
   // A soak draws the random patterns anew for each pass.
   void begin_pass(std::uint64_t pass);
@@ -47,7 +48,7 @@ class Schedule {
   std::uint64_t generated_ = 0;
   HostOrder order_;
   std::vector<std::uint32_t> turns_;  // the sample's order of the circle's rounds
-  std::vector<Batch> stored_;         // the listed pairs, or those that complete a sample
+  std::vector<Batch> stored_;         // the listed pairs, the cover, or the pairs that complete a sample
 };
 
 inline constexpr std::uint32_t max_incast_senders = 16;

@@ -56,8 +56,8 @@ Batch some_listed_pairs(const RunInfo& run) {
 std::vector<Batch> take_screen(const RunInfo& run, const EndpointGrid& grid, PlanOptions& options) {
   if (!options.unscreened) return {};
   const Pattern pattern = run.settings.plan.pattern;
-  // Its rounds are few, each has every port in it, and only whole ones make its load.
-  if (is_load_pattern(pattern)) {
+  // Its rounds are few, each has every port in it, and only whole ones make its load or prove all cables.
+  if (is_load_pattern(pattern) || pattern == Pattern::cover) {
     options.wanted = options.unscreened;
     return {};
   }

@@ -9,6 +9,8 @@
 
 namespace fabscope {
 
+class FabricMap;
+
 // Appends the switch-to-switch links that data from src to dst crosses. Ids are small numbers, and the two
 // directions of a cable have different ones.
 using RouteLookup = std::function<void(EndpointId src, EndpointId dst, std::vector<std::uint32_t>& links)>;
@@ -20,6 +22,8 @@ struct PlanOptions {
   std::function<bool(EndpointId src, EndpointId dst)> unscreened;
   // Optional: splits rounds until their flows share no link. Patterns that are meant to collide ignore it.
   RouteLookup route;
+  // Where the ports sit in the fabric that `route` follows. Pattern::cover needs it.
+  std::shared_ptr<const FabricMap> routed_fabric;
   bool narrows_pairs = false;  // to the direction that is wanted
   double soaked_seconds = 0;   // by earlier jobs
 };
@@ -33,8 +37,12 @@ struct PlanSize {
   std::uint64_t rows = 0;
 };
 
-// Throws InputError if the pattern finds no pair among the run's endpoints, or names one that is not there.
-void check_plan(const RunInfo& run);
+// Whether `options` has the routes that Pattern::cover needs.
+bool can_cover(const RunInfo& run, const PlanOptions& options);
+
+// Throws InputError if the pattern finds no pair among the run's endpoints, names one that is not there, or
+// lacks its routes.
+void check_plan(const RunInfo& run, const PlanOptions& options = {});
 PlanSize size_of_plan(const RunInfo& run, const PlanOptions& options = {});
 
 // Plans the run's pattern and finishes it on any fabric: each planned pair ends with a row for each test and
