@@ -124,6 +124,9 @@ struct Campaign::State {
     RunInfo& run = merged.run;
     const std::shared_ptr<const FabricMap> map = routed_fabric(run, options.inputs);
     if (map) work.plan.route = route_lookup(map);
+    work.plan.routed_fabric = map;
+    if (options.prefers_cover && !continues && can_cover(run, work.plan))
+      run.settings.plan.pattern = Pattern::cover;
     // It must hold for the earlier jobs' rows too.
     run.flows_kept_apart = (!continues || run.flows_kept_apart) && map &&
                            !is_load_pattern(run.settings.plan.pattern) && places_every_port(*map, run);
@@ -206,8 +209,8 @@ Campaign::Campaign(RunInfo found, CampaignOptions options) : state_(std::make_un
     for (EndpointId id = 0; id < found.endpoints.size(); ++id) state.merged.ids_of_found.push_back(id);
     state.merged.run = std::move(found);
   }
-  check_plan(info());
   state.plan_by_routes();
+  check_plan(info(), state.work.plan);
 }
 
 Campaign::~Campaign() = default;

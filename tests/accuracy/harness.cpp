@@ -104,7 +104,9 @@ MemoryRun measure(model::FabricModel& fabric, const AnalysisOptions& options, co
   run.run_info.flows_kept_apart = route && !is_load_pattern(plan.pattern);
 
   Recorder recorder(fabric, limits, run);
-  bool going = recorder.run(*make_sweep_planner(run.info(), fabric, {.route = route}), plan.soak_seconds);
+  const auto map = route ? std::make_shared<const FabricMap>(*options.fabric, run.info().endpoints) : nullptr;
+  bool going = recorder.run(*make_sweep_planner(run.info(), fabric, {.route = route, .routed_fabric = map}),
+                            plan.soak_seconds);
   const double swept_seconds = fabric.elapsed_seconds();
   for (unsigned wave = 0; going && limits.retest; ++wave) {
     const std::unique_ptr<Planner> planner =

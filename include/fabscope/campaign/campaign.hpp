@@ -24,6 +24,7 @@ struct CampaignOptions {
   bool resume = false;
   std::string retest_path;  // --retest OLD.h5
   bool retest_suspects = true;
+  bool prefers_cover = false;  // to the settings' pattern, in a new run with routes
   bool dry_run = false;
   double time_limit_seconds = 0;  // by the runner's clock; 0: none
   // What a soak stores after its first pass. A row takes about 40 bytes of journal and 16 of the file.
