@@ -4,7 +4,7 @@
 #SBATCH --no-kill --requeue --signal=B:USR1@120
 job=screen
 stages=(sample)
-purpose='A quick look: a sample of pairs that covers every port.'
+purpose='A quick look: every port and, given static routes, every cable that they use.'
 
 # sbatch runs a copy of this script, and Slurm knows where the original is.
 script=${BASH_SOURCE[0]}
@@ -13,5 +13,7 @@ script=${BASH_SOURCE[0]}
 source "$(dirname "$(realpath "$script")")/lib/job.sh" || exit 2
 
 begin "$@"
-measure sample --pattern sample
+pattern=(--pattern auto)
+if is_sweep_option --pattern || is_sweep_option --pairs; then pattern=(); fi
+measure sample "${pattern[@]}"
 finish

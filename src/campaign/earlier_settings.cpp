@@ -97,7 +97,9 @@ std::optional<EarlierSettings> earlier_settings(const Settings& wanted, const Fl
   }
 
   Contradictions list(given, run.requested);
-  compare_plans(list, wanted.plan, run.settings.plan);
+  PlanSettings plan = wanted.plan;
+  if (options.prefers_cover && run.settings.plan.pattern == Pattern::cover) plan.pattern = Pattern::cover;
+  compare_plans(list, plan, run.settings.plan);
   compare_addresses(list, wanted.address, run.settings.address);
   compare_measuring(list, wanted.measure, run.settings.measure);
   list.compare_text("device");

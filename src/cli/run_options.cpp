@@ -145,8 +145,13 @@ std::vector<Option> run_option_rows(RunOptions& options) {
        choose_in(plan.turns)},
       {"--rails", "same|cross", "Pair ports of the same rail (the default), or every rail with every rail",
        choose_in(plan.rails)},
-      {"--pattern", "NAME", "One of " + all_names<Pattern>() + " (default: all-pairs)",
-       choose_in(plan.pattern)},
+      {"--pattern", "NAME",
+       "One of " + all_names<Pattern>() +
+           " (default: all-pairs); or auto: cover where static routes are known, else sample",
+       [&](const std::string& value) {
+         campaign.prefers_cover = lower_case(value) == "auto";
+         plan.pattern = campaign.prefers_cover ? Pattern::sample : parse_choice<Pattern>(value);
+       }},
       {"--rounds", "N",
        "Rounds of sample and bisection (default: 16), ring (1) or incast (each port a target once)",
        run_integer_in(plan.rounds, 1, 1'000'000)},
@@ -166,6 +171,8 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
   CampaignOptions& campaign = options.campaign;
   Settings& settings = options.settings;
   check_file_flags(campaign);
+  // Only a sample has a number of rounds to choose.
+  campaign.prefers_cover = campaign.prefers_cover && settings.plan.rounds == 0;
   campaign.judge = analysis_judge();
   std::set<Test> listed_tests;
   if (!options.pairs_path.empty()) {
