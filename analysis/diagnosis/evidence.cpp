@@ -32,6 +32,10 @@ void Evidence::tally_parts() {
       side.best = std::fmin(side.best, field_.level[cell]);
       needed_gbps[part][way] = std::max(needed_gbps[part][way], field_.gbps_of(pairs_, cell));
     });
+    const Cell reverse = field_.round_trip ? pairs_.reverse(cell) : cell;
+    if (reverse != no_cell && known(field_.level[reverse])) continue;
+    parts_.for_parts_of_way_back(cell,
+                                 [&](PartId part, int way) { sides_[part][way].bad_back.push_back(cell); });
   }
   for (Cell cell = 0; cell < pairs_.size(); ++cell) {
     if (!(field_.level[cell] <= field_.cut)) continue;

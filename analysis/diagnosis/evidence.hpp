@@ -15,6 +15,7 @@ class Evidence {
     std::uint32_t good = 0;
     float best = no_value;
     Cells bad;
+    Cells bad_back;  // bad round trips that were tried one way only, and come back through it
     bool cleared = false;
   };
 

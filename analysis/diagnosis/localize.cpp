@@ -71,6 +71,15 @@ class Localizer {
     }
   }
 
+  // A slow part holds all its pairs to one rate, which costs the faster ones a larger share.
+  void explain_faster_pairs(const Cells& cells) {
+    if (field_.port_gbps.empty()) return;
+    float most_gbps = 0;
+    for (const Cell cell : cells)
+      most_gbps = std::max(most_gbps, field_.gbps_of(pairs_, cell) * std::exp(-field_.level[cell]));
+    for (const Cell cell : cells) explain({cell}, std::log(field_.gbps_of(pairs_, cell) / most_gbps));
+  }
+
   [[nodiscard]] std::size_t distinct_pairs(const Cells& cells, std::size_t enough) const {
     std::set<std::pair<Member, Member>> seen;
     for (const Cell cell : cells) {
@@ -178,8 +187,10 @@ class Localizer {
       if (!evidence_.is_doubted(part, way)) continue;
       const Evidence::Side& side = evidence_.side(part, way);
       const std::size_t before = claim.cells.size();
-      for (const Cell cell : side.bad) {
-        if (!(found_.explained[cell] + field_.tolerance >= side.best)) claim.cells.push_back(cell);
+      for (const Cells* cells : {&side.bad, &side.bad_back}) {
+        std::ranges::copy_if(*cells, std::back_inserter(claim.cells), [&](Cell cell) {
+          return !(found_.explained[cell] + field_.tolerance >= side.best);
+        });
       }
       claim.sides[way] = true;
       if (claim.cells.size() > before) claim.level = std::max(claim.level, side.best);
@@ -234,6 +245,7 @@ class Localizer {
           tied.push_back(claim);
       }
       explain(best.cells, best.level);
+      if (parts_.kind(best.part) <= Kind::network_switch) explain_faster_pairs(best.cells);
       add_blame(tied, Extent::always, best.cells.size());
     }
   }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "fabscope/fabric/routes_among.hpp"
 #include "field.hpp"
 
 namespace fabscope::diagnosis {
@@ -40,11 +41,7 @@ class Parts {
   void for_network_parts(Cell cell, Visit&& visit) const {
     const Member src = pairs_.src[cell];
     const Member dst = pairs_.dst[cell];
-    const std::span<const LinkId> links = layout_.links(src, dst);
-    for (std::size_t hop = 0; hop < links.size(); ++hop) {
-      visit(first_cable_ + cable_of(links[hop]), links[hop] % 2);
-      if (hop > 0) visit(first_switch_ + fabric_->source(links[hop]).node, 0);
-    }
+    for_parts_of_links(layout_.links(src, dst), visit);
     for (std::size_t level = 0; level < layout_.levels(); ++level) {
       const std::uint32_t from = layout_.group_of[level][src];
       const std::uint32_t to = layout_.group_of[level][dst];
@@ -62,6 +59,17 @@ class Parts {
     visit(rail(), 0);
   }
 
+  // The same for the cables and switches of the route back, which may have no cell.
+  template <class Visit>
+  void for_parts_of_way_back(Cell cell, Visit&& visit) const {
+    if (fabric_ == nullptr || layout_.off_route[pairs_.src[cell]] || layout_.off_route[pairs_.dst[cell]])
+      return;
+    Path path;
+    for_parts_of_links(
+        switch_links(*domain_.context.map, domain_.readings.dst(cell), domain_.readings.src(cell), path),
+        visit);
+  }
+
   template <class Visit>
   void for_parts(Cell cell, Visit&& visit) const {
     visit(pairs_.src[cell], 0);
@@ -70,6 +78,14 @@ class Parts {
   }
 
  private:
+  template <class Visit>
+  void for_parts_of_links(std::span<const LinkId> links, Visit&& visit) const {
+    for (std::size_t hop = 0; hop < links.size(); ++hop) {
+      visit(first_cable_ + cable_of(links[hop]), links[hop] % 2);
+      if (hop > 0) visit(first_switch_ + fabric_->source(links[hop]).node, 0);
+    }
+  }
+
   [[nodiscard]] std::size_t level_of_group(PartId part) const;
 
   const Domain& domain_;
