@@ -30,6 +30,9 @@ void detect_flow_control(Inquiry& inquiry);
 void observe_load(Inquiry& inquiry, const SpeedField& field, const Evidence& evidence,
                   const Localization& found);
 void detect_attachments(Inquiry& inquiry);
+// Under Pattern::cover: asks for pairs over each routed link that has no good reading, or lists them as
+// doubts.
+void prove_routed_cables(Inquiry& inquiry, const SpeedField& field, const Localization& found);
 
 // Lists the bad cells that are neither explained nor contention, and asks for what would settle them.
 void add_doubts(Inquiry& inquiry, const Field& field, const Evidence& evidence, const Localization& found,

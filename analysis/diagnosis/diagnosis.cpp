@@ -55,6 +55,7 @@ void Diagnosis::append(Diagnosis other) {
   move_to_end(hypotheses, other.hypotheses);
   move_to_end(proofs, other.proofs);
   move_to_end(doubts, other.doubts);
+  unproven_cables.merge(other.unproven_cables);
   move_to_end(rechecks, other.rechecks);
   move_to_end(contention, other.contention);
   move_to_end(remedies, other.remedies);

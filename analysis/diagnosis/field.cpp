@@ -188,6 +188,11 @@ class BandwidthStandard {
 
 }  // namespace
 
+double limit_of_cell(const SpeedField& field, Cell cell) {
+  if (!is_latency(field.series->test)) return field.expected(cell) * std::exp(-field.cut);
+  return field.noisy ? field.expected(cell) * std::exp(field.cut) : field.expected(cell) + field.cut;
+}
+
 std::uint32_t flow_label_of(const Series& series, Cell cell) {
   const Swept& swept = series.cells[cell];
   if (swept.count > 0 && !swept.stale) return swept.flow_label;

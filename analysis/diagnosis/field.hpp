@@ -53,6 +53,9 @@ struct SpeedField : Field {
   std::vector<bool> may_be_a_hop;        // by member
 };
 
+// A reading this good clears the pair.
+double limit_of_cell(const SpeedField& field, Cell cell);
+
 // The best of a pair's readings, by `figure`: with the sweep's flow label, and with any.
 struct Best {
   float own_label = no_value;

@@ -299,11 +299,9 @@ void detect_speed(Inquiry& inquiry, const Series& series) {
     for (const Cell cell : blame.cells) inquiry.on_bad_path[cell] = true;
   }
   add_proofs(inquiry, field);
-  add_doubts(inquiry, field, evidence, found, [&](Cell cell) {
-    if (!is_latency(series.test)) return field.expected(cell) * std::exp(-field.cut);
-    return field.noisy ? field.expected(cell) * std::exp(field.cut) : field.expected(cell) + field.cut;
-  });
+  add_doubts(inquiry, field, evidence, found, [&](Cell cell) { return limit_of_cell(field, cell); });
   if (inquiry.for_retest) recheck_field(inquiry, field, evidence, found);
+  prove_routed_cables(inquiry, field, found);
   note_contention(inquiry, field, evidence, found);
   note_rail_level(inquiry, field);
   note_late_ports(inquiry, field);

@@ -135,6 +135,7 @@ void summarize_run(Study& study) {
   if (tried < coverage.pairs_possible) coverage.not_covered.emplace_back("pairs that the run left out");
   count_endpoints(study);
   count_links(study);
+  note_routed_cables(study);
   list_gaps(study);
   list_counters(study);
   fit_curves(study.figures);

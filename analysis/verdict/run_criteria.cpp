@@ -194,11 +194,14 @@ std::vector<Doubts> judge_doubts(const Dossier& dossier, Ledger& ledger) {
     ledger.add({figure});
     return left;
   }
+  const bool owes_cables = std::ranges::any_of(
+      dossier.studies, [](const auto& study) { return !study->diagnosis.unproven_cables.empty(); });
   ledger.add_gap(figure, fmt::format("{} Measure the pairs that 'analyze --format suspects' prints with "
                                      "sweep --pairs, and analyse both files together.",
                                      figure.measured > figure.limit
                                          ? "More readings are poor than passing disturbances explain."
-                                         : counted(firm, "suspect") + " had more than one poor reading."));
+                                         : counted(firm, "suspect") + " had more than one poor reading" +
+                                               (owes_cables ? ", or would prove a cable." : ".")));
   return left;
 }
 

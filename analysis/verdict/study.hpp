@@ -56,6 +56,8 @@ Dossier gather(const std::vector<NamedRun>& runs, const AnalysisOptions& options
 
 void summarize_domain(const Domain& domain, Figures& figures);
 void summarize_pattern(const Domain& domain, const Series& series, Figures& figures);
+// Of a cover: the cables that no route uses, and those that it left unproven.
+void note_routed_cables(Study& study);
 void fit_curves(Figures& figures);
 // Once all rails are in: the coverage, the counters, and what the run did not cover.
 void summarize_run(Study& study);

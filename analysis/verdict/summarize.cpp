@@ -4,6 +4,7 @@
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
+#include "fabscope/fabric/routes_among.hpp"
 #include "study.hpp"
 #include "wording.hpp"
 
@@ -137,6 +138,18 @@ void summarize_domain(const Domain& domain, Figures& figures) {
   count_pairs(domain, figures);
   add_reading_notes(domain, figures);
   for (const Series& series : domain.readings.series) summarize_pattern(domain, series, figures);
+}
+
+void note_routed_cables(Study& study) {
+  const Context& context = study.context;
+  if (context.plan().pattern != Pattern::cover || !context.has_routes()) return;
+  std::vector<std::string>& notes = study.figures.notes;
+  std::ranges::move(describe_routed_cables(*context.map, context.info), std::back_inserter(notes));
+  const std::set<CableId>& unproven = study.diagnosis.unproven_cables;
+  if (unproven.empty()) return;
+  notes.push_back(fmt::format("This run has no good reading over {} in a direction that routes use: {}.",
+                              counted(unproven.size(), "cable"),
+                              some_cables(context.map->fabric(), {unproven.begin(), unproven.end()})));
 }
 
 }  // namespace fabscope::verdict

@@ -130,6 +130,7 @@ struct Diagnosis {
   std::vector<Hypothesis> hypotheses;
   std::vector<Proof> proofs;
   std::vector<Doubts> doubts;
+  std::set<CableId> unproven_cables;  // that a cover owes; the doubts have pairs that would prove them
   std::vector<Recheck> rechecks;
   std::vector<Contention> contention;
   std::vector<Remedy> remedies;
