@@ -140,6 +140,7 @@ void summarize_run(Study& study) {
       std::max(possible_pairs(info.endpoints, study.figures.crosses_rails, info.loopback), tried);
   if (tried < coverage.pairs_possible) coverage.not_covered.emplace_back("pairs that the run left out");
   count_links(study);
+  note_routed_cables(study);
   list_gaps(study);
   list_counters(study);
   fit_curves(study.figures);
