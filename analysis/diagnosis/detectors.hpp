@@ -31,6 +31,11 @@ void observe_load(Inquiry& inquiry, const SpeedField& field, const Evidence& evi
                   const Localization& found);
 void detect_attachments(Inquiry& inquiry);
 
+// On routed RoCE: puts the cables that traces show in place of the vaguer blames that they explain, and asks
+// for the traces and trials that would show them.
+Localization trace_slow_paths(Inquiry& inquiry, const SpeedField& field, Localization found);
+Localization trace_dead_paths(Inquiry& inquiry, Localization found);
+
 // Lists the bad cells that are neither explained nor contention, and asks for what would settle them.
 void add_doubts(Inquiry& inquiry, const Field& field, const Evidence& evidence, const Localization& found,
                 const std::function<double(Cell)>& limit);
@@ -46,6 +51,8 @@ std::vector<Member> partners_for(const Domain& domain, Member member, std::size_
 // Of the whole run:
 void detect_counters(const Context& context, const Counters& counters, Diagnosis& diagnosis);
 void detect_firmware(const Context& context, Diagnosis& diagnosis);
+// A leaf may carry several rails, and its dead cable has one name.
+void name_dead_cables_alike(Diagnosis& diagnosis);
 void compare_rails(const Context& context, Diagnosis& diagnosis);
 // Returns the hosts whose rails are not shown to run at once.
 std::set<std::uint32_t> detect_starved_hosts(const Context& context, bool for_retest, Diagnosis& diagnosis);

@@ -62,6 +62,8 @@ void Diagnosis::append(Diagnosis other) {
   move_to_end(late_ports, other.late_ports);
   move_to_end(rail_levels, other.rail_levels);
   move_to_end(leaves, other.leaves);
+  move_to_end(dead_cables, other.dead_cables);
+  tracing.merge(other.tracing);
   if (!other.loads.test || other.loads.test != loads.test.value_or(*other.loads.test)) return;
   loads.test = other.loads.test;
   loads.size_bytes = other.loads.size_bytes;
@@ -101,6 +103,7 @@ Diagnosis diagnose_domain(const Domain& domain, const Counters& counters, bool f
 
 void diagnose_run(const Context& context, const Counters& counters, bool for_retest, Diagnosis& diagnosis) {
   detect_counters(context, counters, diagnosis);
+  name_dead_cables_alike(diagnosis);
   detect_firmware(context, diagnosis);
   compare_rails(context, diagnosis);
   detect_thin_uplinks(context, detect_starved_hosts(context, for_retest, diagnosis), diagnosis);

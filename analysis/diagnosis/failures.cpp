@@ -222,7 +222,8 @@ class FailureDetector {
       return;
     const Field field = field_of(symptom);
     const Evidence evidence(domain_, field);
-    const Localization found = localize(domain_, field, evidence);
+    Localization found = localize(domain_, field, evidence);
+    if (symptom == Symptom::dead) found = trace_dead_paths(inquiry_, std::move(found));
     for (const Blame& blame : found.blames) {
       const bool separate = blame.kind == Parts::Kind::across_rails;
       Hypothesis hypothesis =

@@ -304,6 +304,10 @@ void settle(const Context& context, Readings& readings) {
   readings.states.resize(pairs.size());
   for (Series& series : readings.series) series.cells.resize(pairs.size());
   if (context.imported()) mirror_half_matrix(readings);
+  for (const auto& [key, flow] : readings.traced) {
+    if (const Cell cell = pairs.find(key.src, key.dst); cell != no_cell)
+      readings.states[cell].bytes += flow.trial_bytes;
+  }
   readings.pairs.list_by_member();
   readings.last_ok_round.assign(readings.members.size(), -1);
   std::vector<bool> screened(readings.members.size());
@@ -347,6 +351,7 @@ std::optional<Readings> read_rows(const Context& context, std::optional<std::int
   }
   const std::vector<Member> member_of = members_by_endpoint(context, members);
   Readings readings{.rail = rail, .members = members, .pairs = PairTable(members.size())};
+  readings.traced = read_traces(context, members);
   bool leaves_rail = false;
   for (const Test test : context.run.tests()) {
     TestScan scan(context, readings, test);
@@ -359,7 +364,11 @@ std::optional<Readings> read_rows(const Context& context, std::optional<std::int
                                         context.endpoint(row.dst).rail != no_rail);
         } else if (!context.history.replaced_since(row.src, row.round) &&
                    !context.history.replaced_since(row.dst, row.round)) {
-          scan.add(row, readings.pairs.add(member_of[row.src], member_of[row.dst]));
+          const Member src = member_of[row.src];
+          const Member dst = member_of[row.dst];
+          if (readings.traced.empty() ||
+              !take_trial(context, row, {src, dst, row.flow_label}, readings.traced))
+            scan.add(row, readings.pairs.add(src, dst));
         }
       }
     });

@@ -16,6 +16,8 @@ using diagnosis::LabelledFlow;
 using diagnosis::Recheck;
 
 constexpr unsigned most_waves = 10;
+// Tracing begins only when bad pairs are confirmed, so it may go on alone for so many more.
+constexpr unsigned more_waves_for_tracing = 6;
 // In all, and of that for one wave, so that what it finds can still be confirmed.
 constexpr double most_seconds = 300;
 constexpr double most_seconds_of_a_wave = 120;
@@ -34,6 +36,7 @@ class Wave final : public Planner {
 
   void absorb(const Round& round, RoundResult& result) override {
     add_rows_of_failed_connections(round, result);
+    sift(round, result);
     seconds_left_ -= result.seconds;
     const auto failed = [](const Measurement& row) {
       return !row.outcome.ok() && row.outcome.status != Status::unsupported;
@@ -42,6 +45,11 @@ class Wave final : public Planner {
     // The last round may be that of the failures, which is worth its one timeout.
     if ((seconds_left_ < 0 || rounds_with_failures_ >= most_rounds_with_failures) && !queue_.empty())
       queue_.erase(queue_.begin(), queue_.end() - 1);
+  }
+
+  // A flow that ran beside a tracer was not measured alone.
+  void sift(const Round& round, RoundResult& interim) const override {
+    if (round.traces) interim.measurements.clear();
   }
 
   [[nodiscard]] std::uint64_t rounds_left() const override { return queue_.size(); }
@@ -83,7 +91,7 @@ void shorten_waits(const RunSource& run, Round& round) {
 std::unique_ptr<Planner> plan_retest(const RunSource& run, const AnalysisOptions& options, unsigned wave,
                                      double spent_seconds) {
   using namespace retest;
-  if (wave >= most_waves || spent_seconds >= most_seconds) return nullptr;
+  if (wave >= most_waves + more_waves_for_tracing || spent_seconds >= most_seconds) return nullptr;
   const RunInfo& info = run.info();
   std::vector<Recheck> rechecks = wanted_rechecks(run, options);
   const auto is_missing = [&](EndpointId id) { return info.endpoints[id].state == PortState::missing; };
@@ -96,7 +104,9 @@ std::unique_ptr<Planner> plan_retest(const RunSource& run, const AnalysisOptions
       if (flow.flow_label == 0) flow.flow_label = flow_label_of(seed, flow.src, flow.dst);
     }
   }
-  std::erase_if(rechecks, [](const Recheck& recheck) { return recheck.flows.empty(); });
+  std::erase_if(rechecks, [&](const Recheck& recheck) {
+    return recheck.flows.empty() || (wave >= most_waves && !recheck.is_of_tracing());
+  });
   if (rechecks.empty()) return nullptr;
   const bool software = std::ranges::any_of(
       info.endpoints, [](const Endpoint& port) { return port.rail != no_rail && port.runs_in_kernel(); });

@@ -15,6 +15,7 @@ using diagnosis::Recheck;
 using Purpose = Recheck::Purpose;
 
 constexpr std::size_t most_steps_of_a_kind = 2400;
+constexpr std::size_t most_traces = 8192;  // of a wave
 constexpr std::size_t most_failed_connections = 8192;
 constexpr std::uint32_t most_failed_connections_per_endpoint = max_connections_per_endpoint / 8;
 // Software takes long over each, and a round that is under way cannot be stopped.
@@ -55,6 +56,7 @@ class RoundBuilder {
     round_.phase = Phase::retest;
     round_.queue_pairs = like.queue_pairs != 0 ? like.queue_pairs : settings.plan.queue_pairs;
     round_.probe_timeout_seconds = settings.measure.timeout_seconds;
+    round_.traces = like.purpose == Purpose::timed_trace;
     own_queue_pairs_ = like.queue_pairs;
   }
 
@@ -62,6 +64,7 @@ class RoundBuilder {
   [[nodiscard]] bool admits(const Batch& batch, std::size_t most_steps) const {
     const Purpose purpose = batch.like->purpose;
     if (purpose == Purpose::failure || purpose_ == Purpose::failure) return purpose == purpose_;
+    if (purpose == Purpose::timed_trace || purpose_ == Purpose::timed_trace) return false;
     // Flows that are judged together by their round have it to themselves.
     if (purpose == Purpose::rails_at_once || purpose_ == Purpose::rails_at_once) return false;
     // A leaf's uplinks are judged by the round, too.
@@ -80,8 +83,10 @@ class RoundBuilder {
   void add(const Batch& batch) {
     const Recheck& like = *batch.like;
     Step step{.test = like.test, .size_bytes = like.size_bytes, .load = like.load};
-    const bool both_ways = is_ping_pong(like.test) || (settings_.plan.bidirectional &&
-                                                       !is_latency(like.test) && like.load != Load::uplinks);
+    // A queue on the way back would hold up the routers' replies.
+    const bool one_way = like.load == Load::uplinks || round_.traces;
+    const bool both_ways =
+        is_ping_pong(like.test) || (settings_.plan.bidirectional && !is_latency(like.test) && !one_way);
     const bool failed = like.purpose == Purpose::failure;
     std::set<std::pair<std::uint32_t, bool>> seen;
     for (const LabelledFlow& flow : batch.flows) {
@@ -122,10 +127,29 @@ class RoundBuilder {
   std::unordered_map<EndpointId, std::uint32_t> connection_counts_;
 };
 
+// Nothing connects in it, so a pair may have many labels. Each is traced both ways.
+Round round_of_traces(const std::vector<Recheck>& rechecks) {
+  std::set<std::tuple<EndpointId, EndpointId, std::uint32_t>> seen;
+  Round round{.phase = Phase::retest, .traces = true};
+  for (const Recheck& recheck : rechecks) {
+    if (recheck.purpose != Purpose::trace) continue;
+    for (const auto& [src, dst, flow_label] : recheck.flows) {
+      if (seen.size() < most_traces &&
+          seen.emplace(std::min(src, dst), std::max(src, dst), flow_label).second)
+        round.connections.push_back({src, dst, flow_label});
+    }
+  }
+  return round;
+}
+
 }  // namespace
 
 std::deque<Round> rounds_of(std::vector<Recheck> rechecks, const Settings& settings, bool software) {
   std::ranges::stable_sort(rechecks, {}, kind_of);
+  std::deque<Round> rounds;
+  if (Round traces = round_of_traces(rechecks); !traces.connections.empty())
+    rounds.push_back(std::move(traces));
+  std::erase_if(rechecks, [](const Recheck& one) { return one.purpose == Purpose::trace; });
   std::vector<Batch> batches;
   for (auto first = rechecks.begin(); first != rechecks.end();) {
     const auto last = std::find_if(first, rechecks.end(),
@@ -133,7 +157,6 @@ std::deque<Round> rounds_of(std::vector<Recheck> rechecks, const Settings& setti
     std::ranges::move(pack({first, last}), std::back_inserter(batches));
     first = last;
   }
-  std::deque<Round> rounds;
   for (std::size_t next = 0; next < batches.size();) {
     RoundBuilder builder(settings, *batches[next].like);
     do {

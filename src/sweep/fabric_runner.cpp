@@ -61,6 +61,7 @@ std::optional<RoundResult> FabricRunner::collect_interim() {
   result.seconds = reports.front().times.whole_seconds;
   for (Event& event : result.events) {
     event.endpoint = stored_ids_[event.endpoint];
+    if (event.partner != no_endpoint) event.partner = stored_ids_[event.partner];
     event.round = result.index;
     event.seconds = elapsed_seconds();
   }

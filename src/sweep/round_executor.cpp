@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fabscope/core/capabilities.hpp"
+#include "port_traces.hpp"
 
 namespace fabscope::sweep {
 namespace {
@@ -25,6 +26,7 @@ struct PortPart {
   std::vector<std::vector<ConnectionWork>> work_by_step;
   std::vector<FlowFigures> figures;
   float step_seconds = 0;
+  PortTraces traces;
 };
 
 struct EndPlace {
@@ -59,12 +61,14 @@ class RoundExecutor {
 
   RankReport execute() {
     const Stopwatch whole;
-    set_up();
+    if (round_.traces) trace();
+    if (!round_.traces || !round_.steps.empty()) set_up();
     for (std::uint32_t step = 0; step < round_.steps.size(); ++step) {
       if (step > 0) tree_.note_finished_steps(step);
       run_step(step);
     }
-    report_connections();
+    if (!round_.traces || !round_.steps.empty()) report_connections();
+    for (const PortPart& part : parts_) part.traces.append_events(report_.events);
     report_.times.whole_seconds = whole.seconds();
     return std::move(report_);
   }
@@ -135,6 +139,13 @@ class RoundExecutor {
     }
     (outgoing ? work->outgoing : work->incoming) = true;
     part.requests[place.index].needs.add(work->test, work->size_bytes);
+  }
+
+  void trace() {
+    pool_.run([&](std::size_t worker, PortDriver& driver) {
+      parts_[worker].traces = PortTraces(round_, setup_, own_[worker], driver);
+    });
+    tree_.barrier({});
   }
 
   void set_up() {
@@ -217,8 +228,9 @@ class RoundExecutor {
                                                                     : setup_.settings.measure.timeout_seconds;
     const auto measure = [&](std::size_t worker, PortDriver& driver) {
       const Stopwatch watch;
-      parts_[worker].figures =
-          driver.run_step(step, parts_[worker].work_by_step[step], loaded, timeout_seconds);
+      const std::vector<ConnectionWork>& work = parts_[worker].work_by_step[step];
+      const std::jthread timing = parts_[worker].traces.time_beside(work);
+      parts_[worker].figures = driver.run_step(step, work, loaded, timeout_seconds);
       parts_[worker].step_seconds = watch.seconds();
     };
     pool_.run(measure, ThreadPool::Timed::yes,

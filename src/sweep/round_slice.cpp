@@ -37,6 +37,7 @@ std::vector<RoundSlice> split_slice(const RoundSlice& slice, const std::vector<S
   RoundSlice empty{.round = {round.index, round.phase, round.queue_pairs, round.probe_timeout_seconds,
                              round.stall_timeout_seconds},
                    .has_background = slice.has_background};
+  empty.round.traces = round.traces;
   for (const Step& step : round.steps) {
     empty.round.steps.push_back(
         {step.test, step.size_bytes, step.load, {}, step.background_test, step.background_size_bytes});

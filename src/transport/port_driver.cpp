@@ -102,6 +102,11 @@ double PortDriver::setup_seconds(std::size_t connection) const {
 }
 std::vector<Event> PortDriver::take_events() { return std::exchange(state_->events, {}); }
 
+bool PortDriver::beat() {
+  ++state_->signals.heartbeat;
+  return !state_->signals.abandon;
+}
+
 void PortDriver::drop(std::size_t connection) {
   state_->retire(state_->connections[connection],
                  failure(Status::connect_failed, Stage::connect, Reason::peer_failed));

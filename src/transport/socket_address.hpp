@@ -23,6 +23,10 @@ class SocketAddress {
     }
   }
 
+  void set_flow_label(std::uint32_t flow_label) {
+    if (family() == AF_INET6) reinterpret_cast<sockaddr_in6*>(&storage_)->sin6_flowinfo = htonl(flow_label);
+  }
+
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage_); }
   [[nodiscard]] int family() const { return storage_.ss_family; }
   [[nodiscard]] socklen_t size_bytes() const {

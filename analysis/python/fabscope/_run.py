@@ -168,13 +168,14 @@ class Run:
         return pd.DataFrame(cells, index=sources, columns=destinations)
 
     def events(self) -> pd.DataFrame:
-        """Port and scheduler events. `endpoint` is missing for those of the whole run."""
+        """Port and scheduler events. `endpoint` is missing for those of the whole run; only traces have a `partner`."""
         with self._reading():
             columns = concatenated([read_columns(self._file["events"]), *self._replayed(RecordType.EVENTS)])
-            ids = columns["endpoint"]
-            names = np.full(len(ids), None, dtype=object)
-            names[ids != NO_ENDPOINT] = np.asarray(self._names(ids[ids != NO_ENDPOINT]))
-        return pd.DataFrame({**columns, "endpoint": names})
+            for column in {"endpoint", "partner"} & columns.keys():
+                ids = columns[column]
+                columns[column] = np.full(len(ids), None, dtype=object)
+                columns[column][ids != NO_ENDPOINT] = np.asarray(self._names(ids[ids != NO_ENDPOINT]))
+        return pd.DataFrame(columns)
 
     def counters(self) -> pd.DataFrame:
         """One row for each reading of a counter. `value` is missing where it was unreadable."""

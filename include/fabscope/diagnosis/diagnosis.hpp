@@ -54,14 +54,21 @@ struct LabelledFlow {
 struct Recheck {
   // The most telling first.
   enum class Purpose : std::uint8_t {
+    trace,  // nothing is measured
     part,
     rails_at_once,
     uplinks_to_one,
     uplinks_to_many,
     repeat,
     sample,
+    timed_trace,  // the routers' round trips are timed beside the flow
+    traced_path,
     failure
   };
+
+  [[nodiscard]] bool is_of_tracing() const {
+    return purpose == Purpose::trace || purpose == Purpose::timed_trace || purpose == Purpose::traced_path;
+  }
 
   Purpose purpose = Purpose::part;
   Test test = Test::write_bw;
@@ -125,6 +132,23 @@ struct Loads {
   bool sketchy = false;  // the leaves are
 };
 
+// What came of tracing the paths of a RoCE rail's bad pairs.
+enum class Tracing : std::uint8_t {
+  slow_cable,
+  dead_cable,
+  unknown_ports,  // of UDP, so nothing was traced
+  no_router,
+  one_router,
+  paths_vary,
+  no_cable,
+};
+
+// Traces know a dead cable by other addresses of its routers, and each rail's traces by different ones.
+struct DeadCable {
+  std::vector<std::string> addresses;
+  std::set<std::string> of_leaf;
+};
+
 // Detectors only append to this.
 struct Diagnosis {
   std::vector<Hypothesis> hypotheses;
@@ -137,6 +161,8 @@ struct Diagnosis {
   std::vector<EndpointId> late_ports;  // their latency is at least halfway to its limit
   std::vector<RailLevel> rail_levels;
   std::vector<Leaf> leaves;
+  std::set<Tracing> tracing;
+  std::vector<DeadCable> dead_cables;
   Loads loads;
 
   void append(Diagnosis other);

@@ -11,6 +11,7 @@
 #include "fabscope/observations/pair_table.hpp"
 #include "fabscope/observations/statistics.hpp"
 #include "fabscope/observations/thresholds.hpp"
+#include "fabscope/observations/traces.hpp"
 
 namespace fabscope::observed {
 
@@ -138,6 +139,7 @@ struct Readings {
   std::vector<Series> series;
   std::map<TallyKey, Tally> tallies;
   std::map<Test, Unsupported> unsupported;
+  TracedFlows traced;
   std::uint64_t unusable_rows = 0;  // marked ok, without a positive value
 
   [[nodiscard]] EndpointId src(Cell cell) const { return members[pairs.src[cell]]; }

@@ -103,6 +103,8 @@ class PortDriver {
   // Checks what a finished step left in memory and, once in a round, audits each direction of a connection.
   // Returns the flows that failed.
   std::vector<FlowFigures> verify(const std::vector<ConnectionWork>& work, double timeout_seconds);
+  // For work beside the driver on its thread: shows that it is not stuck. False once the job is abandoned.
+  bool beat();
   // Stops using a connection, since the other end has failed.
   void drop(std::size_t connection);
   void close();
