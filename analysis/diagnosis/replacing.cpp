@@ -105,6 +105,11 @@ bool thins_uplinks(const Cluster& cluster, const Reach& parent, const Reach& chi
       part.basis != Basis::routing)
     return false;
   if (parent.lead->symptom != Symptom::slow && parent.lead->symptom != Symptom::dead) return false;
+  // Traces name no leaf, but all of a cable's pairs have an end on its own.
+  if (!parent.lead->component().addresses.empty())
+    return std::ranges::count_if(parent.pairs, [&](OrderedPair pair) {
+             return child.holds(pair.src) || child.holds(pair.dst);
+           }) >= threshold::covered_share * parent.pairs.size();
   if (parent.kind() == FindingKind::rail || parent.kind() == FindingKind::fabric)
     return parent.lead->extent == Extent::some_pairs && parent.holds(child.ports.front());
   if (parent.kind() == FindingKind::group && parent.lead->candidates.size() > 1)

@@ -289,7 +289,7 @@ void detect_speed(Inquiry& inquiry, const Series& series) {
   const SpeedField field = speed_field(inquiry, series, has_standard);
   const Evidence evidence(domain, field);
   const Localization found =
-      has_standard ? localize(domain, field, evidence)
+      has_standard ? trace_slow_paths(inquiry, field, localize(domain, field, evidence))
                    : Localization{{}, std::vector<float>(field.level.size(), no_value), evidence.bad_cells()};
   for (const Blame& blame : found.blames) {
     inquiry.diagnosis.hypotheses.push_back(speed_hypothesis(domain, field, blame));

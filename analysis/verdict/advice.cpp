@@ -1,3 +1,4 @@
+#include "trace_words.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
@@ -182,7 +183,8 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
 }  // namespace
 
 std::string advice_for(const Hypothesis& lead, Bottleneck bottleneck) {
-  std::string advice = advice_by_basis(lead, bottleneck);
+  std::string advice = lead.component().addresses.empty() ? advice_by_basis(lead, bottleneck)
+                                                          : traced_cable_advice(lead.symptom);
   if (advice.empty()) advice = advice_by_component(lead.component().kind, lead.symptom, lead.extent);
   if (lead.candidates.size() == 1) return advice;
   return "The measurements cannot tell these causes apart; their error counters or a run with more hosts "

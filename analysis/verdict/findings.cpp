@@ -16,6 +16,8 @@ constexpr std::size_t most_sentences = 4;
 
 std::vector<std::string> subjects_of(const Dossier& dossier, const Component& component, bool directed) {
   const Cluster& cluster = dossier.cluster;
+  if (directed && component.direction == Direction::rx && !component.addresses.empty())
+    return {component.addresses.rbegin(), component.addresses.rend()};
   if (component.kind == FindingKind::fabric || !component.addresses.empty()) return component.addresses;
   if (component.kind == FindingKind::host) return {cluster.ports[component.ports.front()].host};
   if (component.kind == FindingKind::network_switch) return {cluster.fabric->switch_subject(component.id)};

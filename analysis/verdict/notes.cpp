@@ -8,6 +8,7 @@
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/cabling.hpp"
+#include "trace_words.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
@@ -167,6 +168,7 @@ Notes notes_of_run(const Dossier& dossier, const Study& study) {
   note_events(context, notes);
   note_counters(study, notes);
   note_links(study, notes);
+  note_tracing(study.diagnosis, notes);
   note_diagnosis(dossier, study.diagnosis, notes);
   if (const Coverage& coverage = study.figures.summary.coverage; context.has_routes())
     notes.push_back(fmt::format("The run covered {} of {}.", coverage.switch_links_covered,
