@@ -9,6 +9,7 @@
 #include "fabscope/core/host.hpp"
 #include "fabscope/core/random.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/model/addresses.hpp"
 #include "paths.hpp"
 #include "targets.hpp"
 
@@ -348,7 +349,9 @@ class HardwareBuilder {
 
   Finding slow_cable(CableId cable, double severity) {
     slow_both_ways(2 * cable, severity);
-    return loss(FindingKind::link, fabric_.cable_subjects(cable), severity);
+    const bool traced = settings_.routing == Routing::ecmp;
+    return loss(FindingKind::link, traced ? cable_addresses(fabric_, cable) : fabric_.cable_subjects(cable),
+                severity);
   }
 
   Finding slow_switch(NodeId node, double severity) {

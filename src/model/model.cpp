@@ -7,6 +7,7 @@
 
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/error.hpp"
+#include "fabscope/model/addresses.hpp"
 #include "traffic.hpp"
 
 namespace fabscope::model {
@@ -64,6 +65,8 @@ std::string FabricModel::truth_json() const {
                                {"direction", directed ? Json(name_of(expected.direction)) : Json()},
                                {"subjects", expected.subjects}});
     Json& entry = truth["faults"].back();
+    if (const auto routers = routers_at(*fabric(), expected.subjects); !routers.empty())
+      entry["routers"] = routers;
     if (fault.scope.is_timed()) entry["from_seconds"] = fault.scope.from_seconds;
     if (fault.scope.for_seconds) entry["for_seconds"] = *fault.scope.for_seconds;
     if (fault.scope.test) entry["test"] = name_of(*fault.scope.test);

@@ -39,11 +39,12 @@ class Paths {
   void spread(EndpointId src, EndpointId dst, std::uint32_t flow_label, std::vector<Usage>& usages);
   // To be called when `link_gbps` has changed.
   void reroute() { adaptive_shares_.clear(); }
+  const NextHops& next_hops(NodeId leaf);
+  // The path that a flow's label hashes to, dead links included.
+  bool hash_path(EndpointId src, EndpointId dst, std::uint32_t flow_label, Path& path);
 
  private:
-  const NextHops& next_hops(NodeId leaf);
   const std::vector<Usage>& adaptive_shares(NodeId from, NodeId to);
-  bool hash_path(EndpointId src, EndpointId dst, std::uint32_t flow_label, Path& path);
 
   const Wiring& wiring_;
   Routing routing_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fabscope/core/capabilities.hpp"
+#include "tracing.hpp"
 
 namespace fabscope::model {
 namespace {
@@ -50,6 +51,8 @@ RoundResult Traffic::run(const Round& round, double start_seconds) {
   RoundResult result{.index = round.index};
   move_to(start_seconds, std::nullopt);
   note_port_states(result);
+  if (round.traces) trace_round(hardware_.wiring, now().capacity_gbps, paths_, round, result);
+  if (round.traces && round.steps.empty()) return result;
   connect(round, result);
   std::size_t flows = 0;
   for (const Step& step : round.steps) flows += step.flows.size();
