@@ -1,4 +1,5 @@
 #include "switch_study.hpp"
+#include "trace_words.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
@@ -183,7 +184,9 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
 }  // namespace
 
 std::string advice_for(const Hypothesis& lead, Bottleneck bottleneck) {
-  std::string advice = is_of_switches(lead.basis) ? switch_advice(lead) : advice_by_basis(lead, bottleneck);
+  std::string advice = is_of_switches(lead.basis)           ? switch_advice(lead)
+                       : lead.component().addresses.empty() ? advice_by_basis(lead, bottleneck)
+                                                            : traced_cable_advice(lead.symptom);
   if (advice.empty()) advice = advice_by_component(lead.component().kind, lead.symptom, lead.extent);
   if (lead.candidates.size() == 1) return advice;
   return "The measurements cannot tell these causes apart; their error counters or a run with more hosts "
