@@ -64,6 +64,21 @@ class RouteInspector {
     return hypothesis;
   }
 
+  // Of the loop through `start`: the leaf that should have delivered, else the switch that turned down
+  // wrongly.
+  [[nodiscard]] NodeId turning_point(NodeId start, PortRef to) const {
+    const auto guilt = [&](NodeId node) {
+      return std::pair(node == fabric_.peer(to).node, view_.tiers[node]);
+    };
+    NodeId culprit = start;
+    NodeId node = start;
+    do {
+      node = fabric_.peer({node, fabric_.nodes[node].forwarding[fabric_.port(to).lid]}).node;
+      culprit = std::ranges::max(culprit, node, {}, guilt);
+    } while (node != start);
+    return culprit;
+  }
+
   // Each switch is visited once for each destination. A cable that is down is a finding of its own.
   std::optional<std::pair<NodeId, Basis>> follow(NodeId node, PortRef to, std::uint32_t first_walk) {
     const std::uint32_t lid = fabric_.port(to).lid;
@@ -80,8 +95,7 @@ class RouteInspector {
         if (status != nullptr && status->unanswered) return std::nullopt;
       }
       if (!next.known() || !fabric_.is_switch(next.node)) return {{node, Basis::route_hole}};
-      // Coming back is this switch's doing.
-      if (visits_[next.node] == walk_) return {{node, Basis::route_loop}};
+      if (visits_[next.node] == walk_) return {{turning_point(node, to), Basis::route_loop}};
       node = next.node;
     }
     return std::nullopt;

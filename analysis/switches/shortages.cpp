@@ -88,13 +88,16 @@ class ShortageFinder {
     return observed::upper_median_of(std::move(figures));
   }
 
-  // It has fewer hosts, no less for each than its like, and as many cables to one spine as to another.
+  // It has fewer hosts, no less for each than one of its like, and as many cables to one spine as to another.
   [[nodiscard]] bool is_built_smaller(const Reach& own, const std::vector<NodeId>& like) const {
     const double size = own.downlink_gbps / usual_of(like, &Reach::downlink_gbps);
     const bool even = std::ranges::all_of(
         own.cables_to, [&](const auto& above) { return above.second == own.cables_to.begin()->second; });
+    const auto has_no_more_for_each = [&](NodeId other) {
+      return reach_[other].uplink_gbps * own.downlink_gbps <= own.uplink_gbps * reach_[other].downlink_gbps;
+    };
     return even && size < threshold::like_size &&
-           own.uplink_gbps >= std::min(own.downlink_gbps, size * usual_of(like, &Reach::uplink_gbps));
+           (own.uplink_gbps >= own.downlink_gbps || std::ranges::any_of(like, has_no_more_for_each));
   }
 
   [[nodiscard]] std::vector<NodeId> lacking_spines(const Reach& own, const std::vector<NodeId>& like) const {

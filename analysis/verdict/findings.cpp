@@ -7,6 +7,7 @@
 
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
 #include "switch_study.hpp"
 #include "wording.hpp"
 
@@ -44,6 +45,8 @@ std::string place_of(const Dossier& dossier, const Hypothesis& lead, const Compo
     return (component.kind == FindingKind::link ? "at " : "behind ") +
            port_words(dossier, lead.seen_at.front());
   }
+  if (lead.basis == Basis::uplinks_lacking && component.kind == FindingKind::group)
+    return "under " + fabric->describe(lead.seen_at.front().node);
   if (component.kind == FindingKind::network_switch) return fabric->describe(component.id);
   if (component.kind != FindingKind::link) return "";
   const Cable& cable = fabric->cables[component.id];
@@ -119,7 +122,11 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
   const bool of_hosts =
       kind == FindingKind::port || kind == FindingKind::host || kind == FindingKind::miscabled;
   const bool is_sure = of_hosts && lead.candidates.size() == 1 && lead.extent != Extent::some_pairs;
-  if (is_sure) scope.hosts_at_fault = {dossier.cluster.ports[ports.front()].host};
+  if (is_sure) {
+    // A survey may know an adapter only by its GUID.
+    const Endpoint& port = dossier.cluster.ports[ports.front()];
+    if (port.host != format_guid(port.node_guid)) scope.hosts_at_fault = {port.host};
+  }
   std::set<OrderedPair> pairs;
   for (const Hypothesis& one : cause.support) {
     for (std::size_t index = 0; !is_sure && index < one.pairs.size() && pairs.size() < max_listed_pairs;

@@ -26,9 +26,8 @@ void refuse_other_fabrics(const Dossier& dossier, bool has_traffic) {
     }
     return is_tied;
   };
-  if (const Fabric* planned =
-          dossier.options.planned ? dossier.options.planned.get() : dossier.options.fabric.get();
-      planned != nullptr && (!has_traffic || shows_a_port_of(*planned, dossier.cluster.ports)))
+  const Fabric* planned = (topology_of(left) ? dossier.options.planned : dossier.options.fabric).get();
+  if (planned != nullptr && (!has_traffic || shows_a_port_of(*planned, dossier.cluster.ports)))
     joins(std::make_shared<Survey>(Survey{.fabric = *planned}));
   // A list of errors may well name no switch at all.
   std::erase_if(left, [](const auto& survey) { return survey->fabric.nodes.empty(); });

@@ -104,6 +104,7 @@ nlohmann::ordered_json finding_json(const Finding& finding) {
   if (!finding.check.empty()) item["check"] = finding.check;
   item["subjects"] = finding.subjects;
   if (!finding.candidates.empty()) item["candidates"] = finding.candidates;
+  if (!finding.place.empty()) item["place"] = finding.place;
   item["hosts"] = finding.hosts;
   item["measured"] = finding.measured;
   item["expected"] = finding.expected;

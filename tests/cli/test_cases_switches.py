@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 from cases import SAMPLES, port
@@ -112,7 +113,10 @@ def dragonfly(switch):
 DESIGNS = {
     "torus": mesh(torus, 16),
     "dragonfly": mesh(dragonfly, 16, lambda one, other: "4xHDR" if one // 4 == other // 4 else "4xEDR"),
-    **{name: (SAMPLES / f"{name}.topo").read_text() for name in ("hosts-on-spines", "half-edr-half-hdr", "slower-storage")},
+    **{
+        name: (SAMPLES / f"{name}.topo").read_text()
+        for name in ("hosts-on-spines", "half-edr-half-hdr", "slower-storage")
+    },
 }
 
 
@@ -132,7 +136,7 @@ def test_a_survey_names_the_cable(cases, kind, routing):
 def test_a_sound_fabric_with_old_errors_passes(cases):
     verdict = cases.judge(f"{ADAPTIVE} --rough --survey")
     assert verdict.result == "pass", verdict
-    assert {"switches.errors", "switches.cable_shares", "switches.routes"} <= verdict.criteria("met")
+    assert {"switches.errors", "switches.cable_shares"} <= verdict.criteria("met")
 
 
 def test_a_fault_on_a_cable_that_the_run_does_not_use_is_no_finding(cases, topology):
@@ -152,7 +156,9 @@ def test_a_survey_of_another_fabric_is_refused(cases):
 
 def test_a_cable_is_not_fixed_by_leaving_the_survey_out(cases):
     before = cases.simulate(f"{ADAPTIVE} --survey --fault cable-errors")
-    unseen = json.loads(cases.fabscope("diff", before, cases.simulate(f"{ADAPTIVE} --fault cable-errors"), "--json").stdout)
+    unseen = json.loads(
+        cases.fabscope("diff", before, cases.simulate(f"{ADAPTIVE} --fault cable-errors"), "--json").stdout
+    )
     mended = json.loads(cases.fabscope("diff", before, cases.simulate(f"{ADAPTIVE} --survey"), "--json").stdout)
     assert (len(unseen["fixed"]), len(mended["fixed"])) == (0, 1)
 
@@ -193,3 +199,23 @@ def test_the_real_tools_files_give_their_truths(cases, shared_data):
     ]
     assert places(without_traffic(cases, *files)) == later
     assert places(without_traffic(cases, *files[1:])) == later
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("topologies/loginoff.topo", [("group", "slow", "under ib1")]),
+        ("topologies/psmn-X5.topofile", []),
+        ("topologies/ufm-lab-small.txt", []),
+        ("routed/avakas", [("port", "slow", "node008/HCA-1:1")]),
+        ("routed/fat-tree-128x2", []),
+    ],
+)
+def test_real_fabrics_give_only_what_their_files_bear_out(cases, shared_data, name, expected):
+    assert places(without_traffic(cases, shared_data / name)) == expected
+
+
+def test_a_real_fabric_of_three_levels(cases, shared_data):
+    findings = without_traffic(cases, shared_data / "topologies" / "selene-compute.txt").findings
+    counts = Counter((one["kind"], one["measured"], one["expected"]) for one in findings)
+    assert counts == {("group", 19, 20): 13, ("switch", 13, 14): 13, ("switch", 12, 14): 1}

@@ -117,13 +117,15 @@ def test_a_hole_or_a_loop_in_the_routes(subnet, named, fabscope, exit_port, clue
     (subnet.folder / "net.topo").write_text(subnet.output("ibnetdiscover"))
     tables = subnet.output("dump_fts").split("Unicast lids")
     for index, table in enumerate(tables):
-        if "(spine" not in table.partition("\n")[0]:
+        if "(spine1)" not in table.partition("\n")[0]:
             continue
-        lines = [f"{line[:7]}{exit_port:03}{line[10:]}" if "'cn7 " in line else line for line in table.split("\n")]
+        lines = [
+            f"{line[:7]}{exit_port:03}{line[10:]}" if "'cn7 " in line or "'cn8 " in line else line
+            for line in table.split("\n")
+        ]
         tables[index] = "\n".join(lines)
     (subnet.folder / "routes.txt").write_text("Unicast lids".join(tables))
     path = subnet.folder / "imported.h5"
     fabscope("import", subnet.folder / "net.topo", subnet.folder / "routes.txt", "-o", path)
-    ((kind, symptom, _),) = named(path)
-    assert (kind, symptom) == ("switch", "config")
+    assert named(path) == [("switch", "config", "spine1")]
     assert clue in Verdict(fabscope, path).findings[0]["evidence"]
