@@ -60,7 +60,8 @@ double repeat_noise(const Series& series) {
   for (const auto& [cell, repeats] : series.repeats) {
     double last = no_value;
     for (const Repeat& repeat : repeats) {
-      if (repeat.load != Load::quiet) continue;
+      // Another label takes another path.
+      if (repeat.load != Load::quiet || repeat.flow_label != repeats.front().flow_label) continue;
       if (known(last)) squares += std::pow(std::log(repeat.value / last), 2), ++steps;
       last = repeat.value;
     }
