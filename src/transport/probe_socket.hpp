@@ -23,6 +23,7 @@ class ProbeSocket {
   // reply.
   ProbeSocket(const FlowAddress& flow, bool as_the_flow);
 
+  [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
   void send(std::uint8_t ttl, std::uint16_t destination_port);
   // Never waits.
   std::optional<IcmpReply> read();

@@ -1,6 +1,7 @@
 #include "fabscope/transport/tracer.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <list>
@@ -44,6 +45,7 @@ class HopWalk {
   [[nodiscard]] bool is_over() const { return ended_ || trace_.hops.size() >= trace_.length; }
   [[nodiscard]] bool is_due() const { return !is_over() && retry_.passed(); }
   [[nodiscard]] bool has_tried_enough() const { return tries_ >= least_probe_tries && retry_.passed(); }
+  [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
   [[nodiscard]] unsigned tries() const { return tries_; }
 
   void send() {
@@ -93,31 +95,46 @@ class HopWalk {
   Deadline retry_{0};
 };
 
+// Whether any got further.
+bool read_replies(std::list<HopWalk>& walks) {
+  std::vector<pollfd> sockets;
+  for (const HopWalk& walk : walks) sockets.push_back({.fd = walk.descriptor()});
+  poll(sockets.data(), sockets.size(), 0);
+  bool advanced = false;
+  auto socket = sockets.begin();
+  for (HopWalk& walk : walks) advanced = ((socket++->revents & POLLERR) != 0 && walk.read()) || advanced;
+  return advanced;
+}
+
 // Runs `count` walks, which `start` appends to the open ones.
 void run_walks(std::size_t count, const std::function<void(std::size_t, std::list<HopWalk>&)>& start,
                const Deadline& deadline, const KeepGoing& keep_going) {
   std::list<HopWalk> open;
   Deadline silence(silent_hop_seconds);
   for (std::size_t next = 0; (next < count || !open.empty()) && !deadline.passed() && keep_going();) {
-    // One more only while the routers keep up.
-    const auto is_fresh = [](const HopWalk& walk) { return walk.is_due() && walk.tries() == 0; };
-    if (next < count && open.size() < most_open_traces && std::ranges::none_of(open, is_fresh)) {
+    // First tries go before repeats, which would otherwise use up a slow host's time.
+    auto due =
+        std::ranges::find_if(open, [](const HopWalk& walk) { return walk.is_due() && walk.tries() == 0; });
+    if (due == open.end() && next < count && open.size() < most_open_traces) {
       start(next++, open);
       silence = Deadline(silent_hop_seconds);
+      continue;
     }
-    if (const auto due = std::ranges::find_if(open, &HopWalk::is_due); due != open.end()) {
+    if (due == open.end()) due = std::ranges::find_if(open, &HopWalk::is_due);
+    if (due != open.end()) {
       due->send();
       open.splice(open.end(), open, due);
     }
     if (!std::ranges::all_of(open, &HopWalk::is_over)) sleep_seconds(probe_gap_seconds);
-    for (HopWalk& walk : open) {
-      if (walk.read()) silence = Deadline(silent_hop_seconds);
-    }
+    if (read_replies(open)) silence = Deadline(silent_hop_seconds);
     std::erase_if(open, [&](HopWalk& walk) {
       const bool done = walk.is_over() || (silence.passed() && walk.has_tried_enough());
       if (done) walk.finish();
       return done;
     });
+  }
+  for (HopWalk& walk : open) {
+    if (walk.is_over()) walk.finish();
   }
 }
 
