@@ -21,3 +21,8 @@ add_test(NAME properties COMMAND properties_test)
 add_test(NAME accuracy_plain COMMAND accuracy_bench all 1000 280 -128 --gate)
 add_test(NAME accuracy_rough COMMAND accuracy_bench all 2000 280 -128 --gate --rough)
 set_tests_properties(properties accuracy_plain accuracy_rough PROPERTIES LABELS accuracy TIMEOUT 900)
+
+add_executable(tracing_bench tracing_bench.cpp)
+target_link_libraries(tracing_bench PRIVATE accuracy)
+add_test(NAME accuracy_tracing COMMAND tracing_bench 3000 60 64 --gate)
+set_tests_properties(accuracy_tracing PROPERTIES LABELS accuracy TIMEOUT 900)

@@ -68,7 +68,7 @@ class Lab:
         self.program = Path(program)
         self.nodes = range(1, nodes + 1)
         self.rails = range(rails)
-        self.environment = os.environ | {"FABSCOPE_LAB": f"fabscope-lab-{os.getpid()}"}
+        self.environment = os.environ | {"FABSCOPE_LAB": f"fabscope-lab-{os.getpid()}-{nodes}"}
         self.folder = None
         self.runs = 0
 
