@@ -27,3 +27,9 @@ add_test(NAME cover_plain COMMAND cover_bench healthy,faulty,other 3000 200 -128
 add_test(NAME cover_rough COMMAND cover_bench healthy,faulty,other 4000 200 -128 --gate --rough)
 set_tests_properties(properties accuracy_plain accuracy_rough cover_plain cover_rough
   PROPERTIES LABELS accuracy TIMEOUT 900)
+set_tests_properties(properties accuracy_plain accuracy_rough PROPERTIES LABELS accuracy TIMEOUT 900)
+
+add_executable(tracing_bench tracing_bench.cpp)
+target_link_libraries(tracing_bench PRIVATE accuracy)
+add_test(NAME accuracy_tracing COMMAND tracing_bench 3000 60 64 --gate)
+set_tests_properties(accuracy_tracing PROPERTIES LABELS accuracy TIMEOUT 900)
