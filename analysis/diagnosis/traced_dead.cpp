@@ -36,9 +36,9 @@ struct TracedConnection {
   bool worked = false;
   bool failed = false;
 
-  [[nodiscard]] const Stop* only_stop() const {
-    return telling.size() == 1 && telling.front().port ? &telling.front() : nullptr;
-  }
+  // The stops, entering and leaving, that alone can account for a failure.
+  std::array<std::optional<Stop>, 2> ends;
+
   [[nodiscard]] std::pair<Member, Member> pair() const { return {key.src, key.dst}; }
 };
 
@@ -57,12 +57,12 @@ class DeadPaths {
     for (const auto& [key, traced] : readings_.traced) {
       if (key.src < key.dst && suspects.has_sound_ends(key)) add_connection(key);
     }
-    for (auto& [key, connection] : connections_) {
-      std::ranges::copy_if(connection.stops, std::back_inserter(connection.telling),
-                           [&](const Stop& one) { return !harmless_.contains(one.key); });
-      const Stop* stop = connection.only_stop();
-      if (stop != nullptr && stop->repeated && connection.failed && contrasted_.contains(connection.pair()))
-        ++failures_[leaf_[*stop->port]][stop->leaving ? 0 : 1][stop->router()];
+    find_ends();
+    for (const auto& [key, connection] : connections_) {
+      for (const std::optional<Stop>& stop : connection.ends) {
+        if (stop && stop->repeated && connection.failed && contrasted_.contains(connection.pair()))
+          ++failures_[leaf_[*stop->port]][stop->leaving ? 0 : 1][stop->router()];
+      }
     }
     for (const auto& [leaf, ends] : failures_) {
       std::size_t leaving = 0;
@@ -165,6 +165,27 @@ class DeadPaths {
     connections_.emplace(key, std::move(connection));
   }
 
+  // Where routers hash both directions alike, every flow over the cable stops at both of its ends. Elsewhere
+  // the second of two stops may be a lost reply.
+  void find_ends() {
+    std::set<std::pair<Member, Member>> asymmetric;
+    for (auto& [key, connection] : connections_) {
+      std::ranges::copy_if(connection.stops, std::back_inserter(connection.telling),
+                           [&](const Stop& one) { return !harmless_.contains(one.key); });
+      if (connection.telling.size() == 1 && connection.telling.front().leaving)
+        asymmetric.insert(connection.pair());
+    }
+    for (auto& [key, connection] : connections_) {
+      const std::vector<Stop>& stops = connection.telling;
+      const bool of_one_cable = stops.size() == 2 && stops[0].port == stops[1].port &&
+                                stops[0].leaving != stops[1].leaving &&
+                                !asymmetric.contains(connection.pair());
+      for (const Stop& stop : stops) {
+        if (stop.port && (stops.size() == 1 || of_one_cable)) connection.ends[stop.leaving ? 1 : 0] = stop;
+      }
+    }
+  }
+
   [[nodiscard]] bool stops_next_to(const FlowKey& key, Member leaf) const {
     return std::ranges::any_of(connections_.at(from_lower_end(key)).stops,
                                [&](const Stop& stop) { return stop.port && leaf_[*stop.port] == leaf; });
@@ -226,24 +247,23 @@ class DeadPaths {
     bool enough = true;
     for (const Stop& seen : suspect.telling) {
       if (!seen.port) continue;
-      for (const bool leaving : {false, true}) {
+      for (const int side : {0, 1}) {
         Connections like;
         std::ranges::copy_if(own, std::back_inserter(like), [&](const TracedConnection* one) {
-          return one->only_stop() != nullptr && one->only_stop()->port == seen.port &&
-                 one->only_stop()->leaving == leaving;
+          return one->ends[side] && one->ends[side]->port == seen.port;
         });
-        enough = try_stops(std::move(like)) && enough;
+        enough = try_stops(std::move(like), side) && enough;
       }
     }
     return enough;
   }
 
   // First the routers at which flows have failed, then those from which no trace went on.
-  bool try_stops(Connections like) {
+  bool try_stops(Connections like, int side) {
     std::map<std::string, std::array<std::size_t, 2>> outcomes;  // failed and worked
     for (const TracedConnection* one : like) {
-      outcomes[one->only_stop()->router()][0] += one->failed ? 1 : 0;
-      outcomes[one->only_stop()->router()][1] += one->worked ? 1 : 0;
+      outcomes[one->ends[side]->router()][0] += one->failed ? 1 : 0;
+      outcomes[one->ends[side]->router()][1] += one->worked ? 1 : 0;
     }
     std::size_t failed = 0;
     for (const auto& entry : outcomes) failed = std::max(failed, entry.second[0]);
@@ -251,7 +271,7 @@ class DeadPaths {
         std::erase_if(like, [](const TracedConnection* one) { return one->worked || one->failed; });
     if (failed >= threshold::stop_witnesses) return true;
     std::ranges::stable_sort(like, {}, [&](const TracedConnection* one) {
-      const Stop& stop = *one->only_stop();
+      const Stop& stop = *one->ends[side];
       return std::tuple(outcomes[stop.router()][0] == 0, outcomes[stop.router()][1],
                         passed_.contains({stop.router(), leaf_[*stop.port]}));
     });
