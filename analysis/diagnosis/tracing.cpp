@@ -138,7 +138,7 @@ std::vector<FlowKey> SuspectFlows::foci(const std::function<bool(const FlowKey&)
         pairs.insert(std::minmax(flow.src, flow.dst)).second)
       open.push_back(flow);
   }
-  std::ranges::stable_partition(open, [&](const FlowKey& flow) {
+  std::stable_partition(open.begin(), open.end(), [&](const FlowKey& flow) {
     return readings_.traced.contains(other_label(flow.src, flow.dst, labels_of_a_glance));
   });
   open.resize(std::min(open.size(), most_foci));

@@ -48,6 +48,7 @@ class CounterInspector {
 
   void run() {
     bool any_judged = false;
+    bool any_lost = false;
     for (const auto& [key, record] : view_.ports) {
       const PortRef at{key.first, key.second};
       const LinkId out = at.port < fabric_.nodes[at.node].ports.size() ? fabric_.port(at).out : no_link;
@@ -56,6 +57,8 @@ class CounterInspector {
       if (at.port == 0 || (!cable && view_.has_cables() && !fabric_.cables.empty())) continue;
       for (const SwitchCounter counter : own_faults)
         any_judged = hold_counter(at, cable, counter) || any_judged;
+      const Count& errors = record[SwitchCounter::port_rcv_errors];
+      any_lost = any_lost || (errors.missed && known(errors.last));
       if (record.ber != nullptr && (!cable || view_.is_linked(*cable))) hold_ber(at, cable, *record.ber);
       if (cable && !inspection_.is_used(*cable)) continue;
       if (record[SwitchCounter::port_xmit_discards].rise > 0) inspection_.found.discarding.push_back(at);
@@ -66,7 +69,7 @@ class CounterInspector {
     }
     if (any_judged) inspection_.prove({Clause::switch_errors});
     if (known(worst_ber_.measured)) inspection_.prove(worst_ber_);
-    for (CableId cable = 0; any_judged && cable < fabric_.cables.size(); ++cable) {
+    for (CableId cable = 0; (any_judged || any_lost) && cable < fabric_.cables.size(); ++cable) {
       if (inspection_.is_used(cable) && view_.is_linked(cable) && !is_judged(cable))
         ++inspection_.found.unread_cables;
     }
@@ -77,7 +80,8 @@ class CounterInspector {
   [[nodiscard]] bool is_judged(CableId cable) const {
     return std::ranges::all_of(fabric_.cables[cable].ends, [&](PortRef end) {
       const Count& errors = view_.record(end)[SwitchCounter::port_rcv_errors];
-      return !fabric_.is_switch(end.node) || known(errors.rise) || errors.old_total_counts;
+      return !fabric_.is_switch(end.node) ||
+             (!errors.missed && (known(errors.rise) || errors.old_total_counts));
     });
   }
 

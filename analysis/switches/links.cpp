@@ -60,6 +60,11 @@ void inspect_moved_cable(Inspection& inspection, CableId cable) {
   const auto now_at = view.moved_adapters.find(ends[ends[0] == record.seen_at ? 1 : 0].node);
   const std::optional<EndpointId> port = inspection.port_on(cable);
   if (now_at == view.moved_adapters.end() || !port) return;
+  // The move may have been the repair. The plan and the rails tell where the cable belongs.
+  const std::string& host = view.fabric.nodes[now_at->first].host;
+  const bool within_host =
+      record.new_peer.known() && !host.empty() && view.fabric.nodes[record.new_peer.node].host == host;
+  if (inspection.scope.is_in_plan[*port] || (within_host && !view.is_connected(cable))) return;
   moved.candidates = {{FindingKind::miscabled, {*port}}};
   moved.seen_at.back() = now_at->second;
   inspection.add(std::move(moved), true);

@@ -39,7 +39,8 @@ class RateInspector {
       const double declared_gbps = port ? inspection_.scope.declared_gbps[*port].value_or(0) : 0;
       const bool declared = declared_gbps > 0;
       const double like_gbps =
-          fabric_.joins_switches(cable) ? between_switches_gbps(cable) : to_host_gbps(cable);
+          std::max(view_.best_gbps[cable],
+                   fabric_.joins_switches(cable) ? between_switches_gbps(cable) : to_host_gbps(cable));
       const Figure figure{declared ? Clause::link_rate : Clause::cable_rates, gbps_of(2 * cable),
                           declared ? declared_gbps : std::max(like_gbps, enabled_gbps(cable))};
       if (figure.measured >= figure.limit) {
@@ -70,7 +71,7 @@ class RateInspector {
       return fabric_.nodes[end.node].kind == NodeKind::aggregation_node;
     };
     return view_.is_linked(cable) && gbps_of(2 * cable) > 0 && ends[0].node != ends[1].node &&
-           fabric_.peer(ends[0]) == ends[1] && std::ranges::none_of(ends, is_inside);
+           view_.is_connected(cable) && std::ranges::none_of(ends, is_inside);
   }
 
   // A switch's cables to one tier are alike.
@@ -87,6 +88,12 @@ class RateInspector {
             status != nullptr ? status->supported_speed : ""};
   }
 
+  [[nodiscard]] bool could_be_meant(const Cable& cable, double like_gbps) const {
+    const bool of_one_chip =
+        fabric_.nodes[cable.ends[0].node].device_id == fabric_.nodes[cable.ends[1].node].device_id;
+    return cable.lanes != 1 && (!of_one_chip || cable.rate_gbps() >= threshold::older_rate * like_gbps);
+  }
+
   [[nodiscard]] double between_switches_gbps(CableId cable) const {
     double like_gbps = 0;
     double capable_gbps = INFINITY;
@@ -100,6 +107,7 @@ class RateInspector {
       like_gbps = std::max(like_gbps, rates.rbegin()->first);
       capable_gbps = std::min(capable_gbps, best_gbps_[fabric_.source(link).node]);
     }
+    if (!could_be_meant(fabric_.cables[cable], like_gbps)) return like_gbps;
     return is_design ? 0 : std::min(like_gbps, capable_gbps);
   }
 
@@ -113,7 +121,12 @@ class RateInspector {
     for (const auto& [other, model] : is_lone ? models_ : decltype(models_){}) {
       if (model.hosts.size() >= threshold::witnesses) capable_gbps = std::max(capable_gbps, model.best_gbps);
     }
-    return std::min(capable_gbps, best_gbps_[leaf]);
+    // A port that is split has fewer lanes than its switch's best.
+    const SurveyedPort* status = view_.record(fabric_.target(up)).status;
+    const double share = status != nullptr && status->supported_lanes > 0
+                             ? static_cast<double>(std::min(status->supported_lanes, most_lanes)) / most_lanes
+                             : 1;
+    return std::min(capable_gbps, share * best_gbps_[leaf]);
   }
 
   // What both ports were set to try.

@@ -16,11 +16,14 @@ class RouteInspector {
         fabric_(view_.fabric),
         visits_(fabric_.nodes.size()) {
     const FabricMap& map = inspection.scope.map;
+    const bool any_surveyed = std::ranges::any_of(view_.cables, &CableRecord::surveyed);
     std::map<NodeId, EndpointId> on_leaf;
     for (const auto& [rail, ports] : inspection.scope.cluster.ports_of_rail) {
       for (const EndpointId id : ports) {
         const PortRef at = map.switch_port(id);
-        if (!at.known() || view_.cables[cable_of(fabric_.port(at).out)].standing != Standing::up) continue;
+        if (!at.known()) continue;
+        const CableRecord& cable = view_.cables[cable_of(fabric_.port(at).out)];
+        if (cable.standing != Standing::up || (any_surveyed && !cable.surveyed)) continue;
         if (is_lid(fabric_.port(map.adapter_port(id)).lid)) destinations_.push_back(id);
         // Some routing engines give hosts on spines no route to each other.
         if (view_.tiers[at.node] == 1) on_leaf.emplace(at.node, id);
@@ -144,8 +147,11 @@ void inspect_routes(Inspection& inspection) {
   // Files may be of different days, and a run shows for itself whether its routes work.
   const bool is_current =
       std::ranges::any_of(view.surveys, [](const auto& one) { return one->fabric.has_routes(); });
-  const bool any_moved = std::ranges::count(view.cables, Standing::moved, &CableRecord::standing) > 0;
-  if (is_current && all_saw_all && !any_moved) RouteInspector(inspection).run();
+  // The latest routes are not for the cables that a sweep began with.
+  for (CableId cable = 0; cable < view.cables.size(); ++cable) {
+    if (view.cables[cable].standing == Standing::moved && view.is_connected(cable)) return;
+  }
+  if (is_current && all_saw_all) RouteInspector(inspection).run();
 }
 
 }  // namespace fabscope::switches

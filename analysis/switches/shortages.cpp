@@ -13,7 +13,8 @@ namespace {
 struct Reach {
   std::map<NodeId, std::size_t> cables_to;  // of the next tier
   std::size_t uplinks = 0;
-  double uplink_gbps = 0;  // at its best uplink's rate: a slow cable is a finding of its own
+  std::size_t crosslinks = 0;  // within its tier
+  double uplink_gbps = 0;      // at its best uplink's rate: a slow cable is a finding of its own
   double downlink_gbps = 0;
 };
 
@@ -34,6 +35,8 @@ class ShortageFinder {
         } else if (view.tiers[peer] < view.tiers[node] &&
                    fabric_.nodes[peer].kind != NodeKind::aggregation_node) {
           own.downlink_gbps += gbps;
+        } else if (view.tiers[peer] == view.tiers[node]) {
+          ++own.crosslinks;
         }
       }
       own.uplink_gbps *= own.uplinks;
@@ -47,7 +50,8 @@ class ShortageFinder {
       const Reach& own = reach_[node];
       const double uplinks = usual(&Reach::uplinks);
       if (!(own.uplinks < uplinks && own.uplink_gbps < usual(&Reach::uplink_gbps))) continue;
-      if (has_unread_cables(node)) continue;
+      // In a mesh, a switch without hosts only looks like a spine.
+      if (has_unread_cables(node) || own.crosslinks >= own.uplinks) continue;
       Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
       // Nobody saves a single cable, where its two ports stand waiting.
       const bool may_be_design = is_built_smaller(own, like);
@@ -88,16 +92,19 @@ class ShortageFinder {
     return observed::upper_median_of(std::move(figures));
   }
 
-  // It has fewer hosts, no less for each than one of its like, and as many cables to one spine as to another.
+  // It has clearly fewer hosts and uplinks, no less for each host than one of its like, and as many cables to
+  // one spine as to another.
   [[nodiscard]] bool is_built_smaller(const Reach& own, const std::vector<NodeId>& like) const {
-    const double size = own.downlink_gbps / usual_of(like, &Reach::downlink_gbps);
+    const double size = std::max(own.downlink_gbps / usual_of(like, &Reach::downlink_gbps),
+                                 own.uplinks / usual_of(like, &Reach::uplinks));
     const bool even = std::ranges::all_of(
         own.cables_to, [&](const auto& above) { return above.second == own.cables_to.begin()->second; });
     const auto has_no_more_for_each = [&](NodeId other) {
       return reach_[other].uplink_gbps * own.downlink_gbps <= own.uplink_gbps * reach_[other].downlink_gbps;
     };
     return even && size < threshold::like_size &&
-           (own.uplink_gbps >= own.downlink_gbps || std::ranges::any_of(like, has_no_more_for_each));
+           (size <= threshold::service_leaf_size || own.uplink_gbps >= own.downlink_gbps ||
+            std::ranges::any_of(like, has_no_more_for_each));
   }
 
   [[nodiscard]] std::vector<NodeId> lacking_spines(const Reach& own, const std::vector<NodeId>& like) const {

@@ -17,15 +17,28 @@ struct Placed {
   [[nodiscard]] PortRef in_view(PortRef at) const { return at.known() ? PortRef{ids[at.node], at.port} : at; }
 };
 
-void add_planned_cables(const Fabric& planned, Fabric& fabric) {
-  const std::vector<NodeId> ids = add_fabric(planned, fabric);
-  for (Cable cable : planned.cables) {
-    for (PortRef& end : cable.ends) end.node = ids[end.node];
-    if (fabric.peer(cable.ends[0]) != cable.ends[1]) fabric.cables.push_back(std::move(cable));
+void add_superseded_cables(const std::vector<const Fabric*>& former, Fabric& fabric) {
+  using End = std::pair<NodeId, std::uint32_t>;
+  std::set<std::pair<End, End>> added;
+  for (const Fabric* one : former) {
+    const std::vector<NodeId> ids = add_fabric(*one, fabric);
+    for (Cable cable : one->cables) {
+      auto& [from, to] = cable.ends;
+      from.node = ids[from.node];
+      to.node = ids[to.node];
+      if (fabric.peer(from) != to &&
+          added.insert(std::minmax(End(from.node, from.port), End(to.node, to.port))).second)
+        fabric.cables.push_back(std::move(cable));
+    }
   }
 }
 
+bool shows_cables(const Fabric& fabric) {
+  return !fabric.cables.empty() && fabric.format == FabricFormat::ibnetdiscover;
+}
+
 void add_reading(double value, const Survey& survey, SwitchCounter counter, Count& count) {
+  count.missed = std::isnan(value) && (count.missed || survey.origin != Origin::imported);
   if (std::isnan(value)) return;
   count.old_total_counts = std::isnan(count.last) && !survey.baseline;
   if (!std::isnan(count.last)) {
@@ -74,6 +87,7 @@ class LinkReader {
     view_.mute_switches.clear();
     for (const NodeId node : placed_.survey.mute_switches) view_.mute_switches.insert(placed_.ids[node]);
     for (CableId cable = 0; cable < view_.cables.size(); ++cable) read_cable(cable);
+    forget_lost_switches();
     if (!seen_.has_routes()) return;
     for (NodeId node = 0; node < seen_.nodes.size(); ++node) {
       const FabricNode& latest = seen_.nodes[node];
@@ -96,6 +110,25 @@ class LinkReader {
     return port != nullptr && (port->state == LinkState::init || port->state == LinkState::armed);
   }
 
+  // Its neighbours lead to it no more, so what an earlier survey saw beyond it no longer holds.
+  void forget_lost_switches() {
+    const Fabric& fabric = view_.fabric;
+    const auto is_seen = [&](PortRef end) { return own_ids_[end.node] != no_node; };
+    std::set<NodeId> lost;
+    for (CableId id = 0; id < view_.cables.size(); ++id) {
+      const auto& [one, other] = fabric.cables[id].ends;
+      if (!view_.is_linked(id) && fabric.joins_switches(id) && is_seen(one) != is_seen(other))
+        lost.insert((is_seen(one) ? other : one).node);
+    }
+    for (const NodeId node : lost) {
+      for (const FabricPort& port : fabric.nodes[node].ports) {
+        if (port.out == no_link) continue;
+        const PortRef peer = fabric.target(port.out);
+        if (!fabric.is_switch(peer.node) || !is_seen(peer)) view_.cables[cable_of(port.out)] = {};
+      }
+    }
+  }
+
   void read_cable(CableId id) {
     Cable& cable = view_.fabric.cables[id];
     for (const int side : {0, 1}) {
@@ -115,6 +148,7 @@ class LinkReader {
         const Cable& latest = seen_.cables[cable_of(seen_.port(own).out)];
         cable.lanes = latest.lanes;
         cable.speed = latest.speed;
+        view_.best_gbps[id] = std::max(view_.best_gbps[id], cable.rate_gbps());
         if (is_inactive(own) || is_inactive(peer)) record.standing = Standing::inactive;
         view_.moved_adapters.erase(other.node);
         return;
@@ -152,12 +186,18 @@ View::View(const Fabric* known, const Fabric* planned, const Surveys& given)
   for (const auto& survey : surveys) placed.push_back({*survey, add_fabric(survey->fabric, fabric)});
   const bool is_comparable = planned != nullptr && planned->format == FabricFormat::ibnetdiscover &&
                              std::ranges::count(planned->nodes, 0U, &FabricNode::guid) == 0;
-  if (is_comparable) add_planned_cables(*planned, fabric);
+  std::vector<const Fabric*> former;
+  for (const auto& survey : surveys) {
+    if (shows_cables(survey->fabric)) former.push_back(&survey->fabric);
+  }
+  if (!former.empty()) former.pop_back();
+  if (is_comparable) former.push_back(planned);
+  add_superseded_cables(former, fabric);
   cables.resize(fabric.cables.size());
+  best_gbps.resize(fabric.cables.size());
   for (const Placed& one : placed) {
     add_ports(one, *this);
-    if (!one.survey.fabric.cables.empty() && one.survey.fabric.format == FabricFormat::ibnetdiscover)
-      LinkReader(one, *this).read();
+    if (shows_cables(one.survey.fabric)) LinkReader(one, *this).read();
   }
   tiers = observed::switch_tiers(fabric);
   if (has_cables()) find_shortages(*this);

@@ -8,6 +8,7 @@
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
+#include "fabscope/fabric/cabling.hpp"
 
 namespace fabscope::verdict {
 namespace {
@@ -66,6 +67,8 @@ void study_switches(Dossier& dossier) {
     const Context& context = *dossier.context_of[port];
     scope.knows_own_link.push_back(has_traffic && !context.imported() &&
                                    context.endpoint(dossier.id_in_run[port]).link_layer != LinkLayer::tcp);
+    scope.is_in_plan.push_back(options.cabling &&
+                               options.cabling->find(dossier.cluster.ports[port]) != nullptr);
     scope.declared_gbps.push_back(dossier.terms(port).ports.link_gbps);
   }
   dossier.of_switches = switches::diagnose_switches(scope);
@@ -83,6 +86,13 @@ void judge_surveys(const Dossier& dossier, Ledger& ledger) {
   if (surveys.back()->baseline)
     ledger.add_gap({Clause::surveyed},
                    "The sweep has no closing survey. Take one, and analyse both files together.");
+  if (const std::vector<PortRef>& ports = dossier.of_switches.saturated; !ports.empty()) {
+    ledger.add_gap(
+        {Clause::switch_errors},
+        fmt::format("Counters at their maximum hide new errors at {}. Clear them (perfquery -R), and "
+                    "survey again.",
+                    ports_words(dossier, ports)));
+  }
   if (const std::size_t cables = dossier.of_switches.unread_cables; cables > 0) {
     ledger.add_gap(
         {Clause::switch_errors},

@@ -14,6 +14,8 @@ SwitchSummary summarize_switches(const Dossier& dossier, const Entries& entries)
 
 // "leaf-03 port 17 (rack 12, U40)"
 std::string port_words(const Dossier& dossier, PortRef at);
+// The first few.
+std::string ports_words(const Dossier& dossier, const std::vector<PortRef>& ports);
 std::string switch_evidence(const Dossier& dossier, const Hypothesis& hypothesis);
 std::string switch_advice(const Hypothesis& lead);
 // Where a port's cable goes, and whether the switch clears it. Empty if that is unknown, or no help.

@@ -11,15 +11,6 @@
 namespace fabscope::verdict {
 namespace {
 
-std::string ports_words(const Dossier& dossier, const std::vector<PortRef>& ports) {
-  constexpr std::size_t shown = 4;
-  std::vector<std::string> names(ports.size());
-  for (std::size_t at = 0; at < std::min(shown, ports.size()); ++at)
-    names[at] = port_words(dossier, ports[at]);
-  return join({names.begin(), names.begin() + std::min(shown, names.size())}, ", ") +
-         (ports.size() > shown ? fmt::format(" and {} more", ports.size() - shown) : "");
-}
-
 // "Down, Polling"
 std::string state_at(const Dossier& dossier, PortRef at) {
   const SurveyedPort* status = dossier.view->record(at).status;
@@ -86,6 +77,15 @@ void note_surveys(const Dossier& dossier, std::vector<std::string>& notes) {
 }
 
 }  // namespace
+
+std::string ports_words(const Dossier& dossier, const std::vector<PortRef>& ports) {
+  constexpr std::size_t shown = 4;
+  std::vector<std::string> names(ports.size());
+  for (std::size_t at = 0; at < std::min(shown, ports.size()); ++at)
+    names[at] = port_words(dossier, ports[at]);
+  return join({names.begin(), names.begin() + std::min(shown, names.size())}, ", ") +
+         (ports.size() > shown ? fmt::format(" and {} more", ports.size() - shown) : "");
+}
 
 std::string port_words(const Dossier& dossier, PortRef at) {
   const Fabric& fabric = *dossier.cluster.fabric;
@@ -216,9 +216,6 @@ std::string cable_advice(const Dossier& dossier, const Cause& cause) {
 void note_switches(const Dossier& dossier, std::vector<std::string>& notes) {
   const switches::SwitchDiagnosis& found = dossier.of_switches;
   if (!dossier.options.surveys.empty()) note_surveys(dossier, notes);
-  if (!found.saturated.empty())
-    notes.push_back(fmt::format("Counters at their maximum hide new errors at {}; clear them (perfquery -R).",
-                                ports_words(dossier, found.saturated)));
   if (!found.discarding.empty())
     notes.push_back(
         fmt::format("Packets were discarded at {}. The cause is further on: a port that is down or stalled.",
@@ -235,7 +232,6 @@ void revise_gaps(const Dossier& dossier, std::vector<std::string>& gaps) {
   if (std::ranges::count(found.proofs, Clause::switch_errors,
                          [](const Proof& proof) { return proof.figure.clause; }) > 0)
     std::erase(gaps, switch_errors_gap);
-  if (!found.saturated.empty()) gaps.emplace_back("switch-side errors where a counter is at its maximum");
   if (found.compared_cables == 0) return;
   std::erase(gaps, adaptive_cables_gap);
   if (found.compared_cables < found.switch_cables)

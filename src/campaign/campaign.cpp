@@ -114,7 +114,11 @@ struct Campaign::State {
   void take_up(const std::string& path, const RunInfo& found) {
     const std::unique_ptr<RunSource> earlier = open_run(path);
     merged = merge_runs(earlier->info(), found, !options.retest_path.empty());
-    RunInputs kept = inputs_still_true(read_run_inputs(path), found, !options.retest_path.empty());
+    RunInputs stored = read_run_inputs(path);
+    if (!options.retest_path.empty() && !options.take_survey &&
+        std::ranges::any_of(stored.surveys, [](const auto& survey) { return survey->baseline; }))
+      throw InputError("the earlier run read the switches, and only a survey can clear them; add --survey");
+    RunInputs kept = inputs_still_true(std::move(stored), found, !options.retest_path.empty());
     // A survey that stands for the topology is given anew; the earlier job's own go on counting.
     const auto own = std::ranges::find_if(kept.surveys, [](const auto& survey) { return survey->baseline; });
     if (!options.inputs.surveys.empty())

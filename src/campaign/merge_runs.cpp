@@ -133,9 +133,11 @@ RunInputs inputs_still_true(RunInputs earlier, const RunInfo& found, bool retest
   }
   drop_findings_about(present, earlier.excluded);
   if (retesting && found.origin == Origin::measured) drop_findings_about(present, earlier.doctor);
-  // Repairs have been made since, so only the cabling that was first seen still says something.
+  // Repairs have been made since, so only the topology, or else the cabling that was seen, still says
+  // something.
   if (retesting && !earlier.surveys.empty()) {
-    earlier.fabric = earlier.known_fabric();
+    if (!earlier.fabric || earlier.fabric->format != FabricFormat::ibnetdiscover)
+      earlier.fabric = earlier.known_fabric();
     earlier.surveys.clear();
   }
   return earlier;

@@ -99,11 +99,10 @@ bool shows_a_port_of(const Fabric& fabric, std::span<const Endpoint> endpoints) 
 }
 
 std::shared_ptr<Fabric> topology_of(const Surveys& surveys) {
-  // The latest sweep planned by its own.
-  Surveys ordered = surveys;
-  const auto baseline =
-      std::ranges::find_if(ordered.rbegin(), ordered.rend(), [](const auto& one) { return one->baseline; });
-  if (baseline != ordered.rend()) std::rotate(ordered.begin(), baseline.base() - 1, ordered.end());
+  // The latest cabling holds, but the latest sweep planned by its own.
+  Surveys ordered(surveys.rbegin(), surveys.rend());
+  const auto baseline = std::ranges::find_if(ordered, [](const auto& one) { return one->baseline; });
+  if (baseline != ordered.end()) std::rotate(ordered.begin(), baseline, baseline + 1);
   std::shared_ptr<Fabric> fabric;
   for (const auto& survey : ordered) {
     if (survey->fabric.cables.empty()) continue;

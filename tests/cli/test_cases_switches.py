@@ -63,6 +63,41 @@ def test_an_uplink_that_trained_low(cases, topology, rate):
         assert places(verdict) == [("link", "slow", "leaf-r0-01 port 11 - spine-r0-02 port 2")], verdict
 
 
+@pytest.mark.parametrize("rate", ["1xNDR", "4xSDR"])
+def test_a_spine_whose_cables_all_trained_far_too_low(cases, topology, rate):
+    for number in range(1, 5):
+        topology = edited(topology, "spine-r0-02", number, lambda line: line.replace("4xNDR", rate))
+    verdict = without_traffic(cases, cases.write(topology, ".topo"))
+    assert [place[:2] for place in places(verdict)] == [("link", "slow")] * 4, verdict
+
+
+def test_cables_are_held_to_the_rate_that_they_once_had(cases, topology):
+    later = topology
+    for number in range(1, 5):
+        later = edited(later, "spine-r0-02", number, lambda line: line.replace("4xNDR", "4xHDR"))
+    before, after = cases.write(topology, ".topo"), cases.write(later, ".topo")
+    assert without_traffic(cases, after).result == "pass"
+    assert [place[:2] for place in places(without_traffic(cases, before, after))] == [("link", "slow")] * 4
+
+
+def test_the_cable_of_an_adapter_that_replaced_another(cases, topology):
+    guid = re.search(r'^\[1\]\s+"H-0*([0-9a-f]+)"', topology, re.MULTILINE)[1]
+    later = edited(topology, "leaf-r0-00", 1, lambda line: line.replace("4xNDR", "1xNDR")).replace(
+        guid, "abc" + guid[3:]
+    )
+    verdict = without_traffic(cases, cases.write(topology, ".topo"), cases.write(later, ".topo"))
+    assert verdict.faults == [("port", "slow", port(1))], verdict
+
+
+def test_a_retest_must_read_the_switches_again(cases):
+    flags = f"{ADAPTIVE} --fault cable-errors"
+    first = cases.simulate(flags, "--survey")
+    refused = cases.fabscope("simulate", *flags.split(), "--retest", first, "-o", cases.new_path(".h5"))
+    assert (refused.returncode, "--survey" in refused.stderr) == (2, True), refused
+    assert cases.judge(flags, "--survey", "--retest", first).result == "fail"
+    assert cases.judge(ADAPTIVE, "--survey", "--retest", first).result == "pass"
+
+
 def test_one_missing_uplink_of_eight(cases, topology):
     file = cases.write(edited(topology, "leaf-r0-01", 11, lambda line: ""), ".topo")
     verdict = without_traffic(cases, file)
@@ -81,13 +116,13 @@ def test_the_uplinks_are_counted_against_the_specs_ratio(cases, ratio, criterion
     assert len(verdict.findings) == (criterion == "broken")
 
 
-def mesh(neighbours_of, count, rate_of=lambda one, other: "4xHDR"):
-    """ibnetdiscover's text of switches with two hosts each."""
+def mesh(neighbours_of, count, rate_of=lambda one, other: "4xHDR", idle=()):
+    """ibnetdiscover's text of switches with two hosts each, or none if idle."""
     ports = {switch: sorted(neighbours_of(switch)) for switch in range(count)}
     records = []
     for switch, others in ports.items():
         lines = [f'Switch 36 "S-{switch + 1:016x}" # "sw{switch}" base port 0 lid {switch + 1} lmc 0']
-        for number in (1, 2):
+        for number in () if switch in idle else (1, 2):
             guid = 0x1000 + 2 * switch + number
             lines.append(f'[{number}] "H-{guid:016x}"[1]({guid:x}) # "n{guid} mlx5_0" lid {guid} 4xHDR')
             records.append(
@@ -112,6 +147,7 @@ def dragonfly(switch):
 
 DESIGNS = {
     "torus": mesh(torus, 16),
+    "torus with an idle switch": mesh(torus, 16, idle={5}),
     "dragonfly": mesh(dragonfly, 16, lambda one, other: "4xHDR" if one // 4 == other // 4 else "4xEDR"),
     **{
         name: (SAMPLES / f"{name}.topo").read_text()
@@ -218,4 +254,4 @@ def test_real_fabrics_give_only_what_their_files_bear_out(cases, shared_data, na
 def test_a_real_fabric_of_three_levels(cases, shared_data):
     findings = without_traffic(cases, shared_data / "topologies" / "selene-compute.txt").findings
     counts = Counter((one["kind"], one["measured"], one["expected"]) for one in findings)
-    assert counts == {("group", 19, 20): 13, ("switch", 13, 14): 13, ("switch", 12, 14): 1}
+    assert counts == {("group", 19, 20): 13, ("switch", 13, 14): 14, ("switch", 12, 14): 1}

@@ -41,6 +41,19 @@ def test_errors_count_in_one_survey_and_between_two(subnet, named):
     assert named(after, subnet.survey()) == []
 
 
+def test_a_counter_at_its_maximum_proves_nothing(subnet, fabscope):
+    set_counter(subnet, "spine2", 2, "PortCounters.SymbolErrorCounter", 65535)
+    verdict = Verdict(fabscope, subnet.survey(), subnet.survey())
+    assert (verdict.result, verdict.criterion("switches.errors")) == ("incomplete", "unproven"), verdict
+
+
+def test_a_leaf_that_is_lost_between_two_surveys(subnet, named):
+    before = subnet.survey()
+    subnet.say('Unlink "leaf3"')
+    subnet.route()
+    assert named(before, subnet.survey()) == [("switch", "dead", "leaf3")]
+
+
 def test_a_cable_that_carried_far_less_than_its_siblings(start_subnet, named):
     subnet = start_subnet(fat_tree(spines=4))
     before = subnet.survey()
@@ -96,6 +109,19 @@ def test_swapped_cables(subnet, named, links, expected):
     subnet.route()
     after = subnet.survey()
     assert named(before, after) == named(after, "--topology", before) == expected
+
+
+def test_cables_that_were_moved_to_where_the_plan_has_them(subnet, named, tmp_path):
+    before = subnet.survey()
+    for leaf in ("leaf2", "leaf3"):
+        subnet.say(f'Unlink "{leaf}"[1]')
+    subnet.say('Link "leaf2"[1] "cn7 mlx5_0"[1]')
+    subnet.say('Link "leaf3"[1] "cn4 mlx5_0"[1]')
+    subnet.route()
+    plan = tmp_path / "plan.csv"
+    plan.write_text("cn7,mlx5_0,leaf2,1\ncn4,mlx5_0,leaf3,1\n")
+    assert len(named(before, "--cabling", plan)) == 2
+    assert named(before, subnet.survey(), "--cabling", plan) == []
 
 
 def test_a_switch_that_answers_nothing(subnet, named, fabscope):

@@ -17,6 +17,7 @@ struct Scope {
   // False where the cluster is just the surveys' adapters. Otherwise only what lies between its ports counts.
   bool has_traffic = true;
   std::vector<bool> knows_own_link;                  // by port: a run has its inventory
+  std::vector<bool> is_in_plan;                      // by port: the cabling plan has its row
   std::vector<std::optional<double>> declared_gbps;  // by port: the spec's link_gbps
 };
 
@@ -26,7 +27,7 @@ struct SwitchDiagnosis {
   std::vector<diagnosis::Hypothesis> elsewhere;  // of parts that the cluster does not use
   std::vector<PortRef> saturated;                // an error counter of theirs is at its maximum
   std::vector<PortRef> discarding;
-  std::size_t unread_cables = 0;  // no counter of either end was read
+  std::size_t unread_cables = 0;  // the counters of a switch's end were not read
   std::size_t switch_cables = 0;
   std::size_t compared_cables = 0;  // of those, with their siblings by the bytes they carried
 };

@@ -35,6 +35,7 @@ struct Count {
   double last_seconds = unread;
   bool old_total_counts = false;  // the only reading is not a sweep's baseline
   bool saturated = false;
+  bool missed = false;  // the latest survey in band could not read it
 };
 
 struct PortRecord {
@@ -60,10 +61,11 @@ struct View {
   View(const Fabric* known, const Fabric* planned, const Surveys& given);
 
   // `known`, under the same ids, with what only the others have, and the latest rates, LIDs and routes. A
-  // planned cable whose ports hold others is in `cables` without being connected.
+  // planned or earlier cable whose ports hold others is in `cables` without being connected.
   Fabric fabric;
   Surveys surveys;
   std::vector<CableRecord> cables;
+  std::vector<double> best_gbps;  // by cable, in any of the surveys
   std::map<std::pair<NodeId, std::uint32_t>, PortRecord> ports;
   std::map<NodeId, PortRef> moved_adapters;  // where each is now
   std::set<NodeId> mute_switches;
@@ -72,6 +74,9 @@ struct View {
 
   [[nodiscard]] bool has_cables() const { return fabric.format == FabricFormat::ibnetdiscover; }
   [[nodiscard]] bool is_linked(CableId cable) const { return cables[cable].standing <= Standing::inactive; }
+  [[nodiscard]] bool is_connected(CableId cable) const {
+    return fabric.peer(fabric.cables[cable].ends[0]) == fabric.cables[cable].ends[1];
+  }
   // Empty where no survey lists the port.
   [[nodiscard]] const PortRecord& record(PortRef at) const;
   // The links that leave a switch for one of the next tier, linked or not.
