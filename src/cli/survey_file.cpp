@@ -15,7 +15,7 @@ std::function<std::shared_ptr<const Survey>(bool baseline)> make_surveyor(const 
   if (!flags.node_name_map.empty()) names = read_text_file(flags.node_name_map);
   if (flags.topology.empty()) flags.node_name_map.clear();
   return [options, names](bool baseline) {
-    const auto survey = std::make_shared<Survey>(survey_subnets(options));
+    auto survey = std::make_shared<Survey>(survey_subnets(options));
     survey->baseline = baseline;
     if (names) apply_node_name_map(*names, survey->fabric);
     return survey;
