@@ -82,7 +82,8 @@ Surveys in_order(Surveys surveys) {
   };
   std::ranges::stable_sort(
       surveys, {}, [&](const auto& survey) { return std::pair(time_of(survey), lacks_counters(*survey)); });
-  surveys.erase(std::ranges::unique(surveys, {}, time_of).begin(), surveys.end());
+  const auto same_time = [&](const auto& a, const auto& b) { return time_of(a) == time_of(b); };
+  surveys.erase(std::unique(surveys.begin(), surveys.end(), same_time), surveys.end());
   return surveys;
 }
 

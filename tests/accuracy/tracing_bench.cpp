@@ -67,10 +67,11 @@ void score_tracing(std::uint64_t seed, std::uint32_t most_hosts, std::map<std::s
   const model::FabricModel model = scenario.fabric();
   const auto& [fault, expected] = model.faults().front();
   const Assessment assessment = judge(scenario.measure_all(), scenario.options()).assessment;
+  const Symptom symptom = expected.symptom;
   CableTally own{1};
   for (const Finding& finding : assessment.findings) {
     const auto is_right = [&](const std::vector<std::string>& subjects) {
-      return finding.symptom == expected.symptom && is_planted(subjects, model);
+      return finding.symptom == symptom && is_planted(subjects, model);
     };
     if (finding.kind != FindingKind::link)
       ++own.other_findings;

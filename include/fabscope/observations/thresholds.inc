@@ -97,5 +97,5 @@ THRESHOLD(sibling_share, 0.85, "of the bytes of its switch's like uplinks", "Ada
 THRESHOLD(loaded_bytes, 1e8, "bytes on each of those", "Less may be management traffic, which is not spread")
 THRESHOLD(rail_purity, 0.75, "of a leaf's hosts with the same adapter", "Such a leaf is that adapter's rail")
 THRESHOLD(older_rate, 0.25, "of the like cables' rate", "Two generations back. No design runs slower between switches of one chip")
-THRESHOLD(service_leaf_size, 1.0 / 3, "of like leaves' hosts and uplinks", "So small a leaf is built to a ratio of its own")
+THRESHOLD(service_leaf_size, 0.34, "of like leaves' hosts and uplinks", "So small a leaf is built to a ratio of its own")
 THRESHOLD(designed_share, 0.25, "of the like cables at both ends", "A lower rate that so many have is a design")
