@@ -72,18 +72,23 @@ void inspect_moved_cable(Inspection& inspection, CableId cable) {
 
 // So many cables are better told as their switch's want.
 bool lacks_many(const Shortage& shortage) {
-  return shortage.like_uplinks - shortage.uplinks >= threshold::witnesses;
+  return shortage.like_cables - shortage.cables >= threshold::witnesses;
 }
 
 void inspect_oversubscription(Inspection& inspection, double ratio) {
   const Scope& scope = inspection.scope;
   const auto gbps_of = [&](LinkId link) { return inspection.fabric.cables[cable_of(link)].rate_gbps(); };
   std::map<NodeId, double> host_gbps;
+  std::set<NodeId> sharing_a_rail;
   for (const auto& [rail, ports] : scope.cluster.ports_of_rail) {
+    std::set<NodeId> leaves;
     for (const EndpointId id : ports) {
       const PortRef at = scope.map.switch_port(id);
-      if (at.known()) host_gbps[at.node] += gbps_of(inspection.fabric.port(at).out);
+      if (!at.known()) continue;
+      host_gbps[at.node] += gbps_of(inspection.fabric.port(at).out);
+      leaves.insert(at.node);
     }
+    if (leaves.size() > 1) sharing_a_rail.merge(leaves);
   }
   std::map<NodeId, Hypothesis> thin;
   Proof proof{{Clause::oversubscription, 1, ratio}};
@@ -97,10 +102,12 @@ void inspect_oversubscription(Inspection& inspection, double ratio) {
       if (inspection.view.is_linked(cable_of(port.out))) ++own.count, own.measured += gbps_of(port.out);
     }
     own.expected = gbps / ratio;
-    if (!used || own.measured == 0 || own.measured >= threshold::uplink_count_share * own.expected) {
-      std::ranges::copy(inspection.ports_on(node), std::back_inserter(proof.met));
-      if (used && own.measured > 0)
-        proof.figure.measured = std::max(proof.figure.measured, gbps / own.measured);
+    const bool has_uplinks = used && own.measured > 0;
+    if (!has_uplinks || own.measured >= threshold::uplink_count_share * own.expected) {
+      // A fabric of one switch needs none.
+      const bool met = has_uplinks || !sharing_a_rail.contains(node);
+      std::ranges::copy(inspection.ports_on(node), std::back_inserter(met ? proof.met : proof.open));
+      if (has_uplinks) proof.figure.measured = std::max(proof.figure.measured, gbps / own.measured);
       continue;
     }
     own.candidates = {{FindingKind::group, inspection.ports_on(node)}};
@@ -178,15 +185,18 @@ void inspect_uplinks(Inspection& inspection) {
     if (shortage.explained && !lacks_many(shortage)) continue;
     Hypothesis hypothesis = seen(Symptom::slow, Basis::uplinks_lacking, {Clause::uplinks}, {{shortage.node}});
     hypothesis.extent = Extent::under_load;
-    hypothesis.measured = shortage.uplinks;
-    hypothesis.expected = shortage.like_uplinks;
+    hypothesis.measured = shortage.cables;
+    hypothesis.expected = shortage.like_cables;
     hypothesis.breaches = {{Clause::uplinks, hypothesis.measured / hypothesis.expected, 1}};
     const std::vector<EndpointId> ports = inspection.ports_on(shortage.node);
     const bool is_leaf = inspection.view.tiers[shortage.node] == 1;
     hypothesis.candidates = {is_leaf && !ports.empty()
                                  ? Component{FindingKind::group, ports}
                                  : Component{FindingKind::network_switch, {}, shortage.node}};
-    inspection.add(std::move(hypothesis), inspection.uses_uplinks_of(shortage.node));
+    const auto is_used = [&](NodeId node) { return inspection.uses_uplinks_of(node); };
+    inspection.add(std::move(hypothesis), shortage.of_downlinks
+                                              ? std::ranges::any_of(shortage.lacking, is_used)
+                                              : is_used(shortage.node));
   }
   if (const std::optional<double> ratio = inspection.scope.spec.oversubscription)
     inspect_oversubscription(inspection, std::max(1.0, *ratio));

@@ -6,7 +6,7 @@
 #include "fabscope/observations/thresholds.hpp"
 
 // Switches are alike if they share their spines. Fewer uplinks on most of them are a design, which only the
-// spec or a plan can contradict.
+// spec or a plan can contradict, unless a spine is left with cables to the few.
 namespace fabscope::switches {
 namespace {
 
@@ -56,13 +56,44 @@ class ShortageFinder {
       // Nobody saves a single cable, where its two ports stand waiting.
       const bool may_be_design = is_built_smaller(own, like);
       shortage.explained =
-          (!may_be_design || own.uplinks + 1 == shortage.like_uplinks) && infer_cables(shortage, like);
+          (!may_be_design || own.uplinks + 1 == shortage.like_cables) && infer_cables(shortage, like);
       if (may_be_design && !shortage.explained) continue;
       view_.shortages.push_back(std::move(shortage));
+    }
+    for (const auto& [spine, leaves] : below_) {
+      if (view_.tiers[spine] == 2 && leaves.size() > 1 && !has_unread_cables(spine))
+        find_stripped_spine(spine, leaves);
     }
   }
 
  private:
+  // The few leaves that still reach it have one spine more than the many that are otherwise built like them.
+  void find_stripped_spine(NodeId spine, const std::vector<NodeId>& leaves) {
+    const Reach& whole = reach_[leaves.front()];
+    const auto is_like_spine = [&](const auto& above) {
+      return fabric_.nodes[above.first].device_id == fabric_.nodes[spine].device_id &&
+             above.second == whole.cables_to.at(spine);
+    };
+    if (whole.crosslinks > 0 || !std::ranges::all_of(whole.cables_to, is_like_spine)) return;
+    std::map<NodeId, std::size_t> without = whole.cables_to;
+    std::erase_if(without, [&](const auto& above) { return below_.at(above.first).size() <= leaves.size(); });
+    std::vector<NodeId> lacking;
+    for (const NodeId leaf : like_of(leaves.front())) {
+      const Reach& own = reach_[leaf];
+      if (own.cables_to == without && own.downlink_gbps >= threshold::like_size * whole.downlink_gbps &&
+          own.uplink_gbps < std::min(whole.uplink_gbps, own.downlink_gbps) && !has_unread_cables(leaf) &&
+          std::ranges::count(view_.shortages, leaf, &Shortage::node) == 0)
+        lacking.push_back(leaf);
+    }
+    if (lacking.size() < leaves.size()) return;
+    const std::size_t each = whole.cables_to.at(spine);
+    view_.shortages.push_back({.node = spine,
+                               .cables = each * leaves.size(),
+                               .like_cables = each * (leaves.size() + lacking.size()),
+                               .lacking = std::move(lacking),
+                               .of_downlinks = true});
+  }
+
   [[nodiscard]] bool has_unread_cables(NodeId node) const {
     for (PortRef at{node, 1}; at.port < fabric_.nodes[node].ports.size(); ++at.port) {
       const SurveyedPort* status = view_.record(at).status;
@@ -152,7 +183,7 @@ class ShortageFinder {
       view_.cables.push_back({.standing = Standing::inferred, .seen_at = lower, .surveyed = true});
       ++found;
     }
-    return shortage.uplinks + found >= shortage.like_uplinks;
+    return shortage.cables + found >= shortage.like_cables;
   }
 
   View& view_;

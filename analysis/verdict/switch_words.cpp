@@ -23,12 +23,12 @@ std::string shortage_words(const Dossier& dossier, const Hypothesis& one) {
   const Fabric& fabric = dossier.view->fabric;
   const NodeId node = one.seen_at.front().node;
   const auto& shortage = *std::ranges::find(dossier.view->shortages, node, &switches::Shortage::node);
-  std::vector<std::string> spines;
-  for (const NodeId spine : std::set(shortage.lacking.begin(), shortage.lacking.end()))
-    spines.push_back(fabric.describe(spine));
+  std::vector<std::string> peers;
+  for (const NodeId peer : std::set(shortage.lacking.begin(), shortage.lacking.end()))
+    peers.push_back(fabric.describe(peer));
   return fmt::format("{} has {} where like switches have {}{}.", fabric.describe(node),
-                     counted(shortage.uplinks, "uplink"), shortage.like_uplinks,
-                     spines.empty() ? "" : "; cables are missing to " + some_of(spines));
+                     counted(shortage.cables, shortage.of_downlinks ? "downlink" : "uplink"),
+                     shortage.like_cables, peers.empty() ? "" : "; cables are missing to " + some_of(peers));
 }
 
 std::string rate_words(const Dossier& dossier, const Hypothesis& one) {

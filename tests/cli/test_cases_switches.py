@@ -107,6 +107,25 @@ def test_one_missing_uplink_of_eight(cases, topology):
     assert places(with_both) == [("link", "dead", "leaf-r0-01 port 11 - spine-r0-02 port 2")], with_both
 
 
+def test_a_spine_that_most_leaves_do_not_reach(cases):
+    path = cases.new_path(".topo")
+    cases.simulate("--hosts 64 --hosts-per-leaf 8 --pattern ring --no-retest", "--save-topology", path)
+    text = path.read_text()
+    for number in range(3, 9):
+        text = edited(text, "spine-r0-02", number, lambda line: "")
+    verdict = without_traffic(cases, cases.write(text, ".topo"))
+    assert places(verdict) == [("switch", "slow", "spine-r0-02")], verdict
+    assert (verdict.findings[0]["measured"], verdict.findings[0]["expected"]) == (2, 8)
+
+
+def test_a_leaf_without_uplinks_does_not_meet_the_specs_ratio(cases, topology):
+    for number in range(9, 17):
+        topology = edited(topology, "leaf-r0-01", number, lambda line: "")
+    spec = cases.write("[fabric]\noversubscription = 1\n")
+    verdict = without_traffic(cases, cases.write(topology, ".topo"), flags=("--spec", spec))
+    assert verdict.result != "pass" and verdict.criterion("fabric.oversubscription") != "met", verdict
+
+
 @pytest.mark.parametrize(("ratio", "criterion"), [(1, "broken"), (2, "met")])
 def test_the_uplinks_are_counted_against_the_specs_ratio(cases, ratio, criterion):
     path = cases.new_path(".topo")

@@ -46,13 +46,14 @@ struct PortRecord {
   const Count& operator[](SwitchCounter counter) const { return counts[static_cast<std::size_t>(counter)]; }
 };
 
-// A switch with fewer uplinks than the switches that share its spines.
+// A switch with fewer uplinks than those that share its spines, or a spine that most of its leaves lack.
 struct Shortage {
   NodeId node = no_node;
-  std::size_t uplinks = 0;
-  std::size_t like_uplinks = 0;
-  std::vector<NodeId> lacking;  // once for each cable that the like have to it
+  std::size_t cables = 0;
+  std::size_t like_cables = 0;
+  std::vector<NodeId> lacking;  // spines, once for each cable that the like have to them; or leaves
   bool explained = false;       // each of those is now a cable of the view
+  bool of_downlinks = false;
 };
 
 // The surveys must outlive it.
