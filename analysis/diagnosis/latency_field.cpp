@@ -208,6 +208,7 @@ void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField
   const PairTable& pairs = domain.readings.pairs;
   const bool leaves_unseen = domain.layout.inferred && domain.layout.levels() == 0;
   field.may_be_a_hop.resize(offsets.port_us.size());
+  std::vector<Member> cleared;
   for (Member member = 0; member < offsets.port_us.size(); ++member) {
     const float level = field.port_level[0][member];
     if (!field.is_doubted(member, 0) || level > field.cut) continue;
@@ -216,8 +217,15 @@ void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField
       return field.is_doubted(pairs.dst[cell], 0) && other <= field.cut &&
              field.level[cell] > std::max(level, other) + std::min(level, other) / 2;
     });
-    field.may_be_a_hop[member] = offsets.alone[member] || (leaves_unseen && !adds_up);
+    const bool has_leaf_mate = std::ranges::any_of(pairs.from_member[member], [&](Cell cell) {
+      return field.is_doubted(pairs.dst[cell], 0) && field.level[cell] < field.port_cut / 2;
+    });
+    if (leaves_unseen && !adds_up && has_leaf_mate)
+      cleared.push_back(member);
+    else
+      field.may_be_a_hop[member] = offsets.alone[member] || (leaves_unseen && !adds_up);
   }
+  for (const Member member : cleared) field.port_level[0][member] = field.port_level[1][member] = 0;
 }
 
 // Hosts on spines and rings of switches fit no tree, so an inferred one makes some pairs seem nearer than

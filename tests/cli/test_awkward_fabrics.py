@@ -54,6 +54,10 @@ SOUND = {
         "--routing ecmp --link-gbps 400 --switch-ns 230 --cable-metres 25 --offset-ns 50 --noise-ns 10 "
         "--bandwidth-noise 0.005 --rough"
     ),
+    "a leaf of two hosts that only one rail shows": (
+        "--seed 17003764 --hosts 6 --adapters 2 --hosts-per-leaf 4 --spines 2 --routing adaptive --link-gbps 100 "
+        "--switch-ns 110 --cable-metres 8 --offset-ns 50 --noise-ns 30 --bandwidth-noise 0.014 --rough"
+    ),
     "a stall in the one pair of a leaf": (
         "--seed 8001537 --hosts 6 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --routing static "
         "--link-gbps 100 --switch-ns 90 --cable-metres 20 --offset-ns 50 --noise-ns 10 --bandwidth-noise 0.004 "
