@@ -61,6 +61,7 @@ void Diagnosis::append(Diagnosis other) {
   move_to_end(remedies, other.remedies);
   move_to_end(recovered, other.recovered);
   move_to_end(late_ports, other.late_ports);
+  move_to_end(long_hops, other.long_hops);
   move_to_end(rail_levels, other.rail_levels);
   move_to_end(leaves, other.leaves);
   move_to_end(dead_cables, other.dead_cables);

@@ -51,6 +51,7 @@ struct SpeedField : Field {
   double reference_us = no_value;        // what latency ratios are taken to
   bool below_limits = false;             // even the best pairs are
   std::vector<bool> may_be_a_hop;        // by member
+  std::vector<double> class_us;          // the standards of the hop classes that have pairs
 };
 
 // A reading this good clears the pair.

@@ -186,7 +186,7 @@ void limit_hops_of_lone_hosts(const Domain& domain, const Cells& cells, Offsets&
   for (std::size_t hops = 0; hops < max_classes; ++hops) {
     float& class_us = offsets.class_us[hops];
     if (between_others[hops]) nearer_us = class_us;
-    if (!(class_us > threshold::noisy_latency_ratio * nearer_us)) continue;
+    if (!(class_us > threshold::hop_ratio * nearer_us)) continue;
     for (Member member = 0; member < nearest.size(); ++member) {
       if (offsets.alone[member] && nearest[member] == hops) offsets.port_us[member] += class_us - nearer_us;
     }
@@ -351,6 +351,9 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
     port_level[member] = std::min<double>(port_level[member], quantile_of(levels, 0.25) + field.port_cut / 4);
   }
   field.port_level = {port_level, port_level};
+  for (std::size_t hops = 0; hops < max_classes; ++hops) {
+    if (in_class[hops] > 0) field.class_us.push_back(offsets->class_us[hops]);
+  }
   mark_possible_hops(domain, *offsets, field);
   if (domain.layout.inferred) mark_farther_pairs(latency_us, fit.cells(), field);
   return field;

@@ -271,6 +271,12 @@ void note_late_ports(Inquiry& inquiry, const SpeedField& field) {
   }
 }
 
+void note_long_hops(Inquiry& inquiry, const SpeedField& field) {
+  const auto hop = std::ranges::adjacent_find(
+      field.class_us, [](double near_us, double far_us) { return far_us > threshold::hop_ratio * near_us; });
+  if (hop != field.class_us.end()) inquiry.diagnosis.long_hops.push_back({hop[0], hop[1]});
+}
+
 SpeedField speed_field(Inquiry& inquiry, const Series& series, bool& settled) {
   const Domain& domain = inquiry.domain;
   if (is_latency(series.test))
@@ -305,6 +311,7 @@ void detect_speed(Inquiry& inquiry, const Series& series) {
   note_contention(inquiry, field, evidence, found);
   note_rail_level(inquiry, field);
   note_late_ports(inquiry, field);
+  note_long_hops(inquiry, field);
   if (!inquiry.for_retest) detect_collapses(inquiry, field, found);
   if (is_latency(series.test)) return detect_latency_limits(inquiry, field, found);
   if (!series.incasts.empty()) detect_incast(inquiry, field);

@@ -67,31 +67,37 @@ class ShortageFinder {
   }
 
  private:
-  // The few leaves that still reach it have one spine more than the many that are otherwise built like them.
+  // The best of the leaves that still reach it shows what the others of its size were meant to have.
   void find_stripped_spine(NodeId spine, const std::vector<NodeId>& leaves) {
-    const Reach& whole = reach_[leaves.front()];
+    const NodeId model = std::ranges::max(leaves, {}, [&](NodeId leaf) { return reach_[leaf].uplink_gbps; });
+    const Reach& whole = reach_[model];
     const auto is_like_spine = [&](const auto& above) {
       return fabric_.nodes[above.first].device_id == fabric_.nodes[spine].device_id &&
-             above.second == whole.cables_to.at(spine);
+             above.second <= whole.cables_to.at(spine);
     };
     if (whole.crosslinks > 0 || !std::ranges::all_of(whole.cables_to, is_like_spine)) return;
-    std::map<NodeId, std::size_t> without = whole.cables_to;
-    std::erase_if(without, [&](const auto& above) { return below_.at(above.first).size() <= leaves.size(); });
-    std::vector<NodeId> lacking;
-    for (const NodeId leaf : like_of(leaves.front())) {
-      const Reach& own = reach_[leaf];
-      if (own.cables_to == without && own.downlink_gbps >= threshold::like_size * whole.downlink_gbps &&
-          own.uplink_gbps < std::min(whole.uplink_gbps, own.downlink_gbps) && !has_unread_cables(leaf) &&
-          std::ranges::count(view_.shortages, leaf, &Shortage::node) == 0)
-        lacking.push_back(leaf);
-    }
-    if (lacking.size() < leaves.size()) return;
+    std::vector<NodeId> lacking = like_of(model);
+    std::erase_if(lacking, [&](NodeId leaf) {
+      return reach_[leaf].cables_to.contains(spine) || !is_cut_down_from(reach_[leaf], whole) ||
+             has_unread_cables(leaf) || std::ranges::count(view_.shortages, leaf, &Shortage::node) > 0;
+    });
+    if (lacking.empty()) return;
     const std::size_t each = whole.cables_to.at(spine);
     view_.shortages.push_back({.node = spine,
                                .cables = each * leaves.size(),
                                .like_cables = each * (leaves.size() + lacking.size()),
                                .lacking = std::move(lacking),
                                .of_downlinks = true});
+  }
+
+  // It has as many hosts and too few uplinks for them, and no cable that the other has not.
+  [[nodiscard]] static bool is_cut_down_from(const Reach& own, const Reach& whole) {
+    const auto [less_gbps, more_gbps] = std::minmax(own.downlink_gbps, whole.downlink_gbps);
+    return less_gbps >= threshold::like_size * more_gbps &&
+           own.uplink_gbps < std::min(whole.uplink_gbps, own.downlink_gbps) &&
+           std::ranges::all_of(own.cables_to, [&](const auto& above) {
+             return whole.cables_to.contains(above.first) && above.second <= whole.cables_to.at(above.first);
+           });
   }
 
   [[nodiscard]] bool has_unread_cables(NodeId node) const {

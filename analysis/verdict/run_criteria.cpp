@@ -142,6 +142,21 @@ void judge_dark_adapters(const Dossier& dossier, Ledger& ledger) {
                              some_of(dark, 2)));
 }
 
+// Only the contract can say whether the leaves are meant to be that far apart.
+void judge_long_hops(const Dossier& dossier, Ledger& ledger) {
+  for (const auto& study : dossier.studies) {
+    const auto has_limit = [](const HostTerms& terms) { return terms.max_us.has_value(); };
+    if (study->diagnosis.long_hops.empty() || std::ranges::all_of(study->context.host_terms, has_limit))
+      continue;
+    const auto [near_us, far_us] = study->diagnosis.long_hops.front();
+    return ledger.add_gap(
+        {Clause::max_us, far_us},
+        fmt::format("Pairs that leave their group take {:.2f} us, and nearer ones {:.2f} us, which "
+                    "no switch explains. If distance does, put latency.max_us in the spec.",
+                    far_us, near_us));
+  }
+}
+
 // Takes out the pairs that another run has shown good, in the same test and with messages as telling.
 void clear_by(const Study& study, Doubts& doubts) {
   std::map<OrderedPair, double> limits;
@@ -175,6 +190,7 @@ void judge_runs(const Dossier& dossier, Ledger& ledger) {
   judge_class_of_service(dossier, ledger);
   judge_dark_adapters(dossier, ledger);
   judge_left_out_bandwidth(dossier, ledger);
+  judge_long_hops(dossier, ledger);
   if (dossier.options.cabling && !dossier.options.fabric)
     ledger.add_gap({Clause::cabling}, "Give --topology, to compare the plan with.");
 }

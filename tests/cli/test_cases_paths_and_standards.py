@@ -47,13 +47,13 @@ def test_a_slow_leaf_is_one_finding(cases, flags, kind):
     assert not verdict.drained_hosts
 
 
-def judge_matrix(cases, column, host_count, value):
+def judge_matrix(cases, column, host_count, value, *flags):
     rng = random.Random(1)
     rows = [
         f"h{src:02},h{dst:02},{value(src, dst) * rng.gauss(1, 0.005):.4f}\n"
         for src, dst in itertools.permutations(range(host_count), 2)
     ]
-    return cases.analyze(cases.imported(cases.write(f"src,dst,{column}\n" + "".join(rows), ".csv")))
+    return cases.analyze(cases.imported(cases.write(f"src,dst,{column}\n" + "".join(rows), ".csv")), *flags)
 
 
 @pytest.mark.parametrize(("sound", "among"), [(4, 16), (3, 16), (3, 8)])
@@ -75,6 +75,18 @@ def test_a_leaf_that_is_ten_times_as_far_is_no_level(cases):
         return 1.2 if src // 8 == dst // 8 else 21.7 if min(src, dst) < 8 else 1.7
 
     assert kinds(judge_matrix(cases, "latency_us", 32, latency_us)) == [("group", "latency")]
+
+
+@pytest.mark.parametrize(("host_count", "leaf_size"), [(16, 14), (24, 8)])
+def test_leaves_that_are_all_far_apart_need_a_limit(cases, host_count, leaf_size):
+    def latency_us(src, dst):
+        return 1 if src // leaf_size == dst // leaf_size else 51
+
+    verdict = judge_matrix(cases, "latency_us", host_count, latency_us)
+    assert (verdict.result, verdict.criterion("latency.max_us")) == ("incomplete", "unproven"), verdict
+    for max_us, result in ((60, "pass"), (5, "fail")):
+        spec = cases.write(f"[latency]\nmax_us = {max_us}\n")
+        assert judge_matrix(cases, "latency_us", host_count, latency_us, "--spec", spec).result == result
 
 
 def test_an_incast_does_not_hide_thin_uplinks(cases):

@@ -107,15 +107,26 @@ def test_one_missing_uplink_of_eight(cases, topology):
     assert places(with_both) == [("link", "dead", "leaf-r0-01 port 11 - spine-r0-02 port 2")], with_both
 
 
-def test_a_spine_that_most_leaves_do_not_reach(cases):
+@pytest.mark.parametrize(
+    ("cut", "expected"),
+    [
+        ({2: range(3, 9)}, {"spine-r0-02": 2}),
+        ({2: range(3, 9), 0: [1]}, {"spine-r0-00": 7, "spine-r0-02": 2}),
+        ({2: range(3, 9), 0: [2]}, {"spine-r0-00": 7, "spine-r0-02": 2}),
+        ({2: range(3, 6), 3: range(6, 9)}, {"spine-r0-02": 5, "spine-r0-03": 5}),
+    ],
+)
+def test_spines_that_many_leaves_do_not_reach(cases, cut, expected):
     path = cases.new_path(".topo")
     cases.simulate("--hosts 64 --hosts-per-leaf 8 --pattern ring --no-retest", "--save-topology", path)
     text = path.read_text()
-    for number in range(3, 9):
-        text = edited(text, "spine-r0-02", number, lambda line: "")
+    for spine, numbers in cut.items():
+        for number in numbers:
+            text = edited(text, f"spine-r0-0{spine}", number, lambda line: "")
     verdict = without_traffic(cases, cases.write(text, ".topo"))
-    assert places(verdict) == [("switch", "slow", "spine-r0-02")], verdict
-    assert (verdict.findings[0]["measured"], verdict.findings[0]["expected"]) == (2, 8)
+    assert {one["place"]: (one["measured"], one["expected"]) for one in verdict.findings} == {
+        spine: (cables, 8) for spine, cables in expected.items()
+    }, verdict
 
 
 def test_a_leaf_without_uplinks_does_not_meet_the_specs_ratio(cases, topology):

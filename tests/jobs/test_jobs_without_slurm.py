@@ -93,7 +93,8 @@ def test_a_management_port_on_an_rdma_adapter_is_refused_only_if_it_is_a_rail(jo
 
 def test_help_has_a_line_for_each_option(run, repository):
     text = run([repository / "jobs/acceptance.sh", "--help"]).stdout
-    assert "tries)\n  --spec" in text
+    options = [line.split()[0] for line in text.splitlines() if line.startswith("  --")]
+    assert options[-5:] == ["--load", "--cross", "--survey", "--m-keys", "--spec,"]
 
 
 def test_soak_refuses_the_folder_of_other_hosts(job):

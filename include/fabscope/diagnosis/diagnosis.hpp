@@ -44,6 +44,12 @@ struct Remedy {
   double gbps = 0;
 };
 
+// Pairs that leave a group take longer than any switch explains, and no other group shows that to be a fault.
+struct LongHop {
+  double near_us = 0;
+  double far_us = 0;
+};
+
 struct LabelledFlow {
   EndpointId src = 0;
   EndpointId dst = 0;
@@ -160,6 +166,7 @@ struct Diagnosis {
   std::vector<Remedy> remedies;
   std::vector<OrderedPair> recovered;  // failed once, with no cause, and passed later
   std::vector<EndpointId> late_ports;  // their latency is at least halfway to its limit
+  std::vector<LongHop> long_hops;
   std::vector<RailLevel> rail_levels;
   std::vector<Leaf> leaves;
   std::set<Tracing> tracing;
