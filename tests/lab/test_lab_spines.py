@@ -34,7 +34,8 @@ def test_a_shaped_cable(routed):
     lab, spines, spine = routed
     spines.on_cable(1, spine, SLOW_CABLE)
     try:
-        run = lab.sweep(*SWEEP, ordinary_user=True)
+        # Two flows queue for 2 s at this cable. Retries, after a quarter of the timeout, must not bury it.
+        run = lab.sweep(*SWEEP, "--timeout", "18s", ordinary_user=True)
     finally:
         spines.on_cable(1, spine, SOUND_CABLE)
     verdict = run.verdict()

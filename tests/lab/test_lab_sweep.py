@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import h5py
@@ -97,11 +98,14 @@ def test_routed_with_a_subnet_for_each_port(lab):
 
 def test_a_shaped_port_reads_its_rate_as_in_perftest(lab):
     lab.shape(node=2, rail=0, mbits=40)
-    # perftest gives one mean, which a stall of the host lowers and nothing raises above the shaper's rate.
+    # A stall of the host lowers a reading, and nothing raises it above the shaper's rate: each tool's best of three.
     their_mbits = max(lab.perftest_mbits(2, 1, 0, 150) for _ in range(3))
     for transport in ("verbs", "cm"):
-        run = lab.sweep("--no-retest", "--test", "write_bw", "--transport", transport)
-        mbits = {(row["src"], row["dst"]): 1e3 * float(row["bandwidth_gbps"]) for row in run.rows()}
+        mbits = defaultdict(float)
+        for _ in range(3):
+            for row in lab.sweep("--no-retest", "--test", "write_bw", "--transport", transport).rows():
+                pair = row["src"], row["dst"]
+                mbits[pair] = max(mbits[pair], 1e3 * float(row["bandwidth_gbps"]))
         shaped = {pair: rate for pair, rate in mbits.items() if rate <= 41}
         assert set(shaped) == {(f"node{src}/rxe0:1", "node2/rxe0:1") for src in (1, 3)}, (transport, mbits)
         assert len(mbits) == 12

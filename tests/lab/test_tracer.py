@@ -85,4 +85,7 @@ def test_ipv6(spines, trace):
             if port:
                 spines.run(name, f"ip addr add fd00:{cable}::{own}/127 dev {port} nodad")
                 spines.run(name, f"ip route add fd00:{far}::/32 via fd00:{cable}::{other}")
+    # A router cannot look for its neighbours while its link-local address is being checked for duplicates.
+    for name, _, _ in chain:
+        spines.run(name, "while ip -6 addr show tentative | grep -q inet6; do sleep 0.1; done")
     assert trace([0x12345], "fd00:1::2", "fd00:4::3") == {0x12345: ["fd00:1::3", "fd00:2::3", "fd00:3::3"]}
