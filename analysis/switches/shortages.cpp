@@ -86,7 +86,7 @@ class ShortageFinder {
     view_.shortages.push_back({.node = spine,
                                .cables = each * leaves.size(),
                                .like_cables = each * (leaves.size() + lacking.size()),
-                               .lacking = std::move(lacking),
+                               .lacking = lacking,
                                .of_downlinks = true});
   }
 
