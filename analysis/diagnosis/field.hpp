@@ -52,6 +52,8 @@ struct SpeedField : Field {
   bool below_limits = false;             // even the best pairs are
   std::vector<bool> may_be_a_hop;        // by member
   std::vector<double> class_us;          // the standards of the hop classes that have pairs
+
+  [[nodiscard]] bool is_late(Member member) const { return port_level[0][member] > port_cut / 2; }
 };
 
 // A reading this good clears the pair.

@@ -218,7 +218,7 @@ void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField
              field.level[cell] > std::max(level, other) + std::min(level, other) / 2;
     });
     const bool has_leaf_mate = std::ranges::any_of(pairs.from_member[member], [&](Cell cell) {
-      return field.is_doubted(pairs.dst[cell], 0) && field.level[cell] < field.port_cut / 2;
+      return field.is_late(pairs.dst[cell]) && field.level[cell] < field.port_cut / 2;
     });
     if (leaves_unseen && !adds_up && has_leaf_mate)
       cleared.push_back(member);

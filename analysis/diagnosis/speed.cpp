@@ -266,7 +266,7 @@ void note_rail_level(Inquiry& inquiry, const SpeedField& field) {
 
 void note_late_ports(Inquiry& inquiry, const SpeedField& field) {
   for (Member member = 0; member < field.may_be_a_hop.size(); ++member) {
-    if (field.port_level[0][member] > field.port_cut / 2)
+    if (field.is_late(member))
       inquiry.diagnosis.late_ports.push_back(inquiry.domain.readings.members[member]);
   }
 }

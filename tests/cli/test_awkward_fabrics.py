@@ -58,6 +58,10 @@ SOUND = {
         "--seed 17003764 --hosts 6 --adapters 2 --hosts-per-leaf 4 --spines 2 --routing adaptive --link-gbps 100 "
         "--switch-ns 110 --cable-metres 8 --offset-ns 50 --noise-ns 30 --bandwidth-noise 0.014 --rough"
     ),
+    "the same, with one of the two within its limit": (
+        "--seed 27000862 --hosts 6 --adapters 4 --hosts-per-leaf 4 --routing static --link-gbps 400 "
+        "--switch-ns 100 --cable-metres 7 --offset-ns 40 --noise-ns 30 --bandwidth-noise 0.011 --rough"
+    ),
     "a stall in the one pair of a leaf": (
         "--seed 8001537 --hosts 6 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --routing static "
         "--link-gbps 100 --switch-ns 90 --cable-metres 20 --offset-ns 50 --noise-ns 10 --bandwidth-noise 0.004 "
