@@ -46,7 +46,8 @@ def test_a_shaped_cable(routed):
 def test_a_black_holed_cable(routed):
     lab, spines, spine = routed
     spines.black_hole(2, spine)
-    run = lab.sweep(*SWEEP, "--timeout", "1s", ordinary_user=True)
+    # In the retest up to four flows share a shaped port, and each then takes over a second.
+    run = lab.sweep(*SWEEP, "--timeout", "5s", ordinary_user=True)
     verdict = run.verdict()
     # No packet shows the cable's own addresses, so its routers are named by others of theirs.
     gateways = [f"10.82.{node}.0" for node, leaf in LEAF_OF.items() if leaf == 2]
