@@ -115,7 +115,9 @@ class TestScan {
     if (failure.recovered || (row.outcome.status == Status::corrupt && failure.outcome != row.outcome))
       failure = now;
     failure.last_round = std::max(failure.last_round, row.round);
-    failure.retested = failure.retested || row.phase == Phase::retest;
+    // A pair that had worked and first fails in the retest is owed a second try like any other.
+    const bool is_first = failure.had_worked && row.round == failure.first_round;
+    failure.retested = failure.retested || (row.phase == Phase::retest && !is_first);
     note_silence({cell, row.round});
   }
 

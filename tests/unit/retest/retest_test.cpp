@@ -184,5 +184,20 @@ TEST(Retest, SlowFabricIsTriedInOtherWays) {
   EXPECT_EQ(criterion(starved, "bandwidth.rails_at_once").result, CriterionResult::broken);
 }
 
+TEST(Retest, APairThatFirstFailsInTheRetestGetsASecondTry) {
+  MemoryRun run = cluster(8);
+  std::optional<Measurement> stalled;
+  sweep_and_retest(run, bandwidth_times([&](const Measurement& row) {
+                     if (std::min(row.src, row.dst) == 0 && std::max(row.src, row.dst) == 5) return 0;
+                     if (!stalled && row.phase == Phase::retest) stalled = row;
+                     return stalled && row.round == stalled->round && row.src == stalled->src &&
+                                    row.dst == stalled->dst
+                                ? 0
+                                : 1;
+                   }));
+  ASSERT_TRUE(stalled);
+  EXPECT_THAT(headlines(run), testing::ElementsAre("pair h0/d0:1, h5/d0:1: dead"));
+}
+
 }  // namespace
 }  // namespace fabscope::scripted
