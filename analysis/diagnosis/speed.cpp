@@ -272,8 +272,9 @@ void note_late_ports(Inquiry& inquiry, const SpeedField& field) {
 }
 
 void note_long_hops(Inquiry& inquiry, const SpeedField& field) {
-  const auto hop = std::ranges::adjacent_find(
-      field.class_us, [](double near_us, double far_us) { return far_us > threshold::hop_ratio * near_us; });
+  const auto hop = std::ranges::adjacent_find(field.class_us, [](double near_us, double far_us) {
+    return far_us > std::max(threshold::hop_ratio * near_us, near_us + threshold::long_hop_us);
+  });
   if (hop != field.class_us.end()) inquiry.diagnosis.long_hops.push_back({hop[0], hop[1]});
 }
 

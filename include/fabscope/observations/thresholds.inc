@@ -18,6 +18,7 @@ THRESHOLD(path_latency_us, 0.45, "us", "Uplinks differ more in length, and one m
 THRESHOLD(rail_bandwidth_share, 0.88, "of the best like rail", "Rails may hang off different sockets")
 THRESHOLD(rail_latency_excess, 0.25, "of the best like rail's latency", "The same")
 THRESHOLD(hop_ratio, 3, "times the latency of nearer pairs", "No further level of switches costs more")
+THRESHOLD(long_hop_us, 2, "us", "Two more switches and their cables may add this much, whatever the ratio")
 THRESHOLD(noise_deviations, 4, "standard deviations", "One reading counts only beyond the run's own scatter")
 THRESHOLD(noisy_spread, 0.12, "standard deviation", "Beyond this, readings are judged as on software devices")
 THRESHOLD(noisy_bandwidth_share, 0.67, "of the best like pairs", "Software devices follow the CPUs' load")
