@@ -51,9 +51,10 @@ double port_wire_gbps(const Endpoint& port) {
 
 class HardwareBuilder {
  public:
-  HardwareBuilder(const ModelSettings& settings, RailMode rail_mode)
+  HardwareBuilder(const ModelSettings& settings, const PlanSettings& plan)
       : settings_(settings),
-        hardware_{.wiring = wire(settings, rail_mode)},
+        pattern_(plan.pattern),
+        hardware_{.wiring = wire(settings, plan.rails)},
         wiring_(hardware_.wiring),
         fabric_(wiring_.fabric),
         random_(mix_bits(settings.seed)),
@@ -234,9 +235,10 @@ class HardwareBuilder {
     return settings_.physics.adapter_latency_us + longest_us;
   }
 
-  // About three flaps in an all-pairs run, however short.
+  // It flaps while the run lasts: about three times in all-pairs, and every few rounds in the short patterns.
   void flap(EndpointId id) {
-    const std::uint32_t period = std::max(4U, wiring_.host_count / 3);
+    const bool is_long = pattern_ == Pattern::all_pairs || pattern_ == Pattern::serial;
+    const std::uint32_t period = std::max(4U, is_long ? wiring_.host_count / 3 : 0);
     const std::uint32_t last_round = wiring_.host_count - 2 + wiring_.host_count % 2;
     const auto start = std::min<std::uint32_t>(1 + random_.below(period / 2), last_round);
     harm([=](Condition& now) {
@@ -416,6 +418,7 @@ class HardwareBuilder {
   }
 
   const ModelSettings& settings_;
+  Pattern pattern_;
   Hardware hardware_;
   Wiring& wiring_;
   Fabric& fabric_;
@@ -426,8 +429,8 @@ class HardwareBuilder {
 
 }  // namespace
 
-Hardware build_hardware(const ModelSettings& settings, RailMode rail_mode) {
-  return HardwareBuilder(settings, rail_mode).build();
+Hardware build_hardware(const ModelSettings& settings, const PlanSettings& plan) {
+  return HardwareBuilder(settings, plan).build();
 }
 
 }  // namespace fabscope::model

@@ -22,6 +22,6 @@ struct Hardware {
 };
 
 // Throws InputError for an impossible shape or fault.
-Hardware build_hardware(const ModelSettings& settings, RailMode rail_mode);
+Hardware build_hardware(const ModelSettings& settings, const PlanSettings& plan);
 
 }  // namespace fabscope::model

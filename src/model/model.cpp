@@ -15,7 +15,7 @@ namespace fabscope::model {
 struct FabricModel::State {
   State(const ModelSettings& given, const Settings& run)
       : settings(given),
-        hardware(build_hardware(settings, run.plan.rails)),
+        hardware(build_hardware(settings, run.plan)),
         traffic(hardware, settings, run),
         info{.origin = Origin::modelled, .settings = run, .endpoints = hardware.wiring.endpoints} {
     info.endpoints.insert(info.endpoints.end(), hardware.wiring.excluded.begin(),

@@ -20,8 +20,8 @@ constexpr const char* usage =
     "  --rough  as simulate --rough\n"
     "  --gate   end with status 1 if cover misjudges a fabric, or names faults worse than all-pairs\n";
 
-// The patterns meet different noise, and a cover can end before a flapping port is back, which is then dead.
-constexpr double most_shortfall = 0.02;
+// The patterns meet different noise, which may cost either of them one finding in a gate's few hundred.
+constexpr double most_shortfall = 0.006;
 
 struct Record {
   Pattern pattern = Pattern::all_pairs;
