@@ -80,15 +80,16 @@ void inspect_oversubscription(Inspection& inspection, double ratio) {
   const auto gbps_of = [&](LinkId link) { return inspection.fabric.cables[cable_of(link)].rate_gbps(); };
   std::map<NodeId, double> host_gbps;
   std::set<NodeId> sharing_a_rail;
+  std::map<std::int32_t, std::set<NodeId>> leaves_of_rail;
   for (const auto& [rail, ports] : scope.cluster.ports_of_rail) {
-    std::set<NodeId> leaves;
+    std::set<NodeId>& leaves = leaves_of_rail[rail];
     for (const EndpointId id : ports) {
       const PortRef at = scope.map.switch_port(id);
       if (!at.known()) continue;
       host_gbps[at.node] += gbps_of(inspection.fabric.port(at).out);
       leaves.insert(at.node);
     }
-    if (leaves.size() > 1) sharing_a_rail.merge(leaves);
+    if (leaves.size() > 1) sharing_a_rail.insert(leaves.begin(), leaves.end());
   }
   std::map<NodeId, Hypothesis> thin;
   Proof proof{{Clause::oversubscription, 1, ratio}};
@@ -121,8 +122,7 @@ void inspect_oversubscription(Inspection& inspection, double ratio) {
   // Most leaves short of a promise have one cause.
   std::set<NodeId> named;
   for (const auto& [rail, ports] : scope.cluster.ports_of_rail) {
-    std::set<NodeId> leaves;
-    for (const EndpointId id : ports) leaves.insert(scope.map.leaf(id));
+    const std::set<NodeId>& leaves = leaves_of_rail.at(rail);
     const bool most = 2 * std::ranges::count_if(leaves, [&](NodeId leaf) { return thin.contains(leaf); }) >
                       std::ssize(leaves);
     for (const NodeId leaf : leaves) {

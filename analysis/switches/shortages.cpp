@@ -6,7 +6,7 @@
 #include "fabscope/observations/thresholds.hpp"
 
 // Switches are alike if they share their spines. Fewer uplinks on most of them are a design, which only the
-// spec or a plan can contradict, unless a spine is left with cables to the few.
+// spec or a plan can contradict, unless a spine is left with cables to only some.
 namespace fabscope::switches {
 namespace {
 

@@ -22,7 +22,10 @@ std::string state_at(const Dossier& dossier, PortRef at) {
 std::string shortage_words(const Dossier& dossier, const Hypothesis& one) {
   const Fabric& fabric = dossier.view->fabric;
   const NodeId node = one.seen_at.front().node;
-  const auto& shortage = *std::ranges::find(dossier.view->shortages, node, &switches::Shortage::node);
+  const auto& shortage = *std::ranges::find_if(dossier.view->shortages, [&](const switches::Shortage& own) {
+    // A spine of the middle tier may lack both uplinks and downlinks.
+    return own.node == node && own.cables == one.measured && own.like_cables == one.expected;
+  });
   std::vector<std::string> peers;
   for (const NodeId peer : std::set(shortage.lacking.begin(), shortage.lacking.end()))
     peers.push_back(fabric.describe(peer));

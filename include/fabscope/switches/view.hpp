@@ -46,7 +46,7 @@ struct PortRecord {
   const Count& operator[](SwitchCounter counter) const { return counts[static_cast<std::size_t>(counter)]; }
 };
 
-// A switch with fewer uplinks than those that share its spines, or a spine that most of its leaves lack.
+// A switch with fewer uplinks than those that share its spines, or a spine that some of its leaves lack.
 struct Shortage {
   NodeId node = no_node;
   std::size_t cables = 0;
