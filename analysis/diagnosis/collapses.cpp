@@ -1,69 +1,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "course.hpp"
 #include "detectors.hpp"
 
 // A soak over time. A part collapsed if its poor readings came in a row more than chance would have it.
 namespace fabscope::diagnosis {
 namespace {
 
-// Shortfalls, as logarithms. A streak beyond one rung is set against the port's rounds beyond a lower one, so
-// that a slow drift across a rung makes no streak.
-constexpr std::array<float, 14> rungs{0.08F, 0.18F, 0.3F, 0.45F, 0.6F, 0.8F, 1.0F,
-                                      1.2F,  1.45F, 1.7F, 2.0F,  2.3F, 2.8F, 3.4F};
-
-struct Streak {
-  std::uint32_t length = 0;
-  std::array<std::uint32_t, 2> rounds{};
-  double value_sum = 0;
-  Member partner = 0;
-  bool one_partner = true;
-
-  [[nodiscard]] bool covers(std::uint32_t round) const { return round >= rounds[0] && round <= rounds[1]; }
-};
-
-// One direction of one port, or a part between ports.
-struct Course {
-  struct Rung {
-    Streak current;
-    Streak longest;
-    Streak all;  // not in a row
-  };
-
-  std::uint32_t readings = 0;
-  std::uint32_t first_round = 0;
-  std::int64_t last_round = -1;
-  double value_sum = 0;
-  std::array<Rung, rungs.size()> beyond;
-
-  void add(std::uint32_t round, Member partner, float level, float value) {
-    if (std::exchange(last_round, round) == round) return;
-    if (readings++ == 0) first_round = round;
-    value_sum += value;
-    for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
-      Rung& own = beyond[rung];
-      if (level <= rungs[rung]) {
-        if (own.current.length == 0) break;
-        own.current = {};
-        continue;
-      }
-      for (Streak* streak : {&own.current, &own.all}) {
-        if (streak->length++ == 0) streak->rounds[0] = round, streak->partner = partner;
-        streak->rounds[1] = round;
-        streak->value_sum += value;
-        streak->one_partner = streak->one_partner && partner == streak->partner;
-      }
-      if (own.current.length > own.longest.length) own.longest = own.current;
-    }
-  }
-};
-
-// That so many rounds in a row are all among the port's poor ones.
-double streak_nats(double length, double poor, double rounds) {
-  double nats = 0;
-  for (double taken = 0; taken < length; ++taken) nats -= std::log((poor - taken) / (rounds - taken));
-  return nats;
-}
+// Beside a port's two sides: the better of them in each round. Collisions seldom strike both for long.
+constexpr int both_sides = 2;
 
 struct Episode {
   Member member = 0;
@@ -102,27 +48,40 @@ class CollapseDetector {
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
         crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
-    for (const int side : {0, 1}) {
-      courses_[side].resize(domain_.readings.members.size());
-      uncrowded_[side].resize(domain_.readings.members.size());
-    }
+    for (std::vector<Course>& courses : courses_) courses.resize(domain_.readings.members.size());
+    for (std::vector<Course>& courses : uncrowded_) courses.resize(domain_.readings.members.size());
+    struct Reading {
+      std::int64_t round = -1;
+      float level = 0;
+      float value = 0;
+    };
+    std::vector<std::array<Reading, 2>> latest(domain_.readings.members.size());
     const PairTable& pairs = domain_.readings.pairs;
     // A path's best reading of each round counts, as one good reading clears it for that round.
     std::map<PartId, std::pair<float, float>> best;  // level and value
     std::uint32_t last_round = 0;
+    std::pair<float, float> best_of_rail{INFINITY, 0};
     const auto close_round = [&] {
+      if (const auto [level, value] = std::exchange(best_of_rail, {INFINITY, 0}); value > 0)
+        rail_course_.add(last_round, 0, level, value);
       for (const auto& [part, reading] : best)
         path_courses_[part].add(last_round, 0, reading.first, reading.second);
       best.clear();
     };
     scan([&](Cell cell, std::uint32_t round, float level, float value) {
       for (const int side : {0, 1}) {
+        const Member member = pairs.end(cell, side);
         const Member partner = pairs.end(cell, 1 - side);
-        courses_[side][pairs.end(cell, side)].add(round, partner, level, value);
-        if (is_uncrowded(cell)) uncrowded_[side][pairs.end(cell, side)].add(round, partner, level, value);
+        courses_[side][member].add(round, partner, level, value);
+        if (is_uncrowded(cell)) uncrowded_[side][member].add(round, partner, level, value);
+        latest[member][side] = {round, level, value};
+        const Reading& better = *std::ranges::min_element(latest[member], {}, &Reading::level);
+        if (latest[member][1 - side].round == round)
+          courses_[both_sides][member].add(round, partner, better.level, better.value);
       }
       if (round != last_round) close_round();
       last_round = round;
+      best_of_rail = std::min(best_of_rail, {shortfall(value, field_.expected(cell)), value});
       parts_.for_network_parts(cell, [&](PartId part, int) {
         if (parts_.kind(part) > Parts::Kind::group) return;
         auto& own = best.try_emplace(part, level, value).first->second;
@@ -139,7 +98,8 @@ class CollapseDetector {
       std::vector<float> shares;
       for (const Course& course : courses_[side]) {
         if (course.readings > 0)
-          shares.push_back(1.0F * course.beyond[collapse_rung()].all.length / course.readings);
+          shares.push_back(1.0F * course.beyond[rung_of(threshold::collapse_share)].all.length /
+                           course.readings);
       }
       const double usual_share = quantile_of(shares, 0.5);
       for (Member member = 0; member < courses_[side].size(); ++member) {
@@ -151,6 +111,16 @@ class CollapseDetector {
         if (streak != nullptr) episodes.push_back({member, side, *streak});
       }
     }
+    for (Member member = 0; member < courses_[both_sides].size(); ++member) {
+      const Streak* streak = longest_streak(courses_[both_sides][member], 2 * courses_[0].size(), false);
+      if (streak == nullptr || may_be_crowding(*streak)) continue;
+      for (const int side : {0, 1}) {
+        const auto is_it = [&](const Episode& one) { return one.member == member && one.side == side; };
+        if (std::ranges::none_of(episodes, is_it)) episodes.push_back({member, side, *streak});
+      }
+    }
+    report_rail(episodes);
+    drop_sufferers(episodes);
     report_paths(episodes);
     report(episodes);
   }
@@ -168,6 +138,10 @@ class CollapseDetector {
         domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband;
     return known(crowded_gbps_) && !hashed && series_.cells[cell].count > 1 &&
            series_.cells[cell].peak >= threshold::fraction_of_peers * field_.expected(cell);
+  }
+
+  [[nodiscard]] float shortfall(double value, double standard) const {
+    return static_cast<float>(std::log(is_latency(series_.test) ? value / standard : standard / value));
   }
 
   void find_usual_shares() {
@@ -192,8 +166,54 @@ class CollapseDetector {
               ? field_.expected(cell)
               : std::fmax(series_.cells[cell].peak,
                           known(crowded_gbps_) ? std::min(crowded_gbps_, field_.expected(cell)) : 0);
-      visit(cell, row.round, static_cast<float>(std::log(latency ? value / standard : standard / value)),
-            value);
+      visit(cell, row.round, shortfall(value, standard), value);
+    });
+  }
+
+  // A reading with a partner in a longer collapse is no witness against a port.
+  void drop_sufferers(std::vector<Episode>& episodes) const {
+    if (episodes.size() < 2) return;
+    std::vector<std::array<const Streak*, 2>> streaks(courses_[0].size());
+    for (const Episode& episode : episodes) streaks[episode.member][episode.side] = &episode.streak;
+    std::vector<std::array<std::uint32_t, 2>> suffered(streaks.size());
+    const PairTable& pairs = domain_.readings.pairs;
+    scan([&](Cell cell, std::uint32_t round, float, float) {
+      for (const int side : {0, 1}) {
+        const Streak* own = streaks[pairs.end(cell, side)][side];
+        const Streak* other = streaks[pairs.end(cell, 1 - side)][1 - side];
+        if (own != nullptr && other != nullptr && own->covers(round) && other->covers(round) &&
+            other->length > own->length)
+          ++suffered[pairs.end(cell, side)][side];
+      }
+    });
+    std::erase_if(episodes, [&](const Episode& episode) {
+      return episode.streak.length < suffered[episode.member][episode.side] + threshold::witnesses;
+    });
+  }
+
+  // What a shared part gives each flow also changes with its load.
+  [[nodiscard]] const Streak* collapse_of_shared_part(const Course& course, std::size_t courses) const {
+    const Streak* streak = longest_streak(course, courses, false);
+    if (streak == nullptr || streak->rounds[0] == course.first_round) return nullptr;
+    const Hypothesis figures = hypothesis_of(*streak, course);
+    const auto [lower, higher] = std::minmax(figures.measured, figures.expected);
+    return lower <= threshold::path_collapse_share * higher ? streak : nullptr;
+  }
+
+  // Even its best pair was slow. Where collisions cost as much, few of its ports show that by themselves.
+  void report_rail(std::vector<Episode>& of_ports) {
+    const Streak* streak = field_.noisy ? nullptr : collapse_of_shared_part(rail_course_, 1);
+    if (streak == nullptr || domain_.readings.members.size() <= threshold::witnesses) return;
+    Hypothesis hypothesis = hypothesis_of(*streak, rail_course_);
+    hypothesis.candidates = whole_rail(domain_.context, domain_.readings.rail);
+    inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
+    const auto is_within = [&](const Streak& own) {
+      return streak->covers((own.rounds[0] + own.rounds[1]) / 2);
+    };
+    std::erase_if(of_ports, [&](const Episode& episode) { return is_within(episode.streak); });
+    std::erase_if(path_courses_, [&](const auto& entry) {
+      const Streak* own = collapse_of_shared_part(entry.second, 1);
+      return own != nullptr && is_within(*own);
     });
   }
 
@@ -201,12 +221,7 @@ class CollapseDetector {
   void report_paths(std::vector<Episode>& of_ports) {
     std::map<PartId, Streak> streaks;
     for (const auto& [part, course] : path_courses_) {
-      const Streak* streak = longest_streak(course, path_courses_.size(), false);
-      // What a shared path gives each flow also changes with its load.
-      if (streak == nullptr || streak->rounds[0] == course.first_round) continue;
-      const Hypothesis figures = hypothesis_of(*streak, course);
-      if (std::min(figures.measured, figures.expected) <=
-          threshold::path_collapse_share * std::max(figures.measured, figures.expected))
+      if (const Streak* streak = collapse_of_shared_part(course, path_courses_.size()))
         streaks[part] = *streak;
     }
     if (streaks.empty()) return;
@@ -279,10 +294,6 @@ class CollapseDetector {
     return hypothesis;
   }
 
-  static std::size_t collapse_rung() {
-    return std::ranges::lower_bound(rungs, -std::log(threshold::collapse_share) - 0.01) - rungs.begin();
-  }
-
   [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses,
                                              bool uncrowded) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
@@ -299,6 +310,9 @@ class CollapseDetector {
       if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::witnesses ||
           seconds < threshold::episode_seconds)
         continue;
+      // Its pairs had their full rate only while others were out.
+      if (uncrowded && domain_.layout.levels() == 0 && 2 * course.beyond[lower].all.length > course.readings)
+        continue;
       // However crowded the uplinks are, a poor reading of an uncrowded pair is as rare as on the whole rail.
       const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
                           (uncrowded ? streak.length * -std::log(uncrowded_poor_share_[lower]) : 0);
@@ -308,11 +322,11 @@ class CollapseDetector {
   }
 
   [[nodiscard]] static const Streak* recurring_collapses(const Course& course, double usual_share) {
-    const Streak& all = course.beyond[collapse_rung()].all;
+    const Streak& all = course.beyond[rung_of(threshold::collapse_share)].all;
     const double share = 1.0 * all.length / std::max(course.readings, 1U);
     // Not for a port that is this slow, or this crowded, as a rule.
-    const bool as_a_rule =
-        course.beyond[collapse_rung() - 3].all.length > 2 * all.length || 2 * all.length > course.readings;
+    const bool as_a_rule = course.beyond[rung_of(threshold::crowded_share)].all.length > 2 * all.length ||
+                           2 * all.length > course.readings;
     return all.length >= threshold::noisy_witnesses && share >= threshold::recurring_share && !as_a_rule &&
                    share >= threshold::concentration * usual_share
                ? &all
@@ -356,9 +370,10 @@ class CollapseDetector {
   std::vector<bool> bad_throughout_;  // by cell
   double crowded_gbps_;
   std::array<double, rungs.size()> uncrowded_poor_share_{};
-  std::array<std::vector<Course>, 2> courses_;    // by side and member
+  std::array<std::vector<Course>, 3> courses_;    // by side and member
   std::array<std::vector<Course>, 2> uncrowded_;  // the same, of the pairs that no collision slows
   std::map<PartId, Course> path_courses_;
+  Course rail_course_;
 };
 
 }  // namespace

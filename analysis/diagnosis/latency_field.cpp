@@ -186,7 +186,7 @@ void limit_hops_of_lone_hosts(const Domain& domain, const Cells& cells, Offsets&
   for (std::size_t hops = 0; hops < max_classes; ++hops) {
     float& class_us = offsets.class_us[hops];
     if (between_others[hops]) nearer_us = class_us;
-    if (!(class_us > threshold::hop_ratio * nearer_us)) continue;
+    if (!is_beyond_any_hop(nearer_us, class_us)) continue;
     for (Member member = 0; member < nearest.size(); ++member) {
       if (offsets.alone[member] && nearest[member] == hops) offsets.port_us[member] += class_us - nearer_us;
     }
@@ -256,6 +256,7 @@ bool hold_to_fastest_pairs(const Domain& domain, const std::vector<float>& laten
       std::max(2 * threshold::witnesses, threshold::disturbed_share * field.series->measured))
     return false;
   field.best = field.usual = field.reference_us = fastest.median();
+  field.class_us = {field.best};
   field.cut = field.port_cut = field.tolerance = (threshold::noisy_latency_ratio - 1) * field.best;
   field.expected = [us = field.best](Cell) { return us; };
   for (Cell cell = 0; cell < latency_us.size(); ++cell) {
@@ -296,8 +297,9 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
     in_class[domain.layout.class_of[cell]] += known(latency_us[cell]) ? 1 : 0;
   field.usual = offsets->class_us[std::ranges::max_element(in_class) - in_class.begin()];
   for (std::size_t hops = 0; hops < max_classes; ++hops) {
-    if (in_class[hops] > 0) field.best = std::fmin(field.best, offsets->class_us[hops]);
+    if (in_class[hops] > 0) field.class_us.push_back(offsets->class_us[hops]);
   }
+  if (!field.class_us.empty()) field.best = std::ranges::min(field.class_us);
   field.reference_us = field.usual + (fit.cells().empty() ? 0 : wire_us(fit.cells().front()));
   const std::optional<double> ratio = domain.context.spec.latency.max_ratio_to_peers;
   const double excess_us = (ratio ? *ratio - 1 : threshold::latency_excess) * field.reference_us;
@@ -351,9 +353,6 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
     port_level[member] = std::min<double>(port_level[member], quantile_of(levels, 0.25) + field.port_cut / 4);
   }
   field.port_level = {port_level, port_level};
-  for (std::size_t hops = 0; hops < max_classes; ++hops) {
-    if (in_class[hops] > 0) field.class_us.push_back(offsets->class_us[hops]);
-  }
   mark_possible_hops(domain, *offsets, field);
   if (domain.layout.inferred) mark_farther_pairs(latency_us, fit.cells(), field);
   return field;

@@ -67,7 +67,8 @@ class Reducer {
   }
 
  private:
-  // A host that is alone on its leaf is so on every rail, though the hop may reach the limit on only some.
+  // A host that is alone on its leaf is so on every rail, though the hop may reach a port's limit on only
+  // some, and a path's on others.
   void set_hops_aside(std::vector<Hypothesis>& hypotheses) {
     std::vector<bool> delayed(cluster_.ports.size());
     for (const EndpointId id : cluster_.late_ports) delayed[id] = true;
@@ -78,11 +79,20 @@ class Reducer {
                         (one.symptom == Symptom::latency && one.basis == Basis::speed);
       }
     }
+    const auto host_of = [&](const Hypothesis& one) {
+      return cluster_.host_of[one.component().ports.front()];
+    };
+    std::map<std::uint32_t, double> hop_us;  // by host
+    for (const Hypothesis& one : hypotheses) {
+      if (one.may_be_a_hop && std::ranges::all_of(cluster_.ports_of_host[host_of(one)],
+                                                  [&](EndpointId id) { return delayed[id]; }))
+        hop_us[host_of(one)] = std::max(hop_us[host_of(one)], one.measured - one.expected);
+    }
     std::erase_if(hypotheses, [&](const Hypothesis& one) {
-      if (!one.may_be_a_hop) return false;
-      const std::vector<EndpointId>& ports =
-          cluster_.ports_of_host[cluster_.host_of[one.component().ports.front()]];
-      const bool is_hop = std::ranges::all_of(ports, [&](EndpointId id) { return delayed[id]; });
+      const bool is_hop = one.symptom == Symptom::latency && one.basis == Basis::speed &&
+                          one.candidates.size() == 1 && one.component().kind == FindingKind::port &&
+                          hop_us.contains(host_of(one)) &&
+                          one.measured - one.expected <= hop_us[host_of(one)] + threshold::port_latency_us;
       if (is_hop) hops_.push_back(one);
       return is_hop;
     });

@@ -273,7 +273,7 @@ void note_late_ports(Inquiry& inquiry, const SpeedField& field) {
 
 void note_long_hops(Inquiry& inquiry, const SpeedField& field) {
   const auto hop = std::ranges::adjacent_find(field.class_us, [](double near_us, double far_us) {
-    return far_us > std::max(threshold::hop_ratio * near_us, near_us + threshold::long_hop_us);
+    return is_beyond_any_hop(near_us, far_us) && far_us > near_us + threshold::long_hop_us;
   });
   if (hop != field.class_us.end()) inquiry.diagnosis.long_hops.push_back({hop[0], hop[1]});
 }

@@ -119,7 +119,7 @@ void infer_levels(const Context& context, const Readings& readings, const std::v
   const Hierarchy found = infer_hierarchy(readings.members.size(), std::move(samples));
   for (std::size_t level = 0; level < found.levels.size(); ++level) {
     const bool beyond_any_hop =
-        found.classes[level + 1].latency_us > threshold::hop_ratio * found.classes[level].latency_us;
+        is_beyond_any_hop(found.classes[level].latency_us, found.classes[level + 1].latency_us);
     if (!may_be_a_fault(layout, found.levels[level], beyond_any_hop))
       add_level(layout, found.levels[level].group_of);
   }

@@ -8,7 +8,8 @@ namespace {
 
 struct LeafDistance {
   NodeId leaf = no_node;
-  double latency_us = 0;
+  double latency_us = 0;  // without the partners' offsets
+  double read_us = 0;
   std::size_t partners = 0;
 };
 
@@ -33,6 +34,8 @@ class StrayFinder {
     const LeafDistance& nearest = leaves.front();
     const double error_us = 1.25 * noise_us_ * std::sqrt(1.0 / nearest.partners + 1.0 / declared.partners);
     const double gain_us = declared.latency_us - nearest.latency_us;
+    // Where ports have few partners, the offsets may be wrong, so the readings as they are must agree.
+    if (nearest.read_us >= declared.read_us) return std::nullopt;
     const bool stands_out = leaves[1].latency_us - nearest.latency_us > 0.4 * step_us_;
     // A reading that a stall spoilt makes its own leaf seem far, but no other leaf near.
     const bool is_near = nearest.latency_us - std::max(0.0F, offset_us_[member]) < far_us_ - step_us_ / 2;
@@ -101,12 +104,15 @@ class StrayFinder {
   }
 
   [[nodiscard]] std::vector<LeafDistance> distances(Member member) const {
-    std::map<NodeId, std::vector<float>> by_leaf;
+    std::map<NodeId, std::array<std::vector<float>, 2>> by_leaf;
     for_partners(member, [&](Member partner, float value) {
-      by_leaf[leaf_of_[partner]].push_back(value - offset_us_[partner]);
+      auto& [corrected, read] = by_leaf[leaf_of_[partner]];
+      corrected.push_back(value - offset_us_[partner]);
+      read.push_back(value);
     });
     std::vector<LeafDistance> leaves;
-    for (const auto& [leaf, values] : by_leaf) leaves.push_back({leaf, median_of(values), values.size()});
+    for (const auto& [leaf, values] : by_leaf)
+      leaves.push_back({leaf, median_of(values[0]), median_of(values[1]), values[0].size()});
     return leaves;
   }
 

@@ -110,6 +110,10 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
   std::ranges::copy(dossier.of_switches.hypotheses, std::back_inserter(hypotheses));
   std::ranges::copy(dossier.of_switches.proofs, std::back_inserter(proofs));
   const Reduction reduction = reduce(dossier.cluster, std::move(hypotheses));
+  for (const Hypothesis& hop : reduction.hops) {
+    for (const Direction direction : {Direction::tx, Direction::rx})
+      proofs.push_back({{Clause::latency_ratio}, hop.test, direction, hop.component().ports});
+  }
   Entries entries;
   for (const Cause& cause : reduction.causes) entries.push_back(entry_of(dossier, cause));
   std::vector<std::string> notes_of_checks;

@@ -38,6 +38,9 @@ class RetryRound {
     Pair pair;
     std::uint32_t connection = 0;
   };
+  [[nodiscard]] std::uint32_t most_connections_of(const Pair& pair) const {
+    return std::max(connection_counts_[pair.first], connection_counts_[pair.second]);
+  }
   [[nodiscard]] const std::vector<Retried>& retried() const { return retried_; }
 
   // Sets ports aside, clears and reinstates them. `outcomes` has one for each connection. Returns whether it

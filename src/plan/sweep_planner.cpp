@@ -352,6 +352,10 @@ class SweepPlanner final : public Planner {
       if (outcome.ok()) {
         ++passed;
         if (pair.failures == 0 && retry.trouble() == Trouble::silent) ports_.note_late_answer(pair);
+        // The silence went on into the retry, whose own connections do not explain so long a wait.
+        if (result.connections[connection].probe_seconds >
+            retry.most_connections_of(pair) * timeout_.short_seconds())
+          missed_probes_.note_miss(pair, round.index, now());
         missed_probes_.note_answer(pair, result.events);
         pair.vouched = true;
         agenda_.add_late(pair);

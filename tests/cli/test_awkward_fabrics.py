@@ -62,6 +62,10 @@ SOUND = {
         "--seed 27000862 --hosts 6 --adapters 4 --hosts-per-leaf 4 --routing static --link-gbps 400 "
         "--switch-ns 100 --cable-metres 7 --offset-ns 40 --noise-ns 30 --bandwidth-noise 0.011 --rough"
     ),
+    "a lone host whose hop passes the limit of a path on one rail": (
+        "--seed 29002513 --hosts 5 --adapters 8 --hosts-per-leaf 4 --routing ecmp --link-gbps 400 "
+        "--switch-ns 150 --cable-metres 6 --offset-ns 50 --noise-ns 20 --bandwidth-noise 0.013 --rough"
+    ),
     "a stall in the one pair of a leaf": (
         "--seed 8001537 --hosts 6 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --routing static "
         "--link-gbps 100 --switch-ns 90 --cable-metres 20 --offset-ns 50 --noise-ns 10 --bandwidth-noise 0.004 "
@@ -70,6 +74,25 @@ SOUND = {
 }
 
 FAULTY = {
+    "a rail at a fifth of its rate for part of a soak, where collisions cost as much": (
+        "--seed 30000178 --hosts 128 --adapters 2 --hosts-per-leaf 8 --oversubscription 2 --rails-per-leaf 2 "
+        "--routing ecmp --fault rail-slow@1=0.8,from=9s,for=4s --test write_bw --soak 20s --duration 0.05s "
+        "--disclose topology"
+    ),
+    "a whole fabric silent for two rounds of a soak": (
+        "--seed 30000367 --hosts 5 --adapters 1 --hosts-per-leaf 8 --link-gbps 200 --fault rail-dead@0,from=3s,for=2s "
+        "--pattern bisection -b --test write_bw --soak 20s --duration 0.2s"
+    ),
+    "a cover in which half of a small leaf has high latency": (
+        "--seed 21000161 --hosts 12 --adapters 1 --hosts-per-leaf 8 --switch-ns 240 --cable-metres 16 --offset-ns 30 "
+        "--noise-ns 30 --fault port-latency@cn0009/mlx5_0:1=0.31 --fault port-latency@cn0011/mlx5_0:1=9 "
+        "--pattern cover --disclose routes"
+    ),
+    "a fifth of the rate for part of a soak, where collisions leave a quarter": (
+        "--seed 25000075 --hosts 64 --adapters 1 --hosts-per-leaf 16 --oversubscription 4 --link-gbps 200 "
+        "--bandwidth-noise 0.009 --fault port-slow@cn0012/mlx5_0:1=0.81,from=10s,for=5s --pattern bisection -b "
+        "--test write_bw --soak 20s --duration 0.2s"
+    ),
     "a starved host with a false leaf": (
         "--seed 10112 --hosts 8 --adapters 2 --hosts-per-leaf 16 --levels 2 --oversubscription 1 --spines 8 "
         "--routing adaptive --link-gbps 400 --switch-ns 250 --cable-metres 10 --offset-ns 20 --noise-ns 30 "

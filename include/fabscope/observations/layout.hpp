@@ -61,6 +61,11 @@ struct Layout {
   }
 };
 
+// No further level of switches makes pairs so much slower than nearer ones.
+inline bool is_beyond_any_hop(double near_us, double far_us) {
+  return far_us > threshold::hop_ratio * near_us;
+}
+
 // The first latency test, or null.
 const Series* latency_series(const Readings& readings);
 

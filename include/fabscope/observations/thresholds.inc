@@ -77,6 +77,7 @@ THRESHOLD(stall_seconds, 1, "s", "One test that stood still for so long met an o
 THRESHOLD(stalled_share, 0.33, "of the pair's best rate", "Unless it kept this rate, and was merely long")
 THRESHOLD(relapse_share, 0.85, "of a pair's own best", "A pair that ends a soak below this is judged by its last readings, and retested")
 THRESHOLD(collapse_share, 0.1, "of a port's usual rate", "Collisions do not keep doing this to one port")
+THRESHOLD(crowded_share, 0.23, "of a port's usual rate", "Unless it is mostly below this, and so crowded or slow as a rule")
 THRESHOLD(path_collapse_share, 0.55, "of a cable's, switch's or group's usual rate", "Changes of load move a shared path's rate by less")
 THRESHOLD(recurring_share, 0.03, "of a soak's rounds", "Brief collapses add up to a fault from here on")
 THRESHOLD(soak_sag, 0.1, "of a rail's median", "A soak that drifts so far gets a note")
