@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 NO_SHARED_DATA = "the data sets in ../shared/data are not part of the repository"
 # Tests in other folders measure something, so they need the machine to themselves.
-PARALLEL_FOLDERS = {"cli", "install"}
+PARALLEL_FOLDERS = {"cli", "gpu", "install"}
 
 # Keeps Open MPI on loopback and shared memory, and lets many ranks share few cores.
 LOCAL_MPI = {
@@ -124,6 +124,12 @@ def standin(fabscope_path, tmp_path_factory):
         } | ({"STANDIN_RANKS_PER_HOST": str(ranks_per_host)} if ranks_per_host else {})
 
     return environment
+
+
+@pytest.fixture(scope="session")
+def gpu_stub(fabscope_path):
+    """gpu_stub("cuda" or "rocm") gives the variable that loads that vendor's stub library."""
+    return lambda vendor: {"LD_LIBRARY_PATH": str(fabscope_path.parent / "stubs" / vendor)}
 
 
 @pytest.fixture

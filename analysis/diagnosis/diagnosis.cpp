@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "detectors.hpp"
+#include "fabscope/core/capabilities.hpp"
 
 namespace fabscope::diagnosis {
 namespace {
@@ -43,6 +44,10 @@ void owe_missing_tests(Inquiry& inquiry) {
   const Readings& readings = inquiry.domain.readings;
   for (const auto& [test, unsupported] : readings.unsupported) {
     if (std::ranges::count(readings.series, test, &Series::test) > 0) continue;
+    // Host memory answers for a test that GPU memory cannot run.
+    const Context& context = inquiry.domain.context;
+    if (context.is_beside_host() && capabilities_of(context.info.settings.measure).polls_payload(test))
+      continue;
     const Clause clause = is_latency(test) ? Clause::latency_ratio : Clause::fraction_of_peers;
     for (const Direction direction : {Direction::tx, Direction::rx})
       inquiry.diagnosis.proofs.push_back({{clause}, test, direction, {}, readings.members});
@@ -54,6 +59,7 @@ void owe_missing_tests(Inquiry& inquiry) {
 void Diagnosis::append(Diagnosis other) {
   move_to_end(hypotheses, other.hypotheses);
   move_to_end(proofs, other.proofs);
+  move_to_end(host_controls, other.host_controls);
   move_to_end(doubts, other.doubts);
   unproven_cables.merge(other.unproven_cables);
   move_to_end(rechecks, other.rechecks);
@@ -95,7 +101,7 @@ Diagnosis diagnose_domain(const Domain& domain, const Counters& counters, bool f
   if (!domain.context.info.loopback) {
     for (const Series& series : domain.readings.series) detect_speed(inquiry, series);
     owe_missing_tests(inquiry);
-    if (survey_leaves(inquiry)) diagnosis.loads.ports_unsettled = true;
+    if (!domain.context.is_beside_host() && survey_leaves(inquiry)) diagnosis.loads.ports_unsettled = true;
   }
   detect_attachments(inquiry);
   detect_losses(inquiry);
@@ -108,7 +114,8 @@ void diagnose_run(const Context& context, const Counters& counters, bool for_ret
   name_dead_cables_alike(diagnosis);
   detect_firmware(context, diagnosis);
   compare_rails(context, diagnosis);
-  detect_thin_uplinks(context, detect_starved_hosts(context, for_retest, diagnosis), diagnosis);
+  const std::set<std::uint32_t> starved = detect_starved_hosts(context, for_retest, diagnosis);
+  if (!context.is_beside_host()) detect_thin_uplinks(context, starved, diagnosis);
 }
 
 }  // namespace fabscope::diagnosis

@@ -51,6 +51,7 @@ Symptom symptom_of(const Outcome& outcome) {
     case Status::no_address:
     case Status::wrong_adapter:
     case Status::no_resources:
+    case Status::no_gpu_memory:
       return Symptom::config;
     default:
       // Nothing had been sent yet, so the fault is in the host's own software.

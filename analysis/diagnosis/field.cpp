@@ -306,8 +306,12 @@ SpeedField bandwidth_field(const Domain& domain, const Series& series, bool to_l
   field.usual = expected.median();
   if (standard.by_rate()) {
     field.best_share_of_link = std::min(1.0, standard.share);
+    // A far GPU lowers the limit only where the whole rail is built so.
+    float usable_share = 0;
+    for (const EndpointId id : domain.readings.members)
+      usable_share = std::max(usable_share, context.rates[id].usable_share);
     field.fraction_of_link =
-        context.spec.bandwidth.min_fraction_of_link.value_or(threshold::fraction_of_link) *
+        context.spec.bandwidth.min_fraction_of_link.value_or(threshold::fraction_of_link * usable_share) *
         (context.plan().bidirectional ? threshold::both_ways_share : 1);
     const double margin = std::log(field.best_share_of_link / field.fraction_of_link);
     field.below_limits = margin < 0;

@@ -104,8 +104,9 @@ class Reducer {
 
   [[nodiscard]] auto precedence(const Hypothesis& one) const {
     // Without a LID nothing else can work.
-    return std::tuple(one.basis != Basis::no_lid, one.side_effect, gravity(one.symptom), !tells_why(one),
-                      one.extent, static_cast<bool>(cluster_.both_ways_at_once[one.run]), one.basis);
+    return std::tuple(one.basis != Basis::no_lid, one.side_effect, gravity(one.symptom), on_gpu(one.memory),
+                      !tells_why(one), one.extent, static_cast<bool>(cluster_.both_ways_at_once[one.run]),
+                      one.basis);
   }
 
   void join(Cause& kept, Cause other) const {
@@ -145,7 +146,7 @@ class Reducer {
       if (lead.candidates.size() == 1 && kind == FindingKind::port)
         of_port_[lead.component().ports.front()] = index;
       if (lead.symptom != Symptom::dead || lead.extent != Extent::always || kind == FindingKind::pair ||
-          (kind == FindingKind::group && lead.basis == Basis::failures))
+          kind == FindingKind::gpu || (kind == FindingKind::group && lead.basis == Basis::failures))
         continue;
       for (const EndpointId id : lead.component().ports) lost_[id] = true;
     }
@@ -292,9 +293,9 @@ class Reducer {
 
   void sort_worst_first() {
     constexpr std::array widest_first{
-        FindingKind::fabric, FindingKind::rail,      FindingKind::network_switch,
-        FindingKind::group,  FindingKind::host,      FindingKind::link,
-        FindingKind::port,   FindingKind::miscabled, FindingKind::pair};
+        FindingKind::fabric, FindingKind::rail, FindingKind::network_switch, FindingKind::group,
+        FindingKind::host,   FindingKind::link, FindingKind::port,           FindingKind::miscabled,
+        FindingKind::gpu,    FindingKind::pair};
     constexpr std::array order{Symptom::corrupt, Symptom::dead,    Symptom::flapping, Symptom::slow,
                                Symptom::errors,  Symptom::latency, Symptom::config};
     std::ranges::stable_sort(causes_, {}, [&](const Cause& cause) {

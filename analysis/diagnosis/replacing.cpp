@@ -77,6 +77,11 @@ bool contains(const Reach& parent, const Reach& child) {
   if (child.kind() == FindingKind::miscabled || part.basis == Basis::uplinks_lacking ||
       whole.candidates.size() > 1)
     return false;
+  if (parent.kind() == FindingKind::gpu || child.kind() == FindingKind::gpu) {
+    return parent.kind() == child.kind() && whole.symptom == part.symptom &&
+           child.ports.size() < parent.ports.size() &&
+           std::ranges::all_of(child.ports, [&](EndpointId id) { return parent.holds(id); });
+  }
   // Where every link loses packets, a pair is the slower the longer its round trip.
   const bool slowed_by_loss = whole.symptom == Symptom::errors && parent.is_slow &&
                               part.symptom == Symptom::slow && !part.self_evident;
@@ -176,6 +181,7 @@ int gravity(Symptom symptom) {
 
 bool can_explain(const Hypothesis& one, const Hypothesis& other) {
   if (one.side_effect || one.basis == Basis::stray) return false;
+  if (one.component().kind == FindingKind::gpu && !on_gpu(other.memory)) return false;
   if (one.extent == Extent::for_a_while && other.extent != Extent::for_a_while && !one.self_evident)
     return false;
   if (one.symptom == other.symptom) return true;
@@ -196,7 +202,8 @@ void replace_children(const Cluster& cluster, std::vector<Cause>& causes) {
   std::vector<Reach> reaches;
   std::vector<std::size_t> parents;
   for (const Cause& cause : causes) {
-    if (reaches.emplace_back(cluster, cause).kind() != FindingKind::port)
+    const Reach& reach = reaches.emplace_back(cluster, cause);
+    if (reach.kind() != FindingKind::port && (reach.kind() != FindingKind::gpu || reach.ports.size() > 1))
       parents.push_back(reaches.size() - 1);
   }
   std::vector<bool> gone(causes.size());

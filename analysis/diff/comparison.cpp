@@ -31,7 +31,9 @@ Footprint footprint_of(const Finding& finding, const FindingScope& scope, const 
     footprint.pairs = {{named[0], named[1]}};
   }
   // A port's own fault shows with any partner.
-  if (finding.kind == FindingKind::port || finding.kind == FindingKind::host) footprint.pairs.clear();
+  if (finding.kind == FindingKind::port || finding.kind == FindingKind::host ||
+      finding.kind == FindingKind::gpu)
+    footprint.pairs.clear();
   sort_unique(footprint.ports);
   sort_unique(footprint.pairs);
   return footprint;

@@ -60,6 +60,7 @@ std::vector<std::string> setting_notes(const Settings& before, const Settings& a
     if (differ) notes.push_back("The runs differ in " + what + ", which can itself shift the readings.");
   };
   note_if(before.plan.pattern != after.plan.pattern, "pattern");
+  note_if(before.plan.measures_gpu() != after.plan.measures_gpu(), "whether GPU memory was measured");
   note_if(before.plan.queue_pairs != after.plan.queue_pairs, "queue pairs");
   note_if(before.plan.bidirectional != after.plan.bidirectional, "--bidirectional");
   note_if(before.measure.transport != after.measure.transport, "transport");

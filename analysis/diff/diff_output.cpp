@@ -61,6 +61,7 @@ Json shift_json(const Shift& shift) {
           {"direction", shift.direction == Direction::none ? Json() : Json(name_of(shift.direction))},
           {"test", name_of(shift.test)},
           {"bytes", shift.size_bytes},
+          {"memory", name_of(shift.memory)},
           {"pairs", shift.pairs},
           {"unit", is_latency(shift.test) ? "us" : "Gb/s"},
           {"before", shift.before},
@@ -74,15 +75,15 @@ Json shift_json(const Shift& shift) {
 std::string describe(const Shift& shift) {
   const auto figure = is_latency(shift.test) ? format_microseconds : format_gbps;
   return fmt::format(
-      "{} {}{}{}: {} to {} ({:+.0f}%, {})",
+      "{} {}{}{}{}: {} to {} ({:+.0f}%, {})",
       shift.endpoint.empty() ? fmt::format("rail {}", shift.rail) : shift.endpoint, name_of(shift.test),
-      shift.size_bytes == 0 ? "" : " at " + format_bytes(shift.size_bytes),
+      shift.size_bytes == 0 ? "" : " at " + format_bytes(shift.size_bytes), memory_words(shift.memory),
       shift.direction == Direction::none ? "" : fmt::format(" ({})", name_of(shift.direction)),
       figure(shift.before), figure(shift.after), 100 * shift.change, counted(shift.pairs, "pair"));
 }
 
 std::string_view describe(MissingProof missing) {
-  constexpr std::array words{"its ports or pairs were not all measured again with that test and size",
+  constexpr std::array words{"its ports or pairs were not all measured again with that test, size and memory",
                              "the transport, addresses, MTU or flow labels differ",
                              "the new run had less load",
                              "the new run was shorter",

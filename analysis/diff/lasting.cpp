@@ -130,14 +130,16 @@ class FindingMatcher {
   [[nodiscard]] bool is_what_remains(std::size_t old, std::size_t next) const {
     const std::vector<EndpointId>& ports = runs_.after.footprints[next].ports;
     const bool was_whole = old_[old].kind == FindingKind::host || old_[old].kind == FindingKind::rail;
-    if (!was_whole || new_[next].kind != FindingKind::port || !same_symptom(old, next) || ports.empty())
+    const bool of_gpus = old_[old].kind == FindingKind::gpu && new_[next].kind == FindingKind::gpu;
+    if ((!of_gpus && (!was_whole || new_[next].kind != FindingKind::port)) || !same_symptom(old, next) ||
+        ports.empty())
       return false;
     const auto had_readings = [&](EndpointId id) {
       return std::ranges::binary_search(ports, runs_.matching.new_of_old[id]) &&
              runs_.measured_before.has_any(id);
     };
     return std::ranges::includes(runs_.carried[old].ports, ports) &&
-           (old_[old].symptom != Symptom::dead ||
+           (of_gpus || old_[old].symptom != Symptom::dead ||
             std::ranges::none_of(runs_.before.footprints[old].ports, had_readings));
   }
 
@@ -146,6 +148,7 @@ class FindingMatcher {
     const Finding& wide = new_[next];
     const auto& [ports, pairs] = runs_.carried[old];
     const bool masks = wide.symptom == old_[old].symptom || wide.symptom == Symptom::dead;
+    if (wide.kind == FindingKind::gpu && old_[old].kind != FindingKind::gpu) return false;
     if (wide.kind == FindingKind::fabric) return masks;
     const Footprint& area = runs_.after.footprints[next];
     const auto is_inside = [&](EndpointId id) {

@@ -7,7 +7,7 @@ namespace fabscope::diff {
 
 void Measured::Sizes::add(const Measurement& row) {
   const auto widen = [&](ByTest& ranges) {
-    Range& range = ranges.at(static_cast<std::size_t>(row.test));
+    Range& range = ranges.at(index_of(row.test, row.memory));
     const auto value = static_cast<float>(row.value());
     range = {std::min(range.least_bytes, row.size_bytes), std::max(range.most_bytes, row.size_bytes),
              is_latency(row.test) ? std::fmin(range.best, value) : std::fmax(range.best, value)};
@@ -19,7 +19,8 @@ void Measured::Sizes::add(const Measurement& row) {
 bool Measured::Sizes::meets(const Demand& demand) const {
   const ByTest& ranges = demand.under_load ? loaded_ : all_;
   for (std::size_t index = 0; index < ranges.size(); ++index) {
-    const auto test = static_cast<Test>(index);
+    const auto test = static_cast<Test>(index % tests);
+    if (demand.memory && index != index_of(test, *demand.memory)) continue;
     const auto [least_bytes, most_bytes, best] = ranges[index];
     const bool counts = demand.test        ? test == demand.test
                         : is_latency(test) ? demand.latency

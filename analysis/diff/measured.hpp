@@ -16,6 +16,7 @@ struct Demand {
   std::uint32_t least_size_bytes = 0;
   std::uint32_t most_size_bytes = UINT32_MAX;
   bool under_load = false;
+  std::optional<Memory> memory;  // none: any
 };
 
 // What a run measured with success: for every port, and for the pairs asked for.
@@ -28,11 +29,11 @@ class Measured {
   [[nodiscard]] bool has(EndpointId id, Direction direction, const Demand& demand) const;
   [[nodiscard]] bool has(OrderedPair pair, const Demand& demand) const;
   // The port's best reading of the test, as sender or, for rx, as receiver; NaN if it has none.
-  [[nodiscard]] double best(EndpointId id, Direction direction, Test test) const {
-    return (direction == Direction::rx ? received_ : sent_)[id].best(test);
+  [[nodiscard]] double best(EndpointId id, Direction direction, Test test, Memory memory) const {
+    return (direction == Direction::rx ? received_ : sent_)[id].best(test, memory);
   }
-  [[nodiscard]] double best(OrderedPair pair, Test test) const {
-    return pairs_.at(key_of(pair)).sizes.best(test);
+  [[nodiscard]] double best(OrderedPair pair, Test test, Memory memory) const {
+    return pairs_.at(key_of(pair)).sizes.best(test, memory);
   }
   // Of the pair's sweep, whether or not it failed; 0 if it has none.
   [[nodiscard]] std::uint32_t flow_label(OrderedPair pair) const;
@@ -44,7 +45,7 @@ class Measured {
    public:
     void add(const Measurement& row);
     [[nodiscard]] bool meets(const Demand& demand) const;
-    [[nodiscard]] float best(Test test) const { return all_.at(static_cast<std::size_t>(test)).best; }
+    [[nodiscard]] float best(Test test, Memory memory) const { return all_.at(index_of(test, memory)).best; }
 
    private:
     struct Range {
@@ -52,7 +53,11 @@ class Measured {
       std::uint32_t most_bytes = 0;
       float best = no_value;
     };
-    using ByTest = std::array<Range, enum_names(Test{}).size()>;
+    static constexpr std::size_t tests = enum_names(Test{}).size();
+    static std::size_t index_of(Test test, Memory memory) {
+      return static_cast<std::size_t>(test) + (on_gpu(memory) ? tests : 0);
+    }
+    using ByTest = std::array<Range, 2 * tests>;  // from host memory, then from the GPU's
     ByTest all_;
     ByTest loaded_;
   };

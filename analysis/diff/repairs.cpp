@@ -13,6 +13,7 @@ Demand demand_of(const Finding& finding, const FindingScope& scope) {
                 .latency = finding.symptom != Symptom::slow,
                 .bandwidth = finding.symptom != Symptom::latency,
                 .under_load = scope.under_load};
+  if (scope.test || on_gpu(finding.memory)) demand.memory = finding.memory;
   if (scope.size_bytes > 0)
     (finding.symptom == Symptom::latency ? demand.most_size_bytes : demand.least_size_bytes) =
         scope.size_bytes;
@@ -103,7 +104,8 @@ class RepairJudge {
     const std::vector<OrderedPair>& pairs = runs_.carried[old].pairs;
     const Demand demand = demand_of(finding, runs_.before.analysis.scopes[old]);
     const Measured& measured = runs_.measured_after;
-    const bool is_own = finding.kind == FindingKind::port || finding.kind == FindingKind::host;
+    const bool is_own = finding.kind == FindingKind::gpu || finding.kind == FindingKind::port ||
+                        finding.kind == FindingKind::host;
     const bool lists_its_pairs = !pairs.empty() && pairs.size() < max_listed_pairs;
     if (!is_own && !lists_its_pairs && !measures_as_widely()) return false;
     if (!pairs.empty())
@@ -125,10 +127,11 @@ class RepairJudge {
     const Measured& now = runs_.measured_after;
     const auto& [ports, pairs] = runs_.carried[old];
     if (finding.kind == FindingKind::pair)
-      return std::ranges::any_of(pairs,
-                                 [&](OrderedPair pair) { return is_poor(now.best(pair, *scope.test)); });
-    return std::ranges::any_of(
-        ports, [&](EndpointId id) { return is_poor(now.best(id, finding.direction, *scope.test)); });
+      return std::ranges::any_of(
+          pairs, [&](OrderedPair pair) { return is_poor(now.best(pair, *scope.test, finding.memory)); });
+    return std::ranges::any_of(ports, [&](EndpointId id) {
+      return is_poor(now.best(id, finding.direction, *scope.test, finding.memory));
+    });
   }
 
   [[nodiscard]] bool measures_as_widely() const {

@@ -32,8 +32,9 @@ struct Change {
   float after = 0;
 };
 
-bool comparable(const Measurement& row) {
-  return row.outcome.ok() && row.phase == Phase::sweep && row.load != Load::background && row.value() > 0;
+bool comparable(const Measurement& row, Memory memory) {
+  return on_gpu(row.memory) == on_gpu(memory) && row.outcome.ok() && row.phase == Phase::sweep &&
+         row.load != Load::background && row.value() > 0;
 }
 
 // Sorts, and keeps each pair's last reading.
@@ -107,11 +108,11 @@ void find_shifts(const Shift& series, const std::vector<Change>& changes, const 
   }
 }
 
-std::vector<Reading> new_readings(const RunSource& run, const RowFilter& filter) {
+std::vector<Reading> new_readings(const RunSource& run, const RowFilter& filter, Memory memory) {
   std::vector<Reading> readings;
   run.scan(filter, [&](std::span<const Measurement> rows) {
     for (const Measurement& row : rows) {
-      if (!comparable(row)) continue;
+      if (!comparable(row, memory)) continue;
       readings.push_back({row.size_bytes, row.src, row.dst, static_cast<float>(row.value())});
     }
   });
@@ -120,8 +121,8 @@ std::vector<Reading> new_readings(const RunSource& run, const RowFilter& filter)
 }
 
 // `filter` names a rail of the new run, whose endpoints may have been on several.
-std::vector<Reading> old_readings(const RunSource& run, const RowFilter& filter, const RunInfo& new_run,
-                                  const std::vector<EndpointId>& new_of_old) {
+std::vector<Reading> old_readings(const RunSource& run, const RowFilter& filter, Memory memory,
+                                  const RunInfo& new_run, const std::vector<EndpointId>& new_of_old) {
   const auto on_rail = [&](EndpointId id) {
     return new_of_old[id] != no_endpoint && new_run.endpoints[new_of_old[id]].rail == filter.rail;
   };
@@ -133,7 +134,7 @@ std::vector<Reading> old_readings(const RunSource& run, const RowFilter& filter,
   for (const std::int32_t rail : old_rails) {
     run.scan({filter.test, rail}, [&](std::span<const Measurement> rows) {
       for (const Measurement& row : rows) {
-        if (!comparable(row) || !on_rail(row.src) || new_of_old[row.dst] == no_endpoint) continue;
+        if (!comparable(row, memory) || !on_rail(row.src) || new_of_old[row.dst] == no_endpoint) continue;
         readings.push_back(
             {row.size_bytes, new_of_old[row.src], new_of_old[row.dst], static_cast<float>(row.value())});
       }
@@ -165,13 +166,20 @@ ComparedReadings compare_readings(const RunSource& old_run, const RunSource& new
   rails.erase(no_rail);
 
   ComparedReadings comparison;
+  std::vector<std::pair<Test, Memory>> all_series;
   for (const Test test : new_run.tests()) {
+    for (const Memory memory : run.settings.plan.memories)
+      all_series.emplace_back(test, on_gpu(memory) ? gpu_memory_of(run) : memory);
+  }
+  for (const auto& [test, memory] : all_series) {
     for (const std::int32_t rail : rails) {
-      const auto by_size = changes_by_size(old_readings(old_run, {test, rail}, run, matching.new_of_old),
-                                           new_readings(new_run, {test, rail}));
+      const auto by_size =
+          changes_by_size(old_readings(old_run, {test, rail}, memory, run, matching.new_of_old),
+                          new_readings(new_run, {test, rail}, memory));
       for (const auto& [size_bytes, changes] : by_size) {
         comparison.common_readings += changes.size();
-        find_shifts({.rail = rail, .test = test, .size_bytes = size_bytes}, changes, run, comparison.shifts);
+        find_shifts({.rail = rail, .test = test, .size_bytes = size_bytes, .memory = memory}, changes, run,
+                    comparison.shifts);
       }
     }
   }

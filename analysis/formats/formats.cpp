@@ -145,10 +145,12 @@ std::string good_hosts_text(const Analysis& analysis) {
 }
 
 std::string suspects_csv(const Assessment& assessment) {
-  std::string text = "src,dst,test\n";
+  const bool names_memory = std::ranges::any_of(assessment.suspects, on_gpu, &Suspect::memory);
+  std::string text = names_memory ? "src,dst,test,memory\n" : "src,dst,test\n";
   for (const Suspect& suspect : assessment.suspects) {
-    text += fmt::format("{},{},{}\n", csv_text_field(suspect.src), csv_text_field(suspect.dst),
+    text += fmt::format("{},{},{}", csv_text_field(suspect.src), csv_text_field(suspect.dst),
                         csv_text_field(suspect.test));
+    text += names_memory ? fmt::format(",{}\n", name_of(suspect.memory)) : "\n";
   }
   return text;
 }

@@ -87,6 +87,7 @@ void RowDetails::fill(Measurement& measurement) const {
   measurement.round = whole(Field::round, 0, INT32_MAX);
   measurement.phase = choice(Field::phase, Phase::sweep);
   measurement.load = choice(Field::load, measurement.phase == Phase::retest ? Load::quiet : Load::concurrent);
+  measurement.memory = choice(Field::memory, measurement.memory);
   measurement.queue_pairs = whole(Field::queue_pairs, 1, UINT16_MAX);
   measurement.flow_label = whole(Field::flow_label, 0, UINT32_MAX);
   measurement.transfer.lost_messages = whole(Field::lost_messages, 0, UINT32_MAX);

@@ -54,7 +54,8 @@ Measurement RunBuilder::blank_row(EndpointId src, EndpointId dst, ImportMetric m
   return {.src = src,
           .dst = dst,
           .size_bytes = options_.size_bytes,
-          .test = metric == ImportMetric::latency ? Test::send_lat : Test::write_bw};
+          .test = metric == ImportMetric::latency ? Test::send_lat : Test::write_bw,
+          .memory = options_.memory};
 }
 
 // A file gives only the rate. 1,024 seconds keep slow links exact, and are exact in a float.
@@ -126,13 +127,19 @@ void RunBuilder::sort_endpoints() {
 void RunBuilder::describe_plan() {
   RunInfo& info = imported_.run.run_info;
   std::set<Test> tests;
+  std::set<Memory> memories;
   for (const Measurement& row : imported_.run.rows) {
     if (row.phase != Phase::sweep) continue;
     tests.insert(row.test);
+    memories.insert(row.memory);
     if (info.endpoints[row.src].rail != info.endpoints[row.dst].rail)
       info.settings.plan.rails = RailMode::cross;
   }
   info.settings.plan.tests.assign(tests.begin(), tests.end());
+  const bool has_host = memories.erase(Memory::host) > 0;
+  if (memories.empty()) return;
+  if (!has_host) info.settings.plan.memories.clear();
+  info.settings.plan.memories.push_back(memories.size() == 1 ? *memories.begin() : Memory::gpu);
 }
 
 ImportedRun RunBuilder::finish(std::string form) {

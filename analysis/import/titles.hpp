@@ -56,13 +56,15 @@ enum class Field : std::uint8_t {
   faulty_end,
   labels,
   run_state,
+  memory,
 };
 constexpr auto enum_names(Field /*unused*/) {
   return std::array{"src",           "dst",        "src_device",    "dst_device", "test",        "bytes",
                     "round",         "phase",      "status",        "src_rail",   "dst_rail",    "load",
                     "min_us",        "mean_us",    "p99_us",        "p999_us",    "max_us",      "samples",
                     "payload_bytes", "messages",   "lost_messages", "seconds",    "queue_pairs", "flow_label",
-                    "stage",         "cause_kind", "cause_code",    "faulty_end", "labels",      "run_state"};
+                    "stage",         "cause_kind", "cause_code",    "faulty_end", "labels",      "run_state",
+                    "memory"};
 }
 
 struct ValueColumn {

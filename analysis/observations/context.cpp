@@ -19,7 +19,17 @@ HostTerms terms_of(const Spec& spec, const HostGroup* group) {
   if (group->min_gbps) terms.min_gbps = group->min_gbps;
   if (group->min_loaded_gbps) terms.min_loaded_gbps = group->min_loaded_gbps;
   if (group->max_us) terms.max_us = group->max_us;
+  terms.gpu_required = group->gpu_required;
   return terms;
+}
+
+Spec spec_for(Memory memory, Spec spec) {
+  if (!on_gpu(memory)) return spec;
+  spec.bandwidth = {spec.gpu.min_gbps, spec.gpu.min_fraction_of_link, spec.bandwidth.min_fraction_of_peers};
+  spec.latency.max_us = spec.gpu.max_us;
+  spec.tail = {};
+  for (HostGroup& group : spec.groups) group.min_gbps = group.min_loaded_gbps = group.max_us = std::nullopt;
+  return spec;
 }
 
 }  // namespace
@@ -49,11 +59,12 @@ std::string short_host_name(const std::string& host) {
   return lower_case(is_address ? host : host.substr(0, host.find('.')));
 }
 
-Context::Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric)
+Context::Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric, Memory its_memory)
     : run(source),
       info(source.info()),
+      memory(its_memory),
       has_spec(given_spec != nullptr),
-      spec(has_spec ? *given_spec : Spec{}),
+      spec(spec_for(memory, has_spec ? *given_spec : Spec{})),
       history(source),
       software(!capabilities_of(info.settings.measure).rdma) {
   if (fabric != nullptr) map.emplace(*fabric, info.endpoints);
@@ -77,7 +88,7 @@ Context::Context(const RunSource& source, const Spec* given_spec, const Fabric* 
     software = software || port.software;
   }
   rails.assign(seen_rails.begin(), seen_rails.end());
-  rates = port_rates(info, declared_gbps);
+  rates = port_rates(info, declared_gbps, memory);
 }
 
 std::vector<std::string> Context::names(const std::vector<EndpointId>& ids) const {

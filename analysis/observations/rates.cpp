@@ -6,6 +6,7 @@
 
 #include "fabscope/core/capabilities.hpp"
 #include "fabscope/core/host.hpp"
+#include "fabscope/observations/thresholds.hpp"
 
 namespace fabscope::observed {
 namespace {
@@ -40,9 +41,13 @@ auto model_of(const Endpoint& port, double declared_gbps) {
   return std::tuple(port.rail, port.link_layer, port.board_id, lane_gbps, declared_gbps);
 }
 
-}  // namespace
+float usable_share_at(GpuDistance distance) {
+  return distance == GpuDistance::other_socket  ? threshold::gpu_other_socket_share
+         : distance == GpuDistance::same_socket ? threshold::gpu_same_socket_share
+                                                : 1;
+}
 
-std::vector<PortRate> port_rates(const RunInfo& run, const std::vector<double>& declared_link_gbps) {
+std::vector<PortRate> rates_of_paths(const RunInfo& run, const std::vector<double>& declared_link_gbps) {
   std::vector<PortRate> rates(run.endpoints.size());
   if (run.origin == Origin::imported || !capabilities_of(run.settings.measure).rdma) return rates;
   std::map<decltype(model_of(Endpoint{}, 0)), std::vector<EndpointId>> models;
@@ -78,6 +83,21 @@ std::vector<PortRate> port_rates(const RunInfo& run, const std::vector<double>& 
       rate.bottleneck =
           own.payload_gbps(port.link_layer) > rate.gbps * 1.001 ? Bottleneck::mtu : Bottleneck::pcie;
     }
+  }
+  return rates;
+}
+
+}  // namespace
+
+std::vector<PortRate> port_rates(const RunInfo& run, const std::vector<double>& declared_link_gbps,
+                                 Memory memory) {
+  if (!on_gpu(memory)) return rates_of_paths(run, declared_link_gbps);
+  RunInfo seen{.origin = run.origin, .settings = run.settings};
+  for (const Endpoint& port : run.endpoints) seen.endpoints.push_back(as_seen_from(memory, port));
+  std::vector<PortRate> rates = rates_of_paths(seen, declared_link_gbps);
+  for (EndpointId id = 0; id < rates.size(); ++id) {
+    const GpuPath& gpu = run.endpoints[id].gpu;
+    rates[id].usable_share = gpu.is_present() ? usable_share_at(gpu.distance) : 0;
   }
   return rates;
 }

@@ -353,14 +353,16 @@ std::optional<Readings> read_rows(const Context& context, std::optional<std::int
   }
   const std::vector<Member> member_of = members_by_endpoint(context, members);
   Readings readings{.rail = rail, .members = members, .pairs = PairTable(members.size())};
-  readings.traced = read_traces(context, members);
+  if (!context.is_beside_host()) readings.traced = read_traces(context, members);
   bool leaves_rail = false;
   for (const Test test : context.run.tests()) {
     TestScan scan(context, readings, test);
     const RowFilter filter{.test = test, .rail = rail, .every_statistic = context.plan().soak_seconds > 0};
     context.run.scan(filter, [&](std::span<const Measurement> rows) {
       for (const Measurement& row : rows) {
-        if (row.src >= member_of.size() || row.dst >= member_of.size() || row.src == row.dst) continue;
+        if (row.src >= member_of.size() || row.dst >= member_of.size() || row.src == row.dst ||
+            !context.counts(row))
+          continue;
         if (member_of[row.src] == no_member || member_of[row.dst] == no_member) {
           leaves_rail = leaves_rail || ((rail || (fabric && member_of[row.src] != no_member)) &&
                                         context.endpoint(row.dst).rail != no_rail);
@@ -388,7 +390,7 @@ void scan_series(const Context& context, const Readings& readings, const Series&
   context.run.scan(filter, [&](std::span<const Measurement> rows) {
     for (const Measurement& row : rows) {
       if (row.phase != Phase::sweep || row.load == Load::background || row.size_bytes != series.size_bytes ||
-          !row.outcome.ok() || !(row.value() > 0) || row.src == row.dst)
+          !row.outcome.ok() || !(row.value() > 0) || row.src == row.dst || !context.counts(row))
         continue;
       if (member_of[row.src] == no_member || member_of[row.dst] == no_member ||
           context.history.is_past(row.src, row.round) || context.history.is_past(row.dst, row.round))

@@ -43,7 +43,7 @@ Html changed_figures(const std::vector<Shift>& shifts) {
     std::string where = shift.endpoint.empty() ? fmt::format("rail {}", shift.rail) : shift.endpoint;
     if (shift.direction != Direction::none) where += fmt::format(" ({})", name_of(shift.direction));
     rows.push_back(
-        {where, series_title(shift.test, shift.size_bytes), shift.pairs,
+        {where, series_title(shift.test, shift.size_bytes, shift.memory), shift.pairs,
          figure_text(shift.test, shift.before), figure_text(shift.test, shift.after),
          html(shift.worse ? "<mark>{}</mark>" : "{}", fmt::format("{:+.0f}%", 100 * shift.change))});
   }

@@ -38,10 +38,11 @@ struct ClassRow {
   HopClassSummary hops;
 };
 
-std::vector<ClassRow> class_rows(const RunSummary& summary, Test test, std::uint32_t size_bytes) {
+std::vector<ClassRow> class_rows(const RunSummary& summary, Test test, std::uint32_t size_bytes,
+                                 Memory memory) {
   std::vector<ClassRow> rows;
   for (const SeriesSummary& series : summary.series) {
-    if (series.test != test || series.size_bytes != size_bytes) continue;
+    if (series.test != test || series.size_bytes != size_bytes || series.memory != memory) continue;
     if (series.hop_classes.empty()) rows.push_back({series.rail, {0, "all pairs", series.values}});
     for (const HopClassSummary& hops : series.hop_classes) rows.push_back({series.rail, hops});
   }
@@ -50,9 +51,9 @@ std::vector<ClassRow> class_rows(const RunSummary& summary, Test test, std::uint
   return rows;
 }
 
-Html distribution_table(const RunSummary& summary, Test test) {
+Html distribution_table(const RunSummary& summary, Test test, Memory memory) {
   const std::uint32_t size_bytes = headline_size(summary, test);
-  const std::vector<ClassRow> classes = class_rows(summary, test, size_bytes);
+  const std::vector<ClassRow> classes = class_rows(summary, test, size_bytes, memory);
   if (classes.empty()) return {};
   // One slow pair must not squeeze all the boxes into a corner.
   double most = 0;
@@ -69,7 +70,7 @@ Html distribution_table(const RunSummary& summary, Test test) {
     last_name = row.hops.name;
   }
   return html(
-      "<div><h3>{}</h3>{}</div>", series_title(test, size_bytes),
+      "<div><h3>{}</h3>{}</div>", series_title(test, size_bytes, memory),
       table({"Path", ">Rail", ">Pairs", "0 to " + figure_text(test, axis_end), ">Median", ">Worst"}, rows));
 }
 
@@ -164,7 +165,7 @@ Html curve_chart(Test test, const std::vector<const SizeCurve*>& curves) {
   return html(
       "<div><h3>{}</h3><svg class=chart viewBox=\"0 0 540 245\" role=img aria-label=\"median by message "
       "size\">{}</svg>{}</div>",
-      name_of(test), drawing,
+      series_title(test, 0, curves.front()->memory), drawing,
       table({"Fit", is_latency(test) ? ">Latency" : ">Cost of a message", ">Peak", ">Half of peak at"},
             fits));
 }
@@ -220,7 +221,9 @@ Html distributions_section(const ReportInput& input) {
       "runs from the best pair to the worst.",
       for_each_run(input, [](const ReportedRun& run) {
         Html panels;
-        for (const Test test : run.source->tests()) panels += distribution_table(run.summary, test);
+        for (const Memory memory : {Memory::host, gpu_memory_of(run.source->info())}) {
+          for (const Test test : run.source->tests()) panels += distribution_table(run.summary, test, memory);
+        }
         return side_by_side(panels);
       }));
 }
@@ -228,11 +231,12 @@ Html distributions_section(const ReportInput& input) {
 Html curves_section(const ReportInput& input) {
   return section_with_hint("curves", "Size curves", "Each rail's median pair at each message size.",
                            for_each_run(input, [](const ReportedRun& run) {
-                             std::map<Test, std::vector<const SizeCurve*>> by_test;
+                             std::map<std::pair<Memory, Test>, std::vector<const SizeCurve*>> by_test;
                              for (const SizeCurve& curve : run.summary.curves)
-                               by_test[curve.test].push_back(&curve);
+                               by_test[{curve.memory, curve.test}].push_back(&curve);
                              Html panels;
-                             for (const auto& [test, curves] : by_test) panels += curve_chart(test, curves);
+                             for (const auto& [key, curves] : by_test)
+                               panels += curve_chart(key.second, curves);
                              return side_by_side(panels);
                            }));
 }

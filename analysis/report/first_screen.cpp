@@ -98,9 +98,12 @@ Html figure_fact(const ReportedRun& run, bool latency) {
   for (const Test test : run.source->tests()) {
     if (is_latency(test) != latency) continue;
     const std::uint32_t size_bytes = headline_size(run.summary, test);
+    if (run.summary.series.empty()) break;
+    const Memory memory = run.summary.series.front().memory;
     std::vector<double> medians;
     for (const SeriesSummary& series : run.summary.series) {
-      if (series.test != test || series.size_bytes != size_bytes || std::isnan(series.values.median))
+      if (series.test != test || series.size_bytes != size_bytes || series.memory != memory ||
+          std::isnan(series.values.median))
         continue;
       medians.push_back(series.values.median);
     }
@@ -110,7 +113,7 @@ Html figure_fact(const ReportedRun& run, bool latency) {
     const std::string highest = figure_text(test, medians.back());
     return fact(latency ? "Median latency" : "Median bandwidth",
                 figure_text(test, medians[medians.size() / 2]),
-                html("{}<br>{}", series_title(test, size_bytes),
+                html("{}<br>{}", series_title(test, size_bytes, memory),
                      lowest == highest ? "" : fmt::format("rails from {} to {}", lowest, highest)));
   }
   return {};
@@ -128,6 +131,9 @@ Html what_was_measured(const ReportedRun& run) {
                         plan.soak_seconds > 0 ? ", for " + format_seconds(plan.soak_seconds) : "",
                         name_of(info.settings.measure.transport));
   }
+  if (info.settings.plan.measures_gpu())
+    line += fmt::format("; from {}{} memory", info.settings.plan.measures_host() ? "host and " : "",
+                        name_of(gpu_memory_of(info)));
   if (!info.started_utc.empty()) line += "; " + info.started_utc;
   if (!info.job_id.empty()) line += "; job " + info.job_id;
   return html("<p>{}</p>", line);

@@ -91,9 +91,10 @@ std::string figure_text(Test test, double value) {
   return text.ends_with("us") ? text.replace(text.size() - 2, 1, "µ") : text;
 }
 
-std::string series_title(Test test, std::uint32_t size_bytes) {
+std::string series_title(Test test, std::uint32_t size_bytes, Memory memory) {
   // Imported results may not say their size.
-  return std::string(name_of(test)) + (size_bytes == 0 ? "" : " at " + format_bytes(size_bytes));
+  return std::string(name_of(test)) + (size_bytes == 0 ? "" : " at " + format_bytes(size_bytes)) +
+         memory_words(memory);
 }
 
 }  // namespace fabscope::report

@@ -52,6 +52,6 @@ Html hint(const Html& text);
 // With its unit; a dash for NaN.
 std::string figure_text(Test test, double value);
 // "write_bw at 64 KiB"
-std::string series_title(Test test, std::uint32_t size_bytes);
+std::string series_title(Test test, std::uint32_t size_bytes, Memory memory);
 
 }  // namespace fabscope::report

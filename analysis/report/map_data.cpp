@@ -69,11 +69,13 @@ Axis axis_of(const ReportedRun& run) {
 
 // One scale for all rails, so that a slow rail stands out, and never narrower than a real fault, so that
 // noise on a healthy fabric stays pale. `usual` is the figure of the longest healthy paths.
-Json colour_scale(const RunSummary& summary, Test test, std::uint32_t size_bytes) {
+Json colour_scale(const RunSummary& summary, Test test, std::uint32_t size_bytes, Memory memory) {
   std::vector<double> best;
   std::vector<double> usual;
   for (const SeriesSummary& series : summary.series) {
-    if (series.test != test || series.size_bytes != size_bytes || !(series.values.median > 0)) continue;
+    if (series.test != test || series.size_bytes != size_bytes || series.memory != memory ||
+        !(series.values.median > 0))
+      continue;
     best.push_back(is_latency(test) ? series.values.p05 : series.values.p95);
     usual.push_back(series.values.median);
     for (const HopClassSummary& hops : series.hop_classes) {
@@ -127,15 +129,16 @@ class MapWriter {
     for (const SeriesSummary& series : run_.summary.series) {
       const bool headline = series.size_bytes == headline_size(run_.summary, series.test);
       if (!headline && cells > most_cells_for_every_size) continue;
-      sizes_[series.test].insert(series.size_bytes);
+      sizes_[{series.memory, series.test}].insert(series.size_bytes);
       total_cells_ += series.values.count + series.failed;
     }
-    for (const auto& [test, sizes_bytes] : sizes_) {
+    for (const auto& [key, sizes_bytes] : sizes_) {
+      const auto [memory, test] = key;
       for (const std::uint32_t size_bytes : sizes_bytes) {
-        series_.push_back({{"title", series_title(test, size_bytes)},
+        series_.push_back({{"title", series_title(test, size_bytes, memory)},
                            {"latency", is_latency(test)},
                            {"headline", size_bytes == headline_size(run_.summary, test)},
-                           {"scale", colour_scale(run_.summary, test, size_bytes)}});
+                           {"scale", colour_scale(run_.summary, test, size_bytes, memory)}});
       }
     }
   }
@@ -145,7 +148,7 @@ class MapWriter {
     reached_ = {rail};
     Json maps = Json::array();
     for (const auto& entry : sizes_) {
-      for (auto& sized : collect(entry.first, rail)) {
+      for (auto& sized : collect(entry.first.first, entry.first.second, rail)) {
         maps.push_back(
             {{"sweep", add_layer(sized.second.sweep, rows)}, {"quiet", add_layer(sized.second.quiet, rows)}});
       }
@@ -160,9 +163,9 @@ class MapWriter {
                       {"maps", maps}});
   }
 
-  std::map<std::uint32_t, Layers> collect(Test test, std::int32_t rail) {
+  std::map<std::uint32_t, Layers> collect(Memory memory, Test test, std::int32_t rail) {
     std::map<std::uint32_t, Layers> by_size;
-    for (const std::uint32_t size_bytes : sizes_.at(test))
+    for (const std::uint32_t size_bytes : sizes_.at({memory, test}))
       by_size.emplace(size_bytes, Layers{CellCollector(test), CellCollector(test)});
     const std::vector<Endpoint>& endpoints = run_.source->info().endpoints;
     const Axis::Rail& own = axis_.rails.at(rail);
@@ -170,7 +173,8 @@ class MapWriter {
       for (const Measurement& row : rows) {
         const auto layers = by_size.find(row.size_bytes);
         const bool retest = row.phase == Phase::retest;
-        if (layers == by_size.end() || row.load == Load::background || (retest && row.load != Load::quiet))
+        if (layers == by_size.end() || on_gpu(row.memory) != on_gpu(memory) || row.load == Load::background ||
+            (retest && row.load != Load::quiet))
           continue;
         if (row.outcome.ok() && !(row.value() >= 0)) continue;
         const std::uint32_t column = axis_.position_of[row.dst];
@@ -211,7 +215,7 @@ class MapWriter {
   const ReportedRun& run_;
   const Axis& axis_;
   std::vector<std::uint32_t> job_starts_;
-  std::map<Test, std::set<std::uint32_t>> sizes_;
+  std::map<std::pair<Memory, Test>, std::set<std::uint32_t>> sizes_;
   std::uint64_t total_cells_ = 0;
   std::set<std::int32_t> reached_;
   OutcomeCodes outcomes_;

@@ -29,7 +29,7 @@ struct Batch {
 };
 
 auto kind_of(const Recheck& one) {
-  return std::tuple(one.purpose, one.alone, one.queue_pairs, one.test, one.size_bytes, one.load);
+  return std::tuple(one.purpose, one.alone, one.queue_pairs, one.test, one.size_bytes, one.load, one.memory);
 }
 
 std::vector<Batch> pack(std::span<const Recheck> rechecks) {
@@ -82,7 +82,7 @@ class RoundBuilder {
 
   void add(const Batch& batch) {
     const Recheck& like = *batch.like;
-    Step step{.test = like.test, .size_bytes = like.size_bytes, .load = like.load};
+    Step step{.test = like.test, .size_bytes = like.size_bytes, .load = like.load, .memory = like.memory};
     // A queue on the way back would hold up the routers' replies.
     const bool one_way = like.load == Load::uplinks || round_.traces;
     const bool both_ways =

@@ -24,7 +24,8 @@ RailTopology infer_rail(const RunSource& run, Test test, std::int32_t rail,
   std::uint32_t smallest_bytes = UINT32_MAX;
   run.scan({test, rail}, [&](std::span<const Measurement> rows) {
     for (const Measurement& row : rows) {
-      const bool usable = row.outcome.ok() && row.load != Load::background && row.latency.median_us > 0;
+      const bool usable = on_gpu(row.memory) != run.info().settings.plan.measures_host() &&
+                          row.outcome.ok() && row.load != Load::background && row.latency.median_us > 0;
       if (!usable || place[row.dst] == no_group || row.src == row.dst || row.size_bytes > smallest_bytes)
         continue;
       if (row.size_bytes < smallest_bytes) samples.clear();

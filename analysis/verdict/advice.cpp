@@ -118,6 +118,7 @@ std::string advice_by_component(FindingKind kind, Symptom symptom, Extent extent
       return group_advice(symptom, extent);
     case FindingKind::miscabled:
       return "Trace the cable and move it to its planned switch, or correct the topology file.";
+    case FindingKind::gpu:
     case FindingKind::rail:
     case FindingKind::fabric:
       break;

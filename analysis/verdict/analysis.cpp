@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fabscope/diagnosis/gpu_paths.hpp"
 #include "switch_study.hpp"
 
 // Observations, hypotheses, causes, criteria, and words last.
@@ -15,6 +16,17 @@ Verdict verdict_of(const std::vector<Criterion>& criteria) {
   return any(CriterionResult::broken)     ? Verdict::fail
          : any(CriterionResult::unproven) ? Verdict::incomplete
                                           : Verdict::pass;
+}
+
+std::vector<const Proof*> proofs_from_host(const Dossier& dossier, const std::vector<Proof>& proofs) {
+  std::vector<const Proof*> list;
+  for (const Proof& proof : proofs) {
+    if (!proof.figure.on_gpu) list.push_back(&proof);
+  }
+  for (const auto& study : dossier.studies) {
+    for (const Proof& proof : study->diagnosis.host_controls) list.push_back(&proof);
+  }
+  return list;
 }
 
 void list_good_hosts(const Cluster& cluster, const Entries& entries, std::vector<bool> proven,
@@ -37,15 +49,15 @@ void list_good_hosts(const Cluster& cluster, const Entries& entries, std::vector
 
 void list_suspects(const Dossier& dossier, const std::vector<Doubts>& doubts, const Ledger& ledger,
                    Assessment& assessment) {
-  std::set<std::tuple<std::string, std::string, std::string>> seen;
+  std::set<std::tuple<std::string, std::string, std::string, bool>> seen;
   const auto add = [&](Suspect suspect) {
-    if (seen.emplace(suspect.src, suspect.dst, suspect.test).second)
+    if (seen.emplace(suspect.src, suspect.dst, suspect.test, on_gpu(suspect.memory)).second)
       assessment.suspects.push_back(std::move(suspect));
   };
   for (const Doubts& of_test : doubts) {
     for (const Doubt& doubt : of_test.listed) {
       add({dossier.cluster.ports[doubt.pair.src].name(), dossier.cluster.ports[doubt.pair.dst].name(),
-           std::string(name_of(of_test.test))});
+           std::string(name_of(of_test.test)), of_test.memory});
     }
   }
   // Under a fail, the ports that owe a reading are mostly those at fault.
@@ -79,13 +91,13 @@ void list_retest_targets(const Dossier& dossier, const Entries& entries, const s
 
 // Of the first run that has the test, at the size that is judged.
 std::vector<RailFigure> rail_figures(const std::vector<RunSummary>& runs) {
-  std::map<std::pair<std::int32_t, Test>, RailFigure> figures;
+  std::map<std::tuple<bool, std::int32_t, Test>, RailFigure> figures;
   for (const RunSummary& run : runs) {
     for (const SeriesSummary& series : run.series) {
       if (series.worst.empty()) continue;
-      figures.try_emplace({series.rail, series.test},
+      figures.try_emplace({on_gpu(series.memory), series.rail, series.test},
                           RailFigure{series.rail, std::string(name_of(series.test)), series.values.median,
-                                     is_latency(series.test) ? "us" : "Gb/s"});
+                                     is_latency(series.test) ? "us" : "Gb/s", series.memory});
     }
   }
   std::vector<RailFigure> list;
@@ -109,10 +121,14 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
   }
   std::ranges::copy(dossier.of_switches.hypotheses, std::back_inserter(hypotheses));
   std::ranges::copy(dossier.of_switches.proofs, std::back_inserter(proofs));
+  lay_to_gpu_paths(dossier.cluster, proofs_from_host(dossier, proofs), hypotheses);
   const Reduction reduction = reduce(dossier.cluster, std::move(hypotheses));
   for (const Hypothesis& hop : reduction.hops) {
     for (const Direction direction : {Direction::tx, Direction::rx})
-      proofs.push_back({{Clause::latency_ratio}, hop.test, direction, hop.component().ports});
+      proofs.push_back({{.clause = Clause::latency_ratio, .on_gpu = on_gpu(hop.memory)},
+                        hop.test,
+                        direction,
+                        hop.component().ports});
   }
   Entries entries;
   for (const Cause& cause : reduction.causes) entries.push_back(entry_of(dossier, cause));

@@ -6,6 +6,7 @@
 
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/check_words.hpp"
+#include "fabscope/core/host_check.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/cabling.hpp"
@@ -96,7 +97,7 @@ class Checks {
       entry.scope.pairs = {{ends[0], ends[1]}, {ends[1], ends[0]}};
     }
     if (finding.kind == FindingKind::port || finding.kind == FindingKind::host ||
-        finding.kind == FindingKind::miscabled) {
+        finding.kind == FindingKind::miscabled || finding.kind == FindingKind::gpu) {
       entry.scope.hosts_at_fault = finding.hosts;
       entry.spoilt = finding.candidates.empty() ? entry.scope.endpoints : ports_of(finding.hosts);
       if (!finding.candidates.empty()) entry.scope.hosts_at_fault.clear();
@@ -128,6 +129,7 @@ class Checks {
              (!check.check.empty() || finding.evidence == check.evidence) &&
              std::ranges::all_of(subjects, names);
     }
+    if ((check.kind == FindingKind::gpu) != (finding.kind == FindingKind::gpu)) return false;
     if (check.kind == FindingKind::link)
       return finding.kind == FindingKind::link && std::ranges::all_of(subjects, names);
     if (check.kind == FindingKind::miscabled) {
@@ -152,7 +154,8 @@ class Checks {
   // The check knows why, and so what to do; the measurement knows what it costs.
   void support(Entry& entry, const Finding& check, const Figure& breach) {
     entry.breaches.push_back(breach);
-    if (!entry.measured ||
+    // A GPU path's finding gives its cause itself.
+    if (!entry.measured || check.check == name_of(HostCheck::gpu_memory) ||
         !told_.emplace(entry.finding.id, check.check.empty() ? check.evidence : check.check).second)
       return;
     Finding& finding = entry.finding;

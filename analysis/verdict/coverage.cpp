@@ -18,7 +18,9 @@ void count_endpoints(Study& study) {
     coverage.endpoints += ports.size();
   }
   for (const Proof& proof : study.diagnosis.proofs) {
-    if (proof.figure.clause == Clause::connectivity) coverage.endpoints_measured += proof.met.size();
+    if (proof.figure.clause == Clause::connectivity &&
+        proof.figure.on_gpu != study.context.plan().measures_host())
+      coverage.endpoints_measured += proof.met.size();
   }
 }
 
@@ -44,7 +46,11 @@ void list_gaps_of_hosts(const Study& study, std::vector<std::string>& gaps) {
       return port.rail != no_rail && !port.software && holds(port);
     });
   };
-  if (any_port([](const Endpoint& port) { return port.link_layer != LinkLayer::tcp && is_pcie_bound(port); }))
+  const PlanSettings& plan = study.context.plan();
+  if (any_port([&](const Endpoint& port) {
+        return port.link_layer != LinkLayer::tcp && is_pcie_bound(port) &&
+               (!plan.measures_gpu() || is_pcie_bound(as_seen_from(Memory::gpu, port)));
+      }))
     gaps.emplace_back("the links' rate beyond what PCIe brings from host memory");
   if (any_port([](const Endpoint& port) { return port.bond_members.size() > 1; })) {
     gaps.emplace_back("a bond's rate beyond one member's");
@@ -89,7 +95,10 @@ void list_gaps(Study& study) {
   list_link_gaps(study, gaps);
   if (study.context.rails.size() > 1 && !study.figures.crosses_rails) gaps.emplace_back("cross-rail paths");
   if (!info.settings.measure.verify) gaps.emplace_back("payload corruption (see --verify)");
-  gaps.emplace_back("GPU memory");
+  const auto has_gpu = [](const Endpoint& port) { return port.rail != no_rail && port.gpu.is_present(); };
+  if (!info.settings.plan.measures_gpu() && std::ranges::any_of(info.endpoints, has_gpu))
+    gaps.emplace_back("GPU memory (see --memory)");
+  if (!info.settings.plan.measures_host()) gaps.emplace_back("host memory");
   gaps.emplace_back(switch_errors_gap);
 }
 

@@ -135,6 +135,10 @@ ClauseText text_of(Clause clause) {
   return {"readings.suspects", "ratio", Bound::most};
 }
 
+constexpr const char* gpu_remedy =
+    "It takes a sweep with --memory host,gpu. Hosts that have no GPU need a [[group]] with gpu_required = "
+    "false.";
+
 // Nearer to its limit, or further beyond it.
 bool is_worse(const Figure& one, const Figure& other) {
   if (!known(one.measured) || !known(other.measured))
@@ -148,10 +152,13 @@ bool is_worse(const Figure& one, const Figure& other) {
 
 }  // namespace
 
-Ledger::Ledger(const Dossier& dossier) : dossier_(dossier) { owe_the_spec(); }
+Ledger::Ledger(const Dossier& dossier) : dossier_(dossier) {
+  owe_the_spec();
+  owe_gpu_memory();
+}
 
 Ledger::Account& Ledger::account(const Figure& figure) {
-  return accounts_.try_emplace({figure.clause, figure.counter}, Account{figure}).first->second;
+  return accounts_.try_emplace({figure.on_gpu, figure.clause, figure.counter}, Account{figure}).first->second;
 }
 
 void Ledger::owe(const Figure& figure, const std::vector<Direction>& directions,
@@ -202,6 +209,19 @@ void Ledger::owe_the_spec() {
     owe({Clause::counter, no_figure, static_cast<double>(most), name}, once, [](EndpointId) { return true; });
 }
 
+void Ledger::owe_gpu_memory() {
+  const GpuLimits& gpu = dossier_.spec().gpu;
+  const auto owes = [&](EndpointId id) {
+    return dossier_.terms(id).gpu_required.value_or(gpu.is_demanded());
+  };
+  const std::vector each_way{Direction::tx, Direction::rx};
+  owe({.clause = Clause::connectivity, .on_gpu = true}, {Direction::none}, owes);
+  if (gpu.min_gbps) owe({Clause::min_gbps, no_figure, *gpu.min_gbps, "", true}, each_way, owes);
+  if (gpu.min_fraction_of_link)
+    owe({Clause::fraction_of_link, no_figure, *gpu.min_fraction_of_link, "", true}, each_way, owes);
+  if (gpu.max_us) owe({Clause::max_us, no_figure, *gpu.max_us, "", true}, {Direction::none}, owes);
+}
+
 void Ledger::add(const Proof& proof) {
   Account& own = account(proof.figure);
   if (is_worse(proof.figure, own.worst)) own.worst = proof.figure;
@@ -240,21 +260,25 @@ std::vector<EndpointId> Ledger::open_ports(const Account& account) const {
 std::vector<Criterion> Ledger::criteria() const {
   std::vector<Criterion> criteria;
   for (const auto& [key, own] : accounts_) {
-    const ClauseText text = text_of(key.first);
+    const ClauseText text = text_of(key.clause);
     const Figure& figure = own.breach ? *own.breach : own.worst;
-    Criterion criterion{text.name + key.second, figure.limit, figure.measured};
+    Criterion criterion{text.name + key.counter, figure.limit, figure.measured};
+    if (key.on_gpu) {
+      criterion.name.replace(0, criterion.name.find('.'), "gpu");
+      criterion.memory = Memory::gpu;
+    }
     if (known(figure.limit) || known(figure.measured)) criterion.unit = text.unit;
     std::vector<std::string> remedies = own.gaps;
     if (const std::vector<EndpointId> ports = open_ports(own); !ports.empty()) {
       std::vector<std::string> names;
       for (const EndpointId id : ports) names.push_back(dossier_.cluster.ports[id].name());
-      const bool undeclared = key.first == Clause::oversubscription && !dossier_.spec().oversubscription;
+      const bool undeclared = key.clause == Clause::oversubscription && !dossier_.spec().oversubscription;
       remedies.push_back(
           undeclared
               ? "The fabric is slower under load than alone, and nothing says that it was built so. Put "
                 "fabric.oversubscription in the spec, or give --topology."
               : fmt::format("Not shown for {} ({}). {}", counted(ports.size(), "port"), some_of(names, 2),
-                            text.remedy));
+                            key.on_gpu && key.clause == Clause::connectivity ? gpu_remedy : text.remedy));
     }
     criterion.result = own.breach         ? CriterionResult::broken
                        : remedies.empty() ? CriterionResult::met
@@ -267,7 +291,9 @@ std::vector<Criterion> Ledger::criteria() const {
 
 std::vector<bool> Ledger::proven_ports() const {
   std::vector<bool> proven(dossier_.cluster.ports.size());
-  if (const auto connected = accounts_.find({Clause::connectivity, ""}); connected != accounts_.end()) {
+  auto connected = accounts_.find({false, Clause::connectivity});
+  if (connected == accounts_.end()) connected = accounts_.find({true, Clause::connectivity});
+  if (connected != accounts_.end()) {
     for (const auto& [aspect, standings] : connected->second.aspects) {
       for (EndpointId id = 0; id < proven.size(); ++id) proven[id] = standings[id] == Standing::met;
     }
@@ -276,7 +302,7 @@ std::vector<bool> Ledger::proven_ports() const {
   constexpr std::array of_the_fabric{Clause::uplinks, Clause::oversubscription, Clause::bisection,
                                      Clause::routing, Clause::incast,           Clause::min_loaded_gbps};
   for (const auto& [key, own] : accounts_) {
-    if (std::ranges::count(of_the_fabric, key.first) > 0) continue;
+    if (std::ranges::count(of_the_fabric, key.clause) > 0) continue;
     for (const EndpointId id : open_ports(own)) proven[id] = false;
   }
   return proven;
@@ -294,8 +320,8 @@ std::vector<Suspect> Ledger::pairs_that_would_prove() const {
           const EndpointId partner = ports[(index ^ 1) < ports.size() ? index ^ 1 : index - 1];
           const auto [src, dst] = aspect.second == Direction::rx ? std::pair(partner, ports[index])
                                                                  : std::pair(ports[index], partner);
-          pairs.push_back(
-              {cluster.ports[src].name(), cluster.ports[dst].name(), std::string(name_of(*aspect.first))});
+          pairs.push_back({cluster.ports[src].name(), cluster.ports[dst].name(),
+                           std::string(name_of(*aspect.first)), key.on_gpu ? Memory::gpu : Memory::host});
         }
       }
     }

@@ -26,6 +26,13 @@ class Ledger {
   enum class Standing : std::uint8_t { not_owed, open, met };
   using Aspect = std::pair<std::optional<Test>, Direction>;
 
+  struct Key {
+    bool on_gpu = false;
+    Clause clause{};
+    std::string counter;
+    auto operator<=>(const Key&) const = default;
+  };
+
   struct Account {
     Figure worst;
     std::optional<Figure> breach;
@@ -37,10 +44,11 @@ class Ledger {
   void owe(const Figure& figure, const std::vector<Direction>& directions,
            const std::function<bool(EndpointId)>& owes);
   void owe_the_spec();
+  void owe_gpu_memory();
   [[nodiscard]] std::vector<EndpointId> open_ports(const Account& account) const;
 
   const Dossier& dossier_;
-  std::map<std::pair<Clause, std::string>, Account> accounts_;
+  std::map<Key, Account> accounts_;
 };
 
 // The clauses of whole runs: that they finished, their coverage and class of service, and dark adapters.

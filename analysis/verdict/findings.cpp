@@ -8,6 +8,7 @@
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
+#include "gpu_findings.hpp"
 #include "switch_study.hpp"
 #include "wording.hpp"
 
@@ -119,8 +120,12 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
   for (const Component& component : lead.candidates)
     ports.insert(ports.end(), component.ports.begin(), component.ports.end());
   if (kind != FindingKind::pair && kind != FindingKind::fabric) scope.endpoints = ports;
-  const bool of_hosts =
-      kind == FindingKind::port || kind == FindingKind::host || kind == FindingKind::miscabled;
+  const auto is_on_first_host = [&](EndpointId id) {
+    return dossier.cluster.host_of[id] == dossier.cluster.host_of[ports.front()];
+  };
+  const bool of_hosts = (kind == FindingKind::gpu && std::ranges::all_of(ports, is_on_first_host)) ||
+                        kind == FindingKind::port || kind == FindingKind::host ||
+                        kind == FindingKind::miscabled;
   const bool is_sure = of_hosts && lead.candidates.size() == 1 && lead.extent != Extent::some_pairs;
   if (is_sure) {
     // A survey may know an adapter only by its GUID.
@@ -138,7 +143,8 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
   // use.
   const bool of_each_port = std::ranges::any_of(cause.support, [&](const Hypothesis& one) {
     const FindingKind own = one.component().kind;
-    if (own == FindingKind::port || own == FindingKind::host || one.basis == Basis::rails_at_once)
+    if (own == FindingKind::port || own == FindingKind::host || own == FindingKind::gpu ||
+        one.basis == Basis::rails_at_once)
       return true;
     if (is_of_switches(one.basis) && one.symptom == Symptom::slow) return false;
     return own == FindingKind::group ? one.extent == Extent::always && one.basis == Basis::failures
@@ -168,13 +174,13 @@ Entry entry_of(const Dossier& dossier, const Cause& cause) {
   if (finding.candidates.size() == 1) finding.subjects = std::exchange(finding.candidates, {}).front();
 
   // One sentence for each way in which it was seen.
-  std::set<std::tuple<Basis, std::optional<Test>, Clause, std::string, Direction>> told;
+  std::set<std::tuple<Basis, std::optional<Test>, Clause, std::string, Direction, Memory>> told;
   std::vector<std::string> sentences;
   for (const Hypothesis& one : cause.support) {
     entry.breaches.insert(entry.breaches.end(), one.breaches.begin(), one.breaches.end());
     const Direction way = one.basis == Basis::lost_packets ? one.direction : Direction::none;
     if (sentences.size() < most_sentences &&
-        told.emplace(one.basis, one.test, one.breaches.front().clause, one.detail, way).second)
+        told.emplace(one.basis, one.test, one.breaches.front().clause, one.detail, way, one.memory).second)
       sentences.push_back((is_of_switches(one.basis) ? "" : dossier.prefix(one.run)) +
                           evidence_of(dossier, one));
   }
@@ -184,6 +190,7 @@ Entry entry_of(const Dossier& dossier, const Cause& cause) {
                                     ? Bottleneck::link
                                     : dossier.context_of[port]->rates[dossier.id_in_run[port]].bottleneck;
   finding.advice = advice_for(lead, bottleneck) + cable_advice(dossier, cause);
+  if (on_gpu(lead.memory)) add_gpu_words(dossier, cause, finding);
   finding.measured = lead.measured;
   finding.expected = lead.expected;
   finding.unit = unit_of(lead);

@@ -172,8 +172,9 @@ std::string curve_summary(const SizeCurve& curve) {
   if (known(curve.peak_gbps)) parts.push_back("a peak of " + format_gbps(curve.peak_gbps));
   if (known(curve.half_bandwidth_bytes))
     parts.push_back(fmt::format("half of it at {:.0f} bytes", curve.half_bandwidth_bytes));
-  return fmt::format("Sizes, rail {}, {} from {} to {}: {}.", curve.rail, name_of(curve.test),
-                     format_bytes(curve.sizes_bytes.front()), format_bytes(curve.sizes_bytes.back()),
+  return fmt::format("Sizes, rail {}, {}{} at {} to {}: {}.", curve.rail, name_of(curve.test),
+                     memory_words(curve.memory), format_bytes(curve.sizes_bytes.front()),
+                     format_bytes(curve.sizes_bytes.back()),
                      parts.empty() ? "the readings fit no curve" : join(parts, ", "));
 }
 
@@ -193,11 +194,14 @@ void summarize_pattern(const Domain& domain, const Series& series, Figures& figu
 }
 
 void fit_curves(Figures& figures) {
-  std::map<std::pair<std::int32_t, Test>, SizeCurve> curves;
+  std::map<std::tuple<Memory, std::int32_t, Test>, SizeCurve> curves;
   for (const SeriesSummary& series : figures.summary.series) {
     if (series.values.count == 0 || series.size_bytes == 0) continue;
     SizeCurve& curve =
-        curves.try_emplace({series.rail, series.test}, SizeCurve{series.rail, series.test}).first->second;
+        curves
+            .try_emplace({series.memory, series.rail, series.test},
+                         SizeCurve{.rail = series.rail, .test = series.test, .memory = series.memory})
+            .first->second;
     curve.sizes_bytes.push_back(series.size_bytes);
     curve.medians.push_back(series.values.median);
   }

@@ -164,16 +164,18 @@ void clear_by(const Study& study, Doubts& doubts) {
   const bool latency = is_latency(doubts.test);
   const std::vector<Test> tests = study.context.run.tests();
   if (std::ranges::count(tests, doubts.test) == 0) return;
-  study.context.run.scan(
-      {.test = doubts.test, .every_statistic = false}, [&](std::span<const Measurement> rows) {
-        for (const Measurement& row : rows) {
-          if (!row.outcome.ok() || (doubts.size_bytes != 0 && row.size_bytes != doubts.size_bytes)) continue;
-          const auto limit = limits.find({study.port_of[row.src], study.port_of[row.dst]});
-          if (limit != limits.end() &&
-              (latency ? row.value() <= limit->second : row.value() >= limit->second))
-            limits.erase(limit);
-        }
-      });
+  study.context.run.scan({.test = doubts.test, .every_statistic = false},
+                         [&](std::span<const Measurement> rows) {
+                           for (const Measurement& row : rows) {
+                             if (!row.outcome.ok() || on_gpu(row.memory) != on_gpu(doubts.memory) ||
+                                 (doubts.size_bytes != 0 && row.size_bytes != doubts.size_bytes))
+                               continue;
+                             const auto limit = limits.find({study.port_of[row.src], study.port_of[row.dst]});
+                             if (limit != limits.end() &&
+                                 (latency ? row.value() <= limit->second : row.value() >= limit->second))
+                               limits.erase(limit);
+                           }
+                         });
   const std::size_t listed = doubts.listed.size();
   std::erase_if(doubts.listed, [&](const Doubt& doubt) { return !limits.contains(doubt.pair); });
   // Where not all are listed, those that are stand for the rest.

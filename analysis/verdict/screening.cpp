@@ -25,17 +25,19 @@ double figure_in(const nlohmann::json& item, const char* key) {
 
 Finding finding_in(const std::string& path, const nlohmann::json& item) {
   const bool directed = item.contains("direction") && !item.at("direction").is_null();
-  return identified({.kind = choice_in<FindingKind>(path, item, "kind"),
-                     .symptom = choice_in<Symptom>(path, item, "symptom"),
-                     .direction = directed ? choice_in<Direction>(path, item, "direction") : Direction::none,
-                     .subjects = item.at("subjects").get<std::vector<std::string>>(),
-                     .candidates = item.value("candidates", std::vector<std::vector<std::string>>{}),
-                     .evidence = item.at("evidence").get<std::string>(),
-                     .advice = item.at("advice").get<std::string>(),
-                     .check = item.value("check", ""),
-                     .measured = figure_in(item, "measured"),
-                     .expected = figure_in(item, "expected"),
-                     .unit = item.value("unit", "")});
+  return identified(
+      {.kind = choice_in<FindingKind>(path, item, "kind"),
+       .symptom = choice_in<Symptom>(path, item, "symptom"),
+       .direction = directed ? choice_in<Direction>(path, item, "direction") : Direction::none,
+       .subjects = item.at("subjects").get<std::vector<std::string>>(),
+       .candidates = item.value("candidates", std::vector<std::vector<std::string>>{}),
+       .evidence = item.at("evidence").get<std::string>(),
+       .advice = item.at("advice").get<std::string>(),
+       .check = item.value("check", ""),
+       .measured = figure_in(item, "measured"),
+       .expected = figure_in(item, "expected"),
+       .unit = item.value("unit", ""),
+       .memory = item.contains("memory") ? choice_in<Memory>(path, item, "memory") : Memory::host});
 }
 
 }  // namespace

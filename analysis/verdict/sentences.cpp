@@ -12,7 +12,7 @@ namespace fabscope::verdict {
 namespace {
 
 std::string test_prefix(const Hypothesis& one) {
-  return one.test ? test_words(*one.test, one.size_bytes) + ": " : "";
+  return one.test ? test_words(*one.test, one.size_bytes) + memory_words(one.memory) + ": " : "";
 }
 
 std::string pair_words(const Hypothesis& one) {
@@ -181,6 +181,7 @@ std::string evidence_of(const Dossier& dossier, const Hypothesis& one) {
     case Basis::lost_messages:
       return loss_words(one);
     case Basis::attachment:
+      if (on_gpu(one.memory)) return fmt::format("The PCIe path allows {}.", against(one));
       return attachment_words(study.context.endpoint(in_run()), study.context.rates[in_run()], one);
     case Basis::firmware:
       return fmt::format("Its firmware is {}, and the spec allows {}.", one.detail,

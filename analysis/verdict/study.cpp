@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "fabscope/core/error.hpp"
+#include "fabscope/diagnosis/gpu_paths.hpp"
 #include "switch_study.hpp"
 
 namespace fabscope::verdict {
@@ -18,25 +19,32 @@ struct DomainStudy {
   Figures figures;
 };
 
+// One memory of a run.
+struct Subject {
+  const Context& context;
+  const Counters& counters;
+  bool for_retest = false;
+};
+
 // Empty if a pair leaves the rail or the fabric.
-std::optional<DomainStudy> study_domain(const Study& study, std::optional<std::int32_t> rail, bool for_retest,
+std::optional<DomainStudy> study_domain(const Subject& study, std::optional<std::int32_t> rail,
                                         std::optional<std::uint16_t> fabric = std::nullopt) {
   const std::optional<Readings> readings = read_rows(study.context, rail, fabric);
   if (!readings) return std::nullopt;
   const Layout layout = find_layout(study.context, *readings);
   const Domain domain{study.context, *readings, layout};
-  DomainStudy own{diagnose_domain(domain, study.counters, for_retest)};
-  if (!for_retest) summarize_domain(domain, own.figures);
+  DomainStudy own{diagnose_domain(domain, study.counters, study.for_retest)};
+  if (!study.for_retest) summarize_domain(domain, own.figures);
   return own;
 }
 
-std::vector<std::optional<DomainStudy>> study_rails(const Study& study, unsigned at_once, bool for_retest) {
+std::vector<std::optional<DomainStudy>> study_rails(const Subject& study, unsigned at_once) {
   const std::vector<std::int32_t>& rails = study.context.rails;
   std::vector<std::optional<DomainStudy>> studies(rails.size());
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t index = next++; index < rails.size(); index = next++)
-      studies[index] = study_domain(study, rails[index], for_retest);
+      studies[index] = study_domain(study, rails[index]);
   };
   std::vector<std::future<void>> helpers;
   // Where no thread can be had, the caller does it all.
@@ -63,7 +71,7 @@ void blame_only_rails_of(std::uint16_t fabric, const Context& context, std::vect
 }
 
 // None where there is only one.
-std::vector<std::optional<DomainStudy>> study_fabrics(const Study& study, bool for_retest) {
+std::vector<std::optional<DomainStudy>> study_fabrics(const Subject& study) {
   std::set<std::uint16_t> fabrics;
   for (const Endpoint& port : study.context.info.endpoints) {
     if (port.rail != no_rail) fabrics.insert(port.fabric);
@@ -71,8 +79,7 @@ std::vector<std::optional<DomainStudy>> study_fabrics(const Study& study, bool f
   std::vector<std::optional<DomainStudy>> studies;
   if (fabrics.size() < 2) return studies;
   for (const std::uint16_t fabric : fabrics) {
-    std::optional<DomainStudy>& own =
-        studies.emplace_back(study_domain(study, std::nullopt, for_retest, fabric));
+    std::optional<DomainStudy>& own = studies.emplace_back(study_domain(study, std::nullopt, fabric));
     if (own) blame_only_rails_of(fabric, study.context, own->diagnosis.hypotheses);
   }
   return studies;
@@ -95,6 +102,45 @@ void add_figures(Figures& all, Figures part) {
   all.last_ok_round = std::max(all.last_ok_round, part.last_ok_round);
   all.pairs_left_out += part.pairs_left_out;
   all.crosses_rails = all.crosses_rails || part.crosses_rails;
+}
+
+DomainStudy study_memory(const Subject& study, unsigned rails_at_once) {
+  const bool within_rails = study.context.plan().rails == RailMode::same;
+  std::vector<std::optional<DomainStudy>> domains;
+  if (within_rails) domains = study_rails(study, rails_at_once);
+  const auto is_crossed = [&] { return std::ranges::any_of(domains, [](const auto& one) { return !one; }); };
+  const bool by_rail = within_rails && !is_crossed();
+  if (!by_rail) domains = study_fabrics(study);
+  if (!by_rail && (domains.empty() || is_crossed())) {
+    domains.clear();
+    domains.push_back(study_domain(study, std::nullopt));
+  }
+  DomainStudy whole;
+  for (std::optional<DomainStudy>& domain : domains) {
+    if (!domain) continue;
+    whole.diagnosis.append(std::move(domain->diagnosis));
+    add_figures(whole.figures, std::move(domain->figures));
+  }
+  return whole;
+}
+
+void add_gpu_memory(const AnalysisOptions& options, bool for_retest, Study& study) {
+  Context context(study.context.run, options.spec.get(), options.fabric.get(),
+                  gpu_memory_of(study.context.info));
+  context.retesting = for_retest;
+  auto [diagnosis, figures] = study_memory({context, study.counters, for_retest}, options.rails_at_once);
+  if (context.is_beside_host()) {
+    diagnosis.leaves = study.diagnosis.leaves;
+    diagnosis.loads.may_hide_leaves = study.diagnosis.loads.may_hide_leaves;
+    figures = {
+        .summary = {.series = figures.summary.series, .pattern_summary = figures.summary.pattern_summary},
+        .notes = figures.notes};
+  }
+  diagnose_run(context, study.counters, for_retest, diagnosis);
+  mark_as_of_gpu(context, diagnosis);
+  if (!context.is_beside_host()) control_from_host(study.context, for_retest, diagnosis);
+  study.diagnosis.append(std::move(diagnosis));
+  add_figures(study.figures, std::move(figures));
 }
 
 // Each run must share a host with one that, in turn, is tied to the first.
@@ -190,6 +236,7 @@ class ClusterBuilder {
       std::ranges::for_each(hypothesis.pairs, pair);
     }
     for (Proof& proof : diagnosis.proofs) ports(proof.met), ports(proof.open);
+    for (Proof& proof : diagnosis.host_controls) ports(proof.met);
     for (Leaf& leaf : diagnosis.leaves) ports(leaf.ports);
     for (Doubts& doubts : diagnosis.doubts) std::ranges::for_each(doubts.listed, pair, &Doubt::pair);
     std::ranges::for_each(diagnosis.recovered, pair);
@@ -214,21 +261,13 @@ Study::Study(const NamedRun& run, const AnalysisOptions& options, bool for_retes
     summarize_run(*this);
     return;
   }
-  std::vector<std::optional<DomainStudy>> domains;
-  if (context.plan().rails == RailMode::same) domains = study_rails(*this, options.rails_at_once, for_retest);
-  const auto is_crossed = [&] { return std::ranges::any_of(domains, [](const auto& one) { return !one; }); };
-  const bool by_rail = context.plan().rails == RailMode::same && !is_crossed();
-  if (!by_rail) domains = study_fabrics(*this, for_retest);
-  if (!by_rail && (domains.empty() || is_crossed())) {
-    domains.clear();
-    domains.push_back(study_domain(*this, std::nullopt, for_retest));
+  if (context.plan().measures_host()) {
+    auto [found, its_figures] = study_memory({context, counters, for_retest}, options.rails_at_once);
+    diagnosis = std::move(found);
+    figures = std::move(its_figures);
+    diagnose_run(context, counters, for_retest, diagnosis);
   }
-  for (std::optional<DomainStudy>& domain : domains) {
-    if (!domain) continue;
-    diagnosis.append(std::move(domain->diagnosis));
-    add_figures(figures, std::move(domain->figures));
-  }
-  diagnose_run(context, counters, for_retest, diagnosis);
+  if (context.plan().measures_gpu()) add_gpu_memory(options, for_retest, *this);
   if (!for_retest) summarize_run(*this);
 }
 

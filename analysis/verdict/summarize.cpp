@@ -45,6 +45,7 @@ void add_cells(const Domain& domain, const Series& series, SeriesSummary& summar
 
 SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally& tally) {
   SeriesSummary summary{key.rail, key.test, key.size_bytes, tally.values.distribution(), tally.failed};
+  summary.memory = domain.context.memory;
   summary.p99_us = tally.p99_us.median();
   summary.p999_us = tally.p999_us.median();
   if (!is_latency(key.test)) {
@@ -112,8 +113,9 @@ void add_reading_notes(const Domain& domain, Figures& figures) {
     const bool ran = std::ranges::count(domain.readings.series, test, &Series::test) > 0;
     const std::vector<std::string> names =
         domain.context.names({unsupported.lacking.begin(), unsupported.lacking.end()});
-    figures.notes.push_back(fmt::format("{} did not run for {}{}: {}{}.", name_of(test),
-                                        ran ? "some pairs" : "any pair", where, describe(unsupported.outcome),
+    figures.notes.push_back(fmt::format("{}{} did not run for {}{}: {}{}.", name_of(test),
+                                        memory_words(domain.context.memory), ran ? "some pairs" : "any pair",
+                                        where, describe(unsupported.outcome),
                                         names.empty() ? "" : " at " + some_of(names, 3)));
   }
   if (domain.readings.unusable_rows > 0) {

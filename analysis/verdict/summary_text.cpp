@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
+#include <utility>
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
@@ -46,6 +48,16 @@ std::string coverage_lines(const RunInfo& run, const Coverage& coverage) {
   return text;
 }
 
+// "cuda, dma_buf"
+std::string gpu_words(const RunInfo& run, Memory memory) {
+  std::set<Registration> used;
+  for (const Endpoint& port : run.endpoints) used.insert(port.gpu.registration);
+  used.erase(Registration::none);
+  std::string text(name_of(memory));
+  for (const Registration registration : used) text.append(", ").append(name_of(registration));
+  return text;
+}
+
 std::string series_line(const SeriesSummary& series) {
   const auto words = [&](double value) {
     return known(value) ? verdict::reading_words(series.test, value) : "-";
@@ -77,10 +89,16 @@ std::string worst_line(const RunInfo& run, const SeriesSummary& series) {
 
 std::string summary_text(const RunInfo& run, const RunSummary& summary) {
   std::string text = coverage_lines(run, summary.coverage);
-  if (!summary.series.empty())
-    text +=
-        fmt::format("\nRail  {:<10} {:>8} {:>11} {:>11} {:>11}\n", "Test", "Size", "Least", "Median", "Most");
-  for (const SeriesSummary& series : summary.series) text += series_line(series) + worst_line(run, series);
+  std::optional<Memory> memory;
+  for (const SeriesSummary& series : summary.series) {
+    if (std::exchange(memory, series.memory) != series.memory) {
+      if (on_gpu(series.memory))
+        text += fmt::format("\nFrom GPU memory ({}):", gpu_words(run, series.memory));
+      text += fmt::format("\nRail  {:<10} {:>8} {:>11} {:>11} {:>11}\n", "Test", "Size", "Least", "Median",
+                          "Most");
+    }
+    text += series_line(series) + worst_line(run, series);
+  }
   if (!summary.pattern_summary.empty()) text += '\n';
   for (const std::string& line : summary.pattern_summary) text += printable(line) + '\n';
   return text + '\n';

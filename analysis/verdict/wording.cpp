@@ -30,7 +30,8 @@ std::string scope_words(const observed::Domain& domain, const std::string& test)
 }
 
 std::string scope_words(const observed::Domain& domain, const observed::Series& series) {
-  return scope_words(domain, test_words(series.test, series.size_bytes));
+  return scope_words(domain,
+                     test_words(series.test, series.size_bytes) + memory_words(domain.context.memory));
 }
 
 std::string percent(double share) {

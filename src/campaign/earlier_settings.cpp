@@ -48,6 +48,7 @@ void compare_plans(Contradictions& list, const PlanSettings& wanted, const PlanS
   compare("bidirectional", &PlanSettings::bidirectional);
   compare("qp", &PlanSettings::queue_pairs);
   compare("turns", &PlanSettings::turns);
+  compare("memory", &PlanSettings::memories);
   compare("rounds", &PlanSettings::rounds);
   compare("seed", &PlanSettings::seed);
   compare("soak", &PlanSettings::soak_seconds);
@@ -81,6 +82,7 @@ void compare_measuring(Contradictions& list, const MeasureSettings& wanted, cons
   compare("no-relaxed-ordering", &MeasureSettings::relaxed_ordering);
   compare("hugepages", &MeasureSettings::huge_pages);
   compare("no-ece", &MeasureSettings::ece);
+  compare("gpu-map", &MeasureSettings::gpu_map);
   compare("verify", &MeasureSettings::verify);
 }
 

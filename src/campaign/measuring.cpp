@@ -23,6 +23,7 @@ constexpr std::size_t most_announcements = 20;
 Measuring::Measuring(const RunInfo& run, RoundRunner& runner, RunWriter& writer, Progress& progress,
                      Limits limits, std::uint32_t first_round, StoredCells stored)
     : run_(run),
+      gpu_memory_(gpu_memory_of(run)),
       runner_(runner),
       writer_(writer),
       progress_(progress),
@@ -109,6 +110,8 @@ void Measuring::store_round(RoundResult& result) {
   const bool labels_used = capabilities_of(run_.settings.measure).chooses_path;
   for (Measurement& row : result.measurements) {
     if (!labels_used || run_.endpoints[row.src].link_layer != LinkLayer::roce) row.flow_label = 0;
+    if (const GpuPath& gpu = run_.endpoints[row.src].gpu; on_gpu(row.memory))
+      row.memory = gpu.is_present() ? gpu.vendor : gpu_memory_;
   }
   if (thinning_) thinning_->thin(result, runner_.elapsed_seconds());
   store_rows(std::move(result.measurements));

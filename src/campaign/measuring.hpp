@@ -44,6 +44,7 @@ class Measuring {
   void announce(const Event& event);
 
   const RunInfo& run_;
+  Memory gpu_memory_;
   RoundRunner& runner_;
   RunWriter& writer_;
   Progress& progress_;

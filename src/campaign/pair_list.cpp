@@ -14,6 +14,7 @@ struct PairColumns {
   std::size_t src = 0;
   std::size_t dst = 1;
   std::optional<std::size_t> test;
+  std::optional<std::size_t> memory;
 };
 
 std::optional<std::size_t> column_titled(const Row& row, std::initializer_list<std::string_view> titles) {
@@ -28,7 +29,7 @@ std::optional<PairColumns> pair_header(const Row& row) {
   const auto src = column_titled(row, {"src", "source", "from", "sender"});
   const auto dst = column_titled(row, {"dst", "dest", "destination", "to", "target", "receiver"});
   if (!src || !dst) return std::nullopt;
-  return PairColumns{*src, *dst, column_titled(row, {"test"})};
+  return PairColumns{*src, *dst, column_titled(row, {"test"}), column_titled(row, {"memory"})};
 }
 
 }  // namespace
@@ -57,6 +58,8 @@ PairList parse_pair_list(const TextFile& file) {
     // A table of the user's own may mean something else by that title.
     if (const auto test = columns.test ? from_name<Test>(row->field(*columns.test)) : std::nullopt)
       list.tests.insert(*test);
+    const auto memory = columns.memory ? from_name<Memory>(row->field(*columns.memory)) : std::nullopt;
+    list.needs_gpu = list.needs_gpu || on_gpu(memory.value_or(Memory::host));
   }
   if (list.names.empty()) fail_in(file.name, "lists no pair; write a source and a destination on each line");
   skipped.report("a pair", list.notes);

@@ -60,7 +60,12 @@ PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, CountsAsDo
   const PlanSettings& plan = merged.run.settings.plan;
   const std::vector<std::uint32_t> first_valid = first_valid_rounds(earlier, merged);
   std::optional<PairSet> done;
+  std::vector<std::pair<Test, Memory>> series;
   for (const Test test : plan.tests) {
+    for (const Memory memory : plan.memories) series.emplace_back(test, memory);
+  }
+  for (const std::pair<Test, Memory>& one : series) {
+    const Test test = one.first;
     const std::uint32_t last_size_bytes = plan.sizes_for(test).back();
     const bool expects_load =
         is_latency(test) && plan.background != Background::none && earlier.end().state != RunState::complete;
@@ -70,7 +75,8 @@ PairSet done_pairs(const RunSource& earlier, const MergedRun& merged, CountsAsDo
         last_round = std::max(last_round, row.round);
         const std::uint32_t since =
             std::max({counts.since_round, first_valid[row.src], first_valid[row.dst]});
-        if (row.phase != Phase::sweep || row.round < since || (done && !done->contains(row.src, row.dst)))
+        if (row.phase != Phase::sweep || row.round < since || on_gpu(row.memory) != on_gpu(one.second) ||
+            (done && !done->contains(row.src, row.dst)))
           continue;
         const bool counts_as_done =
             counts.failures || row.outcome.ok() || row.outcome.status == Status::unsupported;

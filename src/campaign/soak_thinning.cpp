@@ -75,7 +75,7 @@ void SoakThinning::thin(RoundResult& result, double seconds) {
 }
 
 std::size_t SoakThinning::series_of(const Measurement& row) {
-  const Series series{row.test, row.size_bytes, row.load};
+  const Series series{row.test, row.size_bytes, row.load, row.memory};
   const std::size_t index = std::ranges::find(series_, series) - series_.begin();
   if (index == series_.size()) {
     series_.push_back(series);

@@ -37,7 +37,7 @@ class SoakThinning {
     std::array<float, 2> severity{};               // by end
     std::array<std::int64_t, 2> previous{-1, -1};  // the poor reading before it
   };
-  using Series = std::tuple<Test, std::uint32_t, Load>;
+  using Series = std::tuple<Test, std::uint32_t, Load, Memory>;
 
   std::size_t series_of(const Measurement& row);
   // Returns whether it is a sound reading for both ends.

@@ -18,10 +18,10 @@ class StoredCells {
   }
 
  private:
-  using Cell = std::tuple<EndpointId, EndpointId, std::uint32_t, Test, Load>;
+  using Cell = std::tuple<EndpointId, EndpointId, std::uint32_t, Test, Load, bool>;
 
   static Cell cell_of(const Measurement& row) {
-    return {row.src, row.dst, row.size_bytes, row.test, row.load};
+    return {row.src, row.dst, row.size_bytes, row.test, row.load, on_gpu(row.memory)};
   }
 
   std::set<Cell> cells_;

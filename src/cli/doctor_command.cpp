@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "run_options.hpp"
 #include "sweep_flags.hpp"
 
 namespace fabscope::cli {
@@ -17,6 +18,13 @@ Command doctor_command() {
       {"--capture", "DIR",
        "Also save this host's tree, without its names and addresses, for --sysfs-root and --host-tree",
        store_in(flags->request.capture_folder)},
+      {"--memory", "LIST",
+       "With gpu, cuda or rocm, what stands in GPUDirect's way is a finding, and not a note; host leaves the "
+       "GPUs alone",
+       [&request = flags->request](const std::string& value) {
+         request.settings.plan.memories = parse_memory_list(value);
+         request.memory_chosen = true;
+       }},
   };
   add_job_options(options, flags->job, flags->request.settings);
   const auto run = [flags](const Invocation& invocation) {

@@ -7,6 +7,7 @@
 #ifdef FABSCOPE_MEASURE
 #include "fabscope/doctor/assess.hpp"
 #include "fabscope/inventory/discovery.hpp"
+#include "fabscope/inventory/gpus.hpp"
 #endif
 
 namespace fabscope::cli {
@@ -24,13 +25,16 @@ HostTree read_host_tree(const std::string& folder, const std::string& devices) {
   Rails rails = find_rails(std::move(ports), names, options);
   std::erase_if(rails.endpoints, [&](const Endpoint& port) { return port.host != names[0]; });
   if (rails.count == 0) throw InputError(explain_no_device({facts}, rails, Transport::verbs));
+  choose_pci_gpus(rails.endpoints, root);
 
   const auto check = [facts, count = rails.count, named = !devices.empty()](const RunInfo& run) {
     std::vector<HostFacts> hosts;
     for (const Endpoint& port : run.endpoints) {
       if (port.rail == 0) hosts.emplace_back(facts).host = port.host;
     }
-    return assess_hosts(hosts, {run.endpoints, count}, {.ports_named = named});
+    return assess_hosts(hosts, {run.endpoints, count},
+                        {.ports_named = named,
+                         .gpu_use = run.settings.plan.measures_gpu() ? GpuUse::measured : GpuUse::none});
   };
   return {std::move(rails.endpoints), check};
 }

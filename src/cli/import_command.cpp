@@ -122,6 +122,9 @@ Command import_command() {
               if (sizes.size() != 1) throw InputError("give one size");
               options->size_bytes = sizes.front();
             }},
+           {"--memory", "NAME",
+            "Where the payload lived, where the file does not say: host (the default), cuda, rocm or gpu",
+            choose_in(options->memory)},
            {"--node-name-map", "FILE", "Names by GUID, as ibnetdiscover takes them",
             store_in(request->node_name_map)},
            {"--force", "", "Replace the result file if it exists", switch_to(request->force)}},

@@ -81,6 +81,12 @@ void check_plan_flags(const Settings& settings) {
   }
   refuse_if(std::ranges::none_of(plan.tests, [&](Test test) { return can.carries(test); }),
             "--test: UC has only sends and writes, and UD only sends");
+  refuse_if(plan.measures_gpu() && !can.rdma, "--memory: TCP sends only from host memory");
+  refuse_if(plan.measures_gpu() &&
+                std::ranges::all_of(plan.tests, [&](Test test) { return can.polls_payload(test); }),
+            "--test: write_lat, and send_lat on UC and UD, cannot run from GPU memory, since the CPU reads "
+            "their messages");
+  refuse_if(!plan.measures_gpu() && !settings.measure.gpu_map.empty(), "--gpu-map needs a GPU in --memory");
 }
 
 // A suspect is only settled by the test that raised it.
@@ -100,6 +106,16 @@ std::string dated_output_name() {
 }
 
 }  // namespace
+
+std::vector<Memory> parse_memory_list(const std::string& text) {
+  std::set<Memory> named;
+  for (const std::string& name : split(text, ',')) named.insert(parse_choice<Memory>(lower_case(trim(name))));
+  std::vector<Memory> memories;
+  if (named.erase(Memory::host) > 0) memories.push_back(Memory::host);
+  // A port has one GPU.
+  if (!named.empty()) memories.push_back(named.size() == 1 ? *named.begin() : Memory::gpu);
+  return memories;
+}
 
 std::vector<Option> run_option_rows(RunOptions& options) {
   CampaignOptions& campaign = options.campaign;
@@ -127,6 +143,10 @@ std::vector<Option> run_option_rows(RunOptions& options) {
       {"--test", "LIST",
        "Any of " + all_names<Test>() + " (default: send_lat,write_bw; send_lat,send_bw on TCP and UD)",
        [&plan](const std::string& value) { plan.tests = parse_test_list(value); }},
+      {"--memory", "LIST",
+       "Where the payload lives: host (the default), gpu, cuda or rocm; host,gpu measures both, and tells a "
+       "GPU's path from the fabric",
+       [&plan](const std::string& value) { plan.memories = parse_memory_list(value); }},
       {"-s,--size", "BYTES",
        "A message size, a list, or a range that doubles, like 2:8M (default: 2 for latency, 64K for "
        "bandwidth; 2,1K on UD)",
@@ -180,6 +200,8 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
     for (const std::string& note : list.notes) std::fputs((printable(note) + '\n').c_str(), stderr);
     settings.plan.listed_pairs = std::move(list.names);
     if (!invocation.given.contains("test")) listed_tests = std::move(list.tests);
+    if (list.needs_gpu && !invocation.given.contains("memory"))
+      settings.plan.memories = {Memory::host, Memory::gpu};
     if (!invocation.given.contains("pattern")) settings.plan.pattern = Pattern::pairs;
   }
   if (campaign.output_path.empty()) campaign.output_path = dated_output_name();

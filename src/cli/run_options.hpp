@@ -17,6 +17,9 @@ struct RunOptions {
   std::map<std::string, std::string> earlier_flags;  // of the run that --resume or --retest goes on with
 };
 
+// The host's, then one kind of GPU's.
+std::vector<Memory> parse_memory_list(const std::string& text);
+
 // `options` must outlive the rows.
 std::vector<Option> run_option_rows(RunOptions& options);
 

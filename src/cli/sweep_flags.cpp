@@ -9,6 +9,7 @@
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/address.hpp"
+#include "fabscope/inventory/gpus.hpp"
 
 namespace fabscope::cli {
 namespace {
@@ -82,6 +83,13 @@ void add_job_options(std::vector<Option>& options, JobFlags& flags, Settings& se
           {"--rail-map", "FILE",
            "Entries [HOSTLIST/]PORT=RAIL, in a file or in place, instead of finding the rails",
            store_in(flags.rail_map)},
+          {"--gpu-map", "LIST",
+           "Each port's GPU, by number or PCI address, such as mlx5_0=1,mlx5_1:1=0000:3b:00.0 (default: the "
+           "nearest)",
+           [&settings](const std::string& value) {
+             if (ports_in_gpu_map(value).empty()) throw InputError("the list is empty");
+             settings.measure.gpu_map = value;
+           }},
           {"--rank-timeout", "TIME", "End the job when a rank is silent for this long (default: 20s)",
            [&flags](const std::string& value) {
              flags.rank_timeout_seconds = parse_seconds(value);

@@ -109,6 +109,7 @@ nlohmann::ordered_json finding_json(const Finding& finding) {
   item["measured"] = finding.measured;
   item["expected"] = finding.expected;
   item["unit"] = finding.unit;
+  item["memory"] = name_of(finding.memory);
   item["evidence"] = finding.evidence;
   item["advice"] = finding.advice;
   return item;
@@ -129,14 +130,21 @@ nlohmann::ordered_json assessment_object(const Assessment& assessment) {
                                 {"measured", criterion.measured},
                                 {"unit", criterion.unit},
                                 {"result", name_of(criterion.result)},
-                                {"remedy", criterion.remedy}});
+                                {"remedy", criterion.remedy},
+                                {"memory", name_of(criterion.memory)}});
   }
   for (const Finding& finding : assessment.findings) root["findings"].push_back(finding_json(finding));
   for (const Suspect& suspect : assessment.suspects)
-    root["suspects"].push_back({{"src", suspect.src}, {"dst", suspect.dst}, {"test", suspect.test}});
+    root["suspects"].push_back({{"src", suspect.src},
+                                {"dst", suspect.dst},
+                                {"test", suspect.test},
+                                {"memory", name_of(suspect.memory)}});
   for (const RailFigure& rail : assessment.rails) {
-    root["rails"].push_back(
-        {{"rail", rail.rail}, {"test", rail.test}, {"median", rail.median}, {"unit", rail.unit}});
+    root["rails"].push_back({{"rail", rail.rail},
+                             {"test", rail.test},
+                             {"median", rail.median},
+                             {"unit", rail.unit},
+                             {"memory", name_of(rail.memory)}});
   }
   return root;
 }
@@ -172,6 +180,18 @@ nlohmann::ordered_json port_json(const Endpoint& port) {
   };
   for (const PcieLink& link : pcie_path(port)) add("pcie_path", link);
   for (const BondMember& member : port.bond_members) add("bond_members", member);
+  item["gpu"] = nullptr;
+  if (const GpuPath& gpu = port.gpu; gpu.is_present()) {
+    item["gpu"] = {
+        {"memory", name_of(gpu.vendor)},
+        {"pci_address", gpu.pci_address},
+        {"name", gpu.name},
+        {"distance", name_of(gpu.distance)},
+        {"acs", name_of(gpu.acs)},
+        {"iommu", name_of(gpu.iommu)},
+        {"registration", name_of(gpu.registration)},
+        {"expected_gbps", figure(has_standard ? payload_gbps(as_seen_from(gpu.vendor, port)) : 0)}};
+  }
   return item;
 }
 
@@ -211,7 +231,7 @@ CriterionFigures figures_of(const Criterion& criterion) {
 }
 
 std::string describe(const Suspect& suspect) {
-  return fmt::format("{} to {} ({})", suspect.src, suspect.dst, suspect.test);
+  return fmt::format("{} to {} ({}{})", suspect.src, suspect.dst, suspect.test, memory_words(suspect.memory));
 }
 
 std::string assessment_text(const Assessment& assessment) {

@@ -34,7 +34,7 @@ std::vector<std::string> hostlist_items(const std::string& hostlist) {
 
 bool can_fold(const Finding& finding) {
   const bool of_one_host = finding.kind == FindingKind::port || finding.kind == FindingKind::host ||
-                           finding.kind == FindingKind::miscabled;
+                           finding.kind == FindingKind::miscabled || finding.kind == FindingKind::gpu;
   return of_one_host && finding.subjects.size() == 1 && finding.candidates.empty() && finding.place.empty();
 }
 

@@ -73,6 +73,11 @@ bool is_pcie_bound(const Endpoint& port) {
   return gbps > 0 && gbps < link_payload_gbps(port);
 }
 
+Endpoint as_seen_from(Memory memory, Endpoint port) {
+  if (on_gpu(memory) && port.gpu.distance != GpuDistance::unknown) port.pcie_uplinks = port.gpu.links;
+  return port;
+}
+
 std::string cable_key(const Endpoint& port) {
   for (const std::string* function :
        {&port.cable_function, &port.physical_function, &port.pci_address, &port.device}) {

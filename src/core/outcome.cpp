@@ -89,6 +89,10 @@ std::string_view reason_words(Reason reason) {
       return "every message was lost";
     case Reason::peer_failed:
       return "the other end gave up";
+    case Reason::no_gpu:
+      return "a host has no GPU";
+    case Reason::cpu_polls_payload:
+      return "the CPU reads this test's messages as they arrive, which it cannot do in GPU memory";
     case Reason::none:
       break;
   }
@@ -123,6 +127,8 @@ std::string_view status_words(Status status) {
       return "the payload arrived changed";
     case Status::no_resources:
       return "could not register memory or create a queue: check the locked-memory limit";
+    case Status::no_gpu_memory:
+      return "GPU memory could not be used";
   }
   return "unknown status";
 }
@@ -186,6 +192,7 @@ std::string describe(const Outcome& outcome) {
   const std::string cause = cause_words(outcome);
   const bool stage_matters = outcome.status != Status::mtu_mismatch &&
                              outcome.status != Status::wrong_adapter &&
+                             outcome.status != Status::no_gpu_memory &&
                              outcome.status != Status::no_resources && outcome.status != Status::unsupported;
   return fmt::format("{}{}{}", status_words(outcome.status), stage_matters ? stage_words(outcome.stage) : "",
                      cause.empty() ? "" : " (" + cause + ")");

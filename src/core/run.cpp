@@ -25,4 +25,12 @@ std::vector<std::string> labels_of(const RunInfo& run) {
   return labels;
 }
 
+Memory gpu_memory_of(const RunInfo& run) {
+  const std::vector<Memory>& memories = run.settings.plan.memories;
+  if (run.settings.plan.measures_gpu() && memories.back() != Memory::gpu) return memories.back();
+  const auto port =
+      std::ranges::find_if(run.endpoints, [](const Endpoint& one) { return one.gpu.is_present(); });
+  return port == run.endpoints.end() ? Memory::gpu : port->gpu.vendor;
+}
+
 }  // namespace fabscope

@@ -39,6 +39,8 @@ void check_ports(const Examination& exam, ProblemList& problems);
 void check_structure(const Examination& exam, ProblemList& problems);
 // GIDs, P_Keys, IP addresses, routes and rdma_cm.
 void check_addresses(const Examination& exam, ProblemList& problems);
+// Drivers, registration, ACS, the IOMMU and the distance to each port.
+void check_gpus(const Examination& exam, ProblemList& problems);
 // PFC, trust and the traffic class.
 void check_roce(const Examination& exam, ProblemList& problems);
 

@@ -23,7 +23,8 @@ Finding Problem::finding_for(FindingKind kind, std::vector<std::string> subjects
                      .check = std::string(name_of(check)),
                      .measured = measured_gbps,
                      .expected = expected_gbps,
-                     .unit = std::isnan(measured_gbps) ? "" : "Gb/s"});
+                     .unit = std::isnan(measured_gbps) ? "" : "Gb/s",
+                     .memory = kind == FindingKind::gpu ? Memory::gpu : Memory::host});
 }
 
 ProblemList::Group& ProblemList::group_for(FindingKind kind, Problem problem) {

@@ -140,6 +140,9 @@ void read_sysfs_facts(const std::string& sysfs_root, const std::vector<Endpoint>
     if (!port.software && port.excluded_because.empty())
       facts.past_errors.push_back(read_past_errors(port, sysfs_root));
   }
+  facts.gpus = read_pci_gpus(sysfs_root);
+  for (const char* module : {"nvidia_peermem", "nv_peer_mem"})
+    facts.peer_memory = facts.peer_memory || module_presence(sysfs_root, module) == Presence::present;
   facts.rdma_cm = sysfs::exists(sysfs_root + "/class/misc/rdma_cm") ? Presence::present
                                                                     : module_presence(sysfs_root, "rdma_ucm");
 }

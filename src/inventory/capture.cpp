@@ -46,7 +46,7 @@ class Capture {
         save_interface(interface);
     }
     for (const std::string& name : list("module")) {
-      for (const char* part : {"mlx", "ib_", "rdma", "hfi", "bnxt", "cxgb", "qed", "efa", "siw"}) {
+      for (const char* part : {"mlx", "ib_", "rdma", "hfi", "bnxt", "cxgb", "qed", "efa", "siw", "peer"}) {
         if (name.find(part) != std::string::npos) fs::create_directories(to_ / "module" / name);
       }
     }
@@ -106,6 +106,9 @@ class Capture {
                     "max_link_speed", "max_link_width", "device"});
       write(folder / "uevent", fmt::format("DRIVER={}\nPCI_SLOT_NAME={}", sysfs::driver_of(from_ / folder),
                                            sysfs::uevent_value(from_ / folder, "PCI_SLOT_NAME")));
+      if (const Acs acs = read_acs(from_ / folder); acs != Acs::unknown)
+        write(folder / captured_acs_file, std::string(name_of(acs)));
+      if (has(folder / "iommu_group")) write(folder / "iommu_group/type", read(folder / "iommu_group/type"));
       for (const std::string& name : list(folder / "infiniband"))
         write(folder / "infiniband" / name / "uevent", "NAME=" + name);
       for (const std::string& name : list(folder / "net")) copy(folder / "net" / name, {"dev_port"});
@@ -117,13 +120,14 @@ class Capture {
   void save_pci_bus() {
     constexpr std::uint64_t network_class = 0x02;
     constexpr std::uint64_t display_class = 0x03;
+    constexpr std::uint64_t accelerator_class = 0x12;
     constexpr std::uint64_t infiniband_bus_subclass = 0x0c06;
     if (has("bus/pci/devices")) fs::create_directories(to_ / "bus/pci/devices");
     for (const std::string& address : list("bus/pci/devices")) {
       const fs::path path = fs::path("bus/pci/devices") / address;
       const std::uint64_t subclass = sysfs::read_unsigned(from_ / path / "class").value_or(0) >> 8;
       if (subclass >> 8 == network_class || subclass >> 8 == display_class ||
-          subclass == infiniband_bus_subclass)
+          subclass >> 8 == accelerator_class || subclass == infiniband_bus_subclass)
         save_device(path);
     }
   }

@@ -1,9 +1,13 @@
 #include "pci_tree.hpp"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <optional>
+#include <utility>
 
 #include "fabscope/inventory/sysfs.hpp"
 
@@ -73,6 +77,40 @@ std::string pci_folder_of(const std::string& device_folder) {
   std::string folder = std::filesystem::canonical(device_folder, absent);
   if (is_pci_folder(folder)) return folder;
   return is_pci_folder(folder_above(folder)) ? folder_above(folder) : "";
+}
+
+std::vector<PcieLink> read_gpu_links(const std::string& folder) {
+  PcieLink own = read_link_end(folder);
+  const std::optional<PcieLink> slot = read_upper_end(folder, own);
+  // Where the GPU has a link of its own to the CPU, as on Grace, one lane of PCIe only controls it.
+  if (!slot || std::min(own.best_width, slot->best_width) == 1) return {};
+  // An idle GPU lowers its link's speed, so only the width tells.
+  own.speed_gts = own.best_speed_gts = std::clamp(own.best_speed_gts, own.speed_gts, slot->best_speed_gts);
+  own.best_width = std::clamp(own.best_width, own.width, slot->best_width);
+  std::vector<PcieLink> links = read_uplinks(folder);
+  links.insert(links.begin(), std::move(own));
+  return links;
+}
+
+Acs read_acs(const std::string& bridge_folder) {
+  if (const auto captured = from_name<Acs>(sysfs::read_text(bridge_folder + '/' + captured_acs_file)))
+    return *captured;
+  constexpr std::size_t first_extended_capability = 0x100;
+  constexpr std::uint32_t acs_capability = 0x000d;
+  constexpr std::uint32_t redirects = 0x4 | 0x8;  // requests and completions between peers
+  std::array<std::uint32_t, 1024> words{};
+  std::ifstream config(bridge_folder + "/config", std::ios::binary);
+  config.read(reinterpret_cast<char*>(words.data()), sizeof words);
+  if (std::cmp_less(config.gcount(), first_extended_capability)) return Acs::unknown;
+  std::size_t at = first_extended_capability / 4;
+  for (std::size_t seen = 0;
+       at >= first_extended_capability / 4 && at + 1 < words.size() && seen < words.size(); ++seen) {
+    const std::uint32_t header = le32toh(words[at]);
+    if ((header & 0xffff) == acs_capability)
+      return (le32toh(words[at + 1]) >> 16 & redirects) != 0 ? Acs::on : Acs::off;
+    at = (header >> 20) / 4;
+  }
+  return Acs::off;
 }
 
 void read_pci_details(Endpoint& port, const std::string& device_folder) {

@@ -14,5 +14,10 @@ bool is_pci_folder(const std::string& folder);
 std::string pci_folder_of(const std::string& device_folder);
 // The port's PCI address, NUMA node, physical function, and PCIe links up to the root.
 void read_pci_details(Endpoint& port, const std::string& device_folder);
+// A GPU's link, then those above it. Empty where they are hidden, or carry none of its data.
+std::vector<PcieLink> read_gpu_links(const std::string& folder);
+// Only root may read enough of a bridge's configuration. A capture keeps the answer in this file.
+inline constexpr const char* captured_acs_file = "fabscope_acs";
+Acs read_acs(const std::string& bridge_folder);
 
 }  // namespace fabscope

@@ -15,6 +15,8 @@ struct PortCondition {
   double error_rate = 0;  // receive errors in a bandwidth test
   bool corrupts = false;
   bool down = false;
+  double gpu_latency_us = 0;  // a fault's
+  bool gpu_refuses = false;
   std::uint32_t flap_period = 0;  // in rounds; 0: steady
   std::uint32_t flap_start = 0;
   std::uint32_t flap_rounds = 0;
@@ -33,7 +35,7 @@ struct PairCondition {
 // How well every part works at one moment.
 struct Condition {
   // On the wire, by link; 0 is dead. After the links come two, out and in, for each link that a host's ports
-  // share and each host that is starved.
+  // share and each host that is starved, and for each port's own way to a memory.
   std::vector<double> capacity_gbps;
   std::vector<double> delivered;              // the share of packets, by link; empty while no link drops any
   std::map<CableId, std::uint32_t> lanes;     // of cables between switches that trained narrow

@@ -10,6 +10,8 @@
 #include "fabscope/core/random.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/model/addresses.hpp"
+#include "gpus.hpp"
+#include "insides.hpp"
 #include "paths.hpp"
 #include "targets.hpp"
 
@@ -36,17 +38,7 @@ void check_scope(const Fault& fault) {
 }
 
 bool adds_latency(FaultKind kind) {
-  return kind == FaultKind::port_latency || kind == FaultKind::host_latency;
-}
-
-double wire_gbps_of(double payload_gbps, const Endpoint& port) {
-  return payload_gbps / payload_share(port.link_layer, port.mtu_bytes);
-}
-
-// What the port can put on the wire from host memory.
-double port_wire_gbps(const Endpoint& port) {
-  const double slot_gbps = wire_gbps_of(pcie_path_gbps(port), port);
-  return slot_gbps > 0 ? std::min(port.rate_gbps, slot_gbps) : port.rate_gbps;
+  return kind == FaultKind::port_latency || kind == FaultKind::host_latency || kind == FaultKind::gpu_latency;
 }
 
 class HardwareBuilder {
@@ -59,6 +51,7 @@ class HardwareBuilder {
         fabric_(wiring_.fabric),
         random_(mix_bits(settings.seed)),
         targets_(wiring_, random_) {
+    fit_gpus(settings, plan, wiring_.endpoints);
     for (const Fault& fault : settings.faults) hardware_.faults.push_back({fault});
   }
 
@@ -97,30 +90,8 @@ class HardwareBuilder {
                                                                       : physics.link_gbps);
     }
     hardware_.host_resource.assign(wiring_.host_count, no_link);
-    hardware_.shared_resources.resize(wiring_.endpoints.size());
     hardware_.member_share.assign(wiring_.endpoints.size(), 1);
-    if (!settings_.host.empty()) build_insides_of_hosts();
-  }
-
-  void build_insides_of_hosts() {
-    std::vector<double>& capacity_gbps = hardware_.lasting.capacity_gbps;
-    std::vector<std::vector<const Endpoint*>> hosts(wiring_.host_count);
-    for (EndpointId id = 0; id < wiring_.endpoints.size(); ++id) {
-      const Endpoint& port = wiring_.endpoints[id];
-      hardware_.lasting.ports[id].down = port.state != PortState::active;
-      if (port.state != PortState::active) continue;
-      const LinkId out = wiring_.sending_link(id);
-      capacity_gbps[out] = capacity_gbps[opposite(out)] = port_wire_gbps(port);
-      hardware_.member_share[id] = std::min(1.0, queue_pair_link_gbps(port) / port_wire_gbps(port));
-      hosts[wiring_.host_of[id]].push_back(&port);
-    }
-    for (const std::vector<const Endpoint*>& ports : hosts) {
-      for (const SharedLink& link : shared_links(ports)) {
-        for (const Endpoint* port : link.ports)
-          hardware_.shared_resources[port - wiring_.endpoints.data()].push_back(capacity_gbps.size());
-        capacity_gbps.insert(capacity_gbps.end(), 2, wire_gbps_of(link.trained_gbps, *link.ports.front()));
-      }
-    }
+    build_insides_of_hosts(!settings_.host.empty(), hardware_);
   }
 
   template <class Wanted>
@@ -151,6 +122,7 @@ class HardwareBuilder {
   }
 
   Finding plant(FaultKind kind, std::string& target, double severity) {
+    if (is_of_gpu(kind)) return plant_on_gpus(kind, targets_.gpu_paths(target), severity);
     if (kind <= FaultKind::miscabled || kind == FaultKind::port_loss || kind == FaultKind::port_narrow_link)
       return plant_on_port(kind, targets_.endpoint(target), severity);
     switch (kind) {
@@ -311,6 +283,39 @@ class HardwareBuilder {
         move_to_leaf(id, targets_.wrong_leaf(id));
         return {FindingKind::miscabled, Symptom::config, Direction::none, {endpoint.name()}};
     }
+  }
+
+  Finding plant_on_gpus(FaultKind kind, const std::vector<EndpointId>& ports, double severity) {
+    for (const EndpointId id : ports) {
+      if (kind == FaultKind::gpu_dead) {
+        harm([id](Condition& now) { now.ports[id].gpu_refuses = true; });
+      } else if (kind == FaultKind::gpu_latency) {
+        const double us = severity * (longest_path_us(id) + 2 * settings_.physics.gpu_latency_us);
+        harm([id, us](Condition& now) { now.ports[id].gpu_latency_us += us; });
+      } else {
+        slow_both_ways_to_gpu(
+            id, kind == FaultKind::gpu_slow ? severity : change_gpu(kind, wiring_.endpoints[id], severity));
+      }
+    }
+    if (kind == FaultKind::gpu_latency)
+      return {FindingKind::gpu, Symptom::latency, Direction::none, names_of(ports)};
+    return loss(FindingKind::gpu, names_of(ports), kind == FaultKind::gpu_dead ? 1 : severity);
+  }
+
+  void slow_both_ways_to_gpu(EndpointId id, double severity) {
+    const std::uint32_t out = hardware_.inner_resources[1][id].back();
+    slow(out, severity);
+    slow(out + 1, severity);
+  }
+
+  // Returns the share of its rate that the port loses by it.
+  static double change_gpu(FaultKind kind, Endpoint& port, double severity) {
+    const double before_gbps = gpu_wire_gbps(port);
+    if (port.gpu.links.empty()) throw InputError("it needs a GPU whose PCIe link is known");
+    if (kind == FaultKind::gpu_far) port.gpu.distance = GpuDistance::other_socket;
+    if (kind == FaultKind::gpu_narrow)
+      port.gpu.links.back().width = std::max(1U, port.gpu.links.back().width / narrowing_of(severity));
+    return before_gbps > 0 ? 1 - gpu_wire_gbps(port) / before_gbps : 0;
   }
 
   void move_to_leaf(EndpointId id, NodeId leaf) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
@@ -53,6 +54,14 @@ std::vector<EndpointId> Targets::host(std::string& name) {
   if (ports.empty()) no_such("host", name, endpoints.front().host);
   taken_hosts_.insert(wiring_.host_of[ports.front()]);
   return ports;
+}
+
+std::vector<EndpointId> Targets::gpu_paths(std::string& name) {
+  if (name.empty() || name.find('/') != std::string::npos) return {endpoint(name)};
+  if (name != "all") return host(name);
+  std::vector<EndpointId> all(wiring_.endpoints.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 std::vector<EndpointId> Targets::rail(std::string& name) {

@@ -18,6 +18,7 @@ class Targets {
 
   EndpointId endpoint(std::string& name);
   std::vector<EndpointId> host(std::string& name);
+  std::vector<EndpointId> gpu_paths(std::string& name);
   std::vector<EndpointId> rail(std::string& name);
   std::pair<EndpointId, EndpointId> pair(std::string& name);
   CableId cable(std::string& name);

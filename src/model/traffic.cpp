@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fabscope/core/capabilities.hpp"
+#include "gpus.hpp"
 #include "tracing.hpp"
 
 namespace fabscope::model {
@@ -169,8 +170,9 @@ double Traffic::add_stream(const Measurement& row) {
   const std::uint32_t receiving_host = hardware_.host_resource[wiring.host_of[row.dst]];
   if (sending_host != no_link) usages_.push_back({sending_host, 1});
   if (receiving_host != no_link) usages_.push_back({receiving_host + 1, 1, Path::max_links});
-  for (const std::uint32_t resource : hardware_.shared_resources[row.src]) usages_.push_back({resource, 1});
-  for (const std::uint32_t resource : hardware_.shared_resources[row.dst])
+  const auto& inner_resources = hardware_.inner_resources.at(on_gpu(row.memory) ? 1 : 0);
+  for (const std::uint32_t resource : inner_resources[row.src]) usages_.push_back({resource, 1});
+  for (const std::uint32_t resource : inner_resources[row.dst])
     usages_.push_back({resource + 1, 1, Path::max_links});
 
   const double port_gbps = wiring.endpoints[row.src].rate_gbps;
@@ -233,6 +235,7 @@ double Traffic::run_flows(const Round& round, const Step& step, const std::vecto
     if (!flow.background) continue;
     Measurement load = blank_row(round, step, flow);
     load.test = step.background_test;
+    load.memory = Memory::host;
     load.size_bytes = step.background_size_bytes;
     add_stream(load);
   }
@@ -247,6 +250,8 @@ double Traffic::run_flows(const Round& round, const Step& step, const std::vecto
     if (flow.background) continue;
     const std::size_t stream = next_stream++;
     Measurement& row = result.measurements.emplace_back(blank_row(round, step, flow));
+    if (on_gpu(step.memory)) row.outcome = gpu_flow_outcome(row, now(), measure_);
+    if (!row.outcome.ok()) continue;
     if (too_large) {
       row.outcome = failure(Status::unsupported, Stage::setup, Reason::larger_than_mtu);
     } else if (measure_.verify && (now().ports[row.src].corrupts || now().ports[row.dst].corrupts)) {
@@ -291,7 +296,10 @@ double Traffic::one_way_us(EndpointId src, EndpointId dst, std::uint32_t flow_la
 double Traffic::time_latency(Measurement& row) {
   // A ping-pong reports half its round trip; a read or an atomic all of it, with an empty request.
   const bool halved = is_ping_pong(row.test);
-  const double round_trip_us = one_way_us(row.src, row.dst, row.flow_label, row.size_bytes) +
+  const double gpus_us =
+      2 * physics_.gpu_latency_us + now().ports[row.src].gpu_latency_us + now().ports[row.dst].gpu_latency_us;
+  const double round_trip_us = (on_gpu(row.memory) ? 2 * gpus_us : 0) +
+                               one_way_us(row.src, row.dst, row.flow_label, row.size_bytes) +
                                one_way_us(row.dst, row.src, row.flow_label, halved ? row.size_bytes : 0);
   const double true_us = halved ? round_trip_us / 2 : round_trip_us;
   const double median_us =

@@ -72,9 +72,9 @@ class Calibrator {
   }
 
  private:
-  using Readings = std::map<EndpointId, double>;           // by sender
-  using Kind = std::pair<std::uint16_t, std::string>;      // fabric and board
-  using Shares = std::map<std::pair<Kind, Test>, double>;  // the best pair's, of its payload rate
+  using Readings = std::map<EndpointId, double>;                    // by sender
+  using Kind = std::pair<std::uint16_t, std::string>;               // fabric and board
+  using Shares = std::map<std::tuple<Kind, Test, Memory>, double>;  // the best pair's, of its payload rate
 
   [[nodiscard]] bool is_active(EndpointId id) const {
     return id != no_endpoint && ports_[id].state == PortState::active && ports_[id].rate_gbps > 0;
@@ -84,8 +84,9 @@ class Calibrator {
     return std::ranges::any_of(ports_,
                                [&](const Endpoint& port) { return port.rail != no_rail && holds(port); });
   }
-  [[nodiscard]] double expected_gbps(const Pair& pair) const {
-    return std::min(payload_gbps(ports_[pair.first]), payload_gbps(ports_[pair.second]));
+  [[nodiscard]] double expected_gbps(const Pair& pair, Memory memory = Memory::host) const {
+    return std::min(payload_gbps(as_seen_from(memory, ports_[pair.first])),
+                    payload_gbps(as_seen_from(memory, ports_[pair.second])));
   }
   [[nodiscard]] Batch all_neighbours() const {
     Batch all;
@@ -149,14 +150,15 @@ class Calibrator {
     return sample;
   }
 
-  Shares best_shares(Batch& pairs, std::uint16_t queue_pairs) {
+  Shares best_shares(Batch& pairs, std::uint16_t queue_pairs, Memory memory) {
     Shares shares;
-    for (const Step& test : tests_) {
+    for (Step test : tests_) {
+      test.memory = memory;
       const Readings readings = measure(pairs, test, queue_pairs, [&](EndpointId id) { return kind_of(id); });
       if (readings.empty()) return {};
       for (const Pair& pair : pairs) {
-        double& share = shares[{kind_of(pair.first), test.test}];
-        share = std::max(share, readings.at(pair.first) / expected_gbps(pair));
+        double& share = shares[{kind_of(pair.first), test.test, memory}];
+        share = std::max(share, readings.at(pair.first) / expected_gbps(pair, memory));
       }
     }
     return shares;
@@ -166,11 +168,13 @@ class Calibrator {
     const auto least = [](const Shares& shares) {
       return std::ranges::min_element(shares, {}, &Shares::value_type::second)->second;
     };
-    Batch pairs = sample_of_each_kind();
+    std::map<Memory, Batch> pairs;
+    for (const Memory memory : run_.settings.plan.memories) pairs[memory] = sample_of_each_kind();
     std::vector<Shares> tried;
     Shares best;
     for (const std::uint16_t count : queue_pair_counts) {
-      const Shares shares = best_shares(pairs, count);
+      Shares shares;
+      for (auto& [memory, own] : pairs) shares.merge(best_shares(own, count, memory));
       if (shares.empty()) break;
       for (const auto& [kind, share] : shares) best[kind] = std::max(best[kind], share);
       if (least(tried.emplace_back(shares)) >= full_share) break;

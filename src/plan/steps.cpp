@@ -33,12 +33,15 @@ Load load_of(const PlanSettings& settings) {
 
 void add_test(Round& round, Test test, const Directions& flows, const PlanSettings& settings) {
   const bool together = is_latency(test) ? is_ping_pong(test) : settings.bidirectional;
-  for (const std::uint32_t size_bytes : settings.sizes_for(test)) {
-    round.steps.push_back({test, size_bytes, load_of(settings), flows.forward});
-    if (flows.backward.empty()) continue;
-    if (!together) round.steps.push_back({test, size_bytes, load_of(settings), {}});
-    std::vector<Flow>& last = round.steps.back().flows;
-    last.insert(last.end(), flows.backward.begin(), flows.backward.end());
+  for (const Memory memory : settings.memories) {
+    for (const std::uint32_t size_bytes : settings.sizes_for(test)) {
+      const Step empty{.test = test, .size_bytes = size_bytes, .load = load_of(settings), .memory = memory};
+      round.steps.emplace_back(empty).flows = flows.forward;
+      if (flows.backward.empty()) continue;
+      if (!together) round.steps.push_back(empty);
+      std::vector<Flow>& last = round.steps.back().flows;
+      last.insert(last.end(), flows.backward.begin(), flows.backward.end());
+    }
   }
 }
 
@@ -120,7 +123,7 @@ void add_background(Round& round, std::vector<std::vector<EndpointId>> idle, con
 std::size_t rows_per_direction(const PlanSettings& settings) {
   std::size_t rows = 0;
   for (const Test test : settings.tests) rows += settings.sizes_for(test).size();
-  return rows;
+  return rows * settings.memories.size();
 }
 
 void add_failure_rows(const Pair& pair, const Outcome& outcome, const PlanSettings& settings,
@@ -136,11 +139,14 @@ void add_failure_rows(const Pair& pair, const Outcome& outcome, const PlanSettin
                       .test = test,
                       .load = load_of(settings),
                       .outcome = outcome};
-      rows.push_back(row);
-      if (!pair.both_ways) continue;
-      std::swap(row.src, row.dst);
-      row.outcome = outcome.reversed();
-      rows.push_back(row);
+      for (const Memory memory : settings.memories) {
+        row.memory = memory;
+        rows.push_back(row);
+        if (!pair.both_ways) continue;
+        Measurement& back = rows.emplace_back(row);
+        std::swap(back.src, back.dst);
+        back.outcome = outcome.reversed();
+      }
     }
   }
 }

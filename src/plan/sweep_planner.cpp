@@ -10,11 +10,13 @@
 
 #include "agenda.hpp"
 #include "fabscope/plan/calibration.hpp"
+#include "gpu_paths.hpp"
 #include "missed_probes.hpp"
 #include "ports.hpp"
 #include "probe_timeout.hpp"
 #include "retry_round.hpp"
 #include "stall_timeout.hpp"
+#include "step_failures.hpp"
 #include "steps.hpp"
 
 // A pair's way through the planner:
@@ -45,25 +47,6 @@ constexpr double probe_interval = 40;
 // A pair is given up after this many, however often its port comes back.
 constexpr std::uint8_t most_failures = 3;
 
-// Each pair's first failure in a step, with the lower id as the source.
-std::unordered_map<std::uint64_t, Outcome> step_failures(const std::vector<Measurement>& rows) {
-  std::unordered_map<std::uint64_t, Outcome> failures;
-  for (const Measurement& row : rows) {
-    const Status status = row.outcome.status;
-    if (status == Status::ok || status == Status::unsupported || status == Status::corrupt) continue;
-    failures.emplace(unordered_key(row.src, row.dst),
-                     row.src < row.dst ? row.outcome : row.outcome.reversed());
-  }
-  return failures;
-}
-
-Outcome step_outcome(const std::unordered_map<std::uint64_t, Outcome>& failures, const Pair& pair) {
-  if (failures.empty()) return {};
-  const auto found = failures.find(unordered_key(pair.first, pair.second));
-  if (found == failures.end()) return {};
-  return pair.first < pair.second ? found->second : found->second.reversed();
-}
-
 class SweepPlanner final : public Planner {
  public:
   SweepPlanner(const RunInfo& run, const RoundRunner& clock, PlanOptions options)
@@ -73,6 +56,7 @@ class SweepPlanner final : public Planner {
         grid_(run.endpoints),
         agenda_(run, grid_, std::move(options)),
         ports_(run.endpoints),
+        gpu_paths_(run.endpoints.size()),
         missed_probes_(run),
         timeout_(run.settings.measure.timeout_seconds),
         most_connections_(
@@ -104,7 +88,10 @@ class SweepPlanner final : public Planner {
     } else if (round.connections.empty()) {
       add_parked_rows(planned.pairs, round, result);
     } else {
+      gpu_paths_.learn(result.measurements);
       absorb_measuring(planned.pairs, round, result);
+      for (const Measurement& row : planned.withheld)
+        result.measurements.emplace_back(row).round = round.index;
     }
 
     for (const Pair& pair : std::exchange(ports_.released(), {})) agenda_.add_late(pair);
@@ -136,6 +123,7 @@ class SweepPlanner final : public Planner {
   struct Outstanding {
     Batch pairs;
     std::uint64_t pass = 0;
+    std::vector<Measurement> withheld;
   };
   // Ports that are set aside get one chance in each epoch, all at about the same time.
   struct Epoch {
@@ -182,7 +170,7 @@ class SweepPlanner final : public Planner {
     if (settings_.background != Background::none) {
       add_background(round, idle_endpoints(batch), run_.settings, agenda_.seed() + mix_bits(++draws_));
     }
-    outstanding_.push_back({std::move(batch), agenda_.pass()});
+    outstanding_.push_back({std::move(batch), agenda_.pass(), gpu_paths_.withhold(round)});
     return round;
   }
 
@@ -204,7 +192,7 @@ class SweepPlanner final : public Planner {
     const auto failures = step_failures(result.measurements);
     std::unordered_map<std::uint64_t, std::uint16_t> stalled_rows;
     for (const Measurement& row : result.measurements) {
-      if (is_stall(row.outcome)) ++stalled_rows[unordered_key(row.src, row.dst)];
+      if (stalls_its_pair(row)) ++stalled_rows[unordered_key(row.src, row.dst)];
     }
     drop_hasty_stalls(round, result);
     bool any_stalled = false;
@@ -251,12 +239,6 @@ class SweepPlanner final : public Planner {
     } else if (pair.failures == 0) {
       put_off_.push_back({pair.first, pair.second, pair.both_ways, false, 1});
     }
-  }
-
-  // Only the full timeout fails a pair.
-  static void drop_hasty_stalls(const Round& round, RoundResult& result) {
-    if (round.stall_timeout_seconds == 0) return;
-    std::erase_if(result.measurements, [](const Measurement& row) { return is_stall(row.outcome); });
   }
 
   // On a rail where no background connection came up, the latency was not taken under load.
@@ -314,6 +296,7 @@ class SweepPlanner final : public Planner {
     Round round = round_of_connections(retry.connections(), settings_, agenda_.seed());
     round.probe_timeout_seconds = timeout_.full_seconds();
     if (trouble == Trouble::stalling) add_steps(round, retry.connections(), settings_);
+    std::erase_if(round.steps, [](const Step& step) { return on_gpu(step.memory); });
     retry_.emplace(std::move(retry));
     retry_began_seconds_ = now();
     outstanding_.emplace_back();
@@ -421,6 +404,7 @@ class SweepPlanner final : public Planner {
   EndpointGrid grid_;
   Agenda agenda_;
   Ports ports_;
+  GpuPaths gpu_paths_;
   MissedProbes missed_probes_;
   ProbeTimeout timeout_;
   StallTimeout stall_timeout_;

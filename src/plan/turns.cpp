@@ -16,9 +16,10 @@ namespace {
 using Constraint = std::pair<double, std::map<std::int32_t, double>>;
 
 // By design, so that one host's fault does not change how all are measured.
-std::set<Constraint> constraints_of(const std::vector<Endpoint>& endpoints) {
+std::set<Constraint> constraints_of(std::vector<Endpoint> endpoints, Memory memory) {
   std::map<std::string_view, std::vector<const Endpoint*>> hosts;
-  for (const Endpoint& port : endpoints) {
+  for (Endpoint& port : endpoints) {
+    port = as_seen_from(memory, std::move(port));
     if (port.rail != no_rail) hosts[port.host].push_back(&port);
   }
   std::set<Constraint> constraints;
@@ -48,7 +49,9 @@ bool fits_beside(std::int32_t rail, const std::set<std::int32_t>& turn,
 void plan_turns(RunInfo& run) {
   const Turns asked = run.settings.plan.turns;
   if (asked == Turns::never) return;
-  const std::set<Constraint> constraints = constraints_of(run.endpoints);
+  std::set<Constraint> constraints;
+  for (const Memory memory : run.settings.plan.memories)
+    constraints.merge(constraints_of(run.endpoints, memory));
   std::map<std::int32_t, std::uint16_t> turn_of_rail;
   for (const Endpoint& port : run.endpoints) {
     if (port.rail != no_rail) turn_of_rail[port.rail] = 0;

@@ -51,6 +51,12 @@ std::uint64_t whole_number_of(const TomlSetting& setting, std::uint64_t least, s
   return static_cast<std::uint64_t>(number);
 }
 
+bool truth_of(const TomlSetting& setting) {
+  if (setting.type != TomlSetting::Type::truth)
+    setting.line.fail(fmt::format("{} must be true or false", setting.key));
+  return setting.number != 0;
+}
+
 double fraction_of(const TomlSetting& setting) {
   double fraction = number_or_nan(setting);
   if (setting.type == TomlSetting::Type::text && trim(text_of(setting)).ends_with('%')) {

@@ -57,6 +57,11 @@ constexpr auto spec_keys = std::to_array<SpecKey>({
     {"tail", "max_p99_us", [](const Setting& in, Spec& spec) { spec.tail.max_p99_us = microseconds_of(in); }},
     {"tail", "max_ratio_to_median",
      [](const Setting& in, Spec& spec) { spec.tail.max_ratio_to_median = number_of(in, 1, 1e6); }},
+    {"gpu", "required", [](const Setting& in, Spec& spec) { spec.gpu.required = truth_of(in); }},
+    {"gpu", "min_gbps", [](const Setting& in, Spec& spec) { spec.gpu.min_gbps = gbps_of(in); }},
+    {"gpu", "min_fraction_of_link",
+     [](const Setting& in, Spec& spec) { spec.gpu.min_fraction_of_link = fraction_of(in); }},
+    {"gpu", "max_us", [](const Setting& in, Spec& spec) { spec.gpu.max_us = microseconds_of(in); }},
     {"group", "name", [](const Setting& in, Spec& spec) { spec.groups.back().name = text_of(in); }},
     {"group", "hosts", [](const Setting& in, Spec& spec) { spec.groups.back().hosts = hosts_of(in); }},
     {"group", "ports_per_host",
@@ -70,11 +75,13 @@ constexpr auto spec_keys = std::to_array<SpecKey>({
      [](const Setting& in, Spec& spec) { spec.groups.back().min_loaded_gbps = gbps_of(in); }},
     {"group", "max_us",
      [](const Setting& in, Spec& spec) { spec.groups.back().max_us = microseconds_of(in); }},
+    {"group", "gpu_required",
+     [](const Setting& in, Spec& spec) { spec.groups.back().gpu_required = truth_of(in); }},
 });
 
 const std::vector<std::string>& spec_sections() {
-  static const std::vector<std::string> names{"cluster", "fabric", "ports",    "bandwidth",
-                                              "latency", "tail",   "counters", "group"};
+  static const std::vector<std::string> names{"cluster", "fabric", "ports",    "bandwidth", "latency",
+                                              "tail",    "gpu",    "counters", "group"};
   return names;
 }
 

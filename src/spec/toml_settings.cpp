@@ -70,6 +70,9 @@ TomlSetting plain_setting(const TextFile& file, std::string_view section, const 
   } else if (const auto* real = node.as_floating_point()) {
     setting.type = TomlSetting::Type::number;
     setting.number = real->get();
+  } else if (const auto* truth = node.as_boolean()) {
+    setting.type = TomlSetting::Type::truth;
+    setting.number = truth->get() ? 1 : 0;
   } else if (const auto* text = node.as_string()) {
     setting.type = TomlSetting::Type::text;
     setting.texts = {text->get()};

@@ -10,7 +10,7 @@ namespace fabscope {
 
 // One key of a TOML file, free of the library's types.
 struct TomlSetting {
-  enum class Type : std::uint8_t { number, text, text_list, table, table_list, other };
+  enum class Type : std::uint8_t { number, truth, text, text_list, table, table_list, other };
 
   Line line;            // refers into the TextFile, without text
   std::string section;  // empty at the top

@@ -13,13 +13,13 @@ constexpr std::string_view csv_header =
     "src,dst,test,bytes,round,phase,status,latency_us,bandwidth_gbps,src_rail,dst_rail,load,"
     "min_us,mean_us,p99_us,p999_us,max_us,samples,payload_bytes,messages,lost_messages,seconds,"
     "messages_per_second,queue_pairs,flow_label,stage,cause_kind,cause_code,faulty_end,cause,labels,run_"
-    "state\n";
+    "state,memory\n";
 
 class CsvLines {
  public:
   explicit CsvLines(const RunSource& run)
       : endpoints_(run.info().endpoints),
-        line_end_(join(labels_of(run.info()), "+") + ',' + std::string(name_of(run.end().state)) + '\n') {
+        of_run_(join(labels_of(run.info()), "+") + ',' + std::string(name_of(run.end().state)) + ',') {
     for (const Endpoint& endpoint : endpoints_) names_.push_back(csv_text_field(endpoint.name()));
   }
 
@@ -47,7 +47,7 @@ class CsvLines {
     add_number(row.queue_pairs);
     add_number(row.flow_label);
     add_cause(row.outcome);
-    text_ += line_end_;
+    text_.append(of_run_).append(name_of(row.memory)).push_back('\n');
   }
 
   void add_statistics(const Latency& latency, const Transfer& transfer) {
@@ -88,7 +88,7 @@ class CsvLines {
   }
 
   const std::vector<Endpoint>& endpoints_;
-  std::string line_end_;
+  std::string of_run_;
   std::vector<std::string> names_;
   std::string text_;
 };

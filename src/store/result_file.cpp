@@ -118,7 +118,9 @@ void write_result_file(const std::string& path, const FileContents& contents, co
   }
   Handle file(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, file_access()), "");
   write_record(file, "/",
-               FileHeader{std::string(format_name), format_version, journal_id, join(labels_of(run), ", "),
+               FileHeader{std::string(format_name),
+                          run.settings.plan.measures_gpu() ? format_version : host_memory_format_version,
+                          journal_id, join(labels_of(run), ", "),
                           "latency: microseconds; bandwidth: decimal Gb/s of payload; sizes: bytes"});
   write_record(file, "/", run);
   write_record(file, "/end", source.end());

@@ -40,7 +40,9 @@ std::vector<RowField> list_row_fields(bool latency) {
                                ROW_FIELD("stage", outcome.stage, ""),
                                ROW_FIELD("cause_kind", outcome.cause, ""),
                                ROW_FIELD("cause_code", outcome.code, ""),
-                               ROW_FIELD("faulty_end", outcome.end, "")};
+                               ROW_FIELD("faulty_end", outcome.end, ""),
+                               ROW_FIELD("memory", memory, "")};
+  fields.back().optional = true;
   if (latency) {
     fields.insert(fields.end(), {ROW_FIELD("latency_us", latency.median_us, "microseconds"),
                                  ROW_FIELD("min_us", latency.min_us, "microseconds"),

@@ -212,6 +212,7 @@ Outcome Cluster::start() {
       port.inline_bytes = started.inline_bytes;
       port.read_depth = started.read_depth;
       port.send_depth = started.send_depth;
+      port.gpu = started.gpu;
       any_usable = any_usable || started.outcome.ok();
       if (trouble.ok()) trouble = started.outcome;
     }
@@ -226,7 +227,8 @@ Outcome Cluster::start() {
 
 CheckSettings check_settings(const Settings& settings, const RailOptions& options) {
   return {settings.measure.transport, settings.address, locked_bytes_per_port(settings),
-          !options.devices.empty() || !options.map.empty()};
+          !options.devices.empty() || !options.map.empty(),
+          settings.plan.measures_gpu() ? GpuUse::measured : GpuUse::none};
 }
 
 }  // namespace fabscope::sweep

@@ -66,6 +66,17 @@ struct PortStarted {
   std::uint32_t inline_bytes = 0;
   std::uint32_t read_depth = 0;
   std::uint32_t send_depth = 0;
+  GpuPath gpu;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("endpoint", self.endpoint);
+    visit("outcome", self.outcome);
+    visit("inline_bytes", self.inline_bytes);
+    visit("read_depth", self.read_depth);
+    visit("send_depth", self.send_depth);
+    visit("gpu", self.gpu);
+  }
 };
 
 // The name under which a rank stands in for a host.

@@ -10,6 +10,7 @@
 #include "fabscope/core/units.hpp"
 #include "fabscope/inventory/counters.hpp"
 #include "fabscope/inventory/discovery.hpp"
+#include "gpu_setup.hpp"
 #include "job.hpp"
 #include "rank_messages.hpp"
 #include "round_executor.hpp"
@@ -32,11 +33,13 @@ HostInventory inventory_of(const std::string& host, const InventoryOrder& order)
   try {
     if (!order.sysfs_root.empty()) {
       const std::string root = find_sysfs_root(order.sysfs_root);
-      const std::vector<Endpoint> ports = read_sysfs_ports(host, root);
+      std::vector<Endpoint> ports = read_sysfs_ports(host, root);
+      note_present_gpus(ports, root, false);
       return {.ports = ports, .facts = collect_captured_facts(host, ports, root)};
     }
     const bool tcp = !capabilities_of(order.settings.measure).rdma;
-    const std::vector<Endpoint> ports = tcp ? discover_interfaces(host) : discover_rdma_ports(host);
+    std::vector<Endpoint> ports = tcp ? discover_interfaces(host) : discover_rdma_ports(host);
+    note_present_gpus(ports, "/sys", true);
     return {.ports = ports,
             .facts = collect_live_facts(host, ports, order.settings.address),
             .cpus = read_cpu_layout()};
@@ -81,7 +84,8 @@ class RankService {
   // A sick adapter can block a query for ever, so it runs beside the heartbeat.
   template <class Work>
   wire::Bytes beside_heartbeat(const char* what, Work work) {
-    std::packaged_task<wire::Bytes()> task([work = std::move(work)] { return wire::encode(work()); });
+    std::packaged_task<wire::Bytes()> task(
+        [work = std::move(work)]() mutable { return wire::encode(work()); });
     std::future<wire::Bytes> result = task.get_future();
     std::thread(std::move(task)).detach();
     const double began_seconds = tree_.awake_seconds();
@@ -116,7 +120,17 @@ class RankService {
     return wire::encode(routes);
   }
 
+  void choose_gpus() {
+    if (!setup_.settings.plan.measures_gpu()) return;
+    setup_.endpoints = wire::decode<std::vector<Endpoint>>(
+        beside_heartbeat("starting its GPUs", [setup = setup_, host = host_]() mutable {
+          take_visible_gpus(setup.endpoints, host, setup.settings);
+          return setup.endpoints;
+        }));
+  }
+
   wire::Bytes start() {
+    choose_gpus();
     std::vector<Endpoint> ports;
     std::vector<std::int32_t> cpus;
     for (EndpointId id = 0; id < setup_.endpoints.size(); ++id) {
@@ -134,7 +148,7 @@ class RankService {
     for (std::size_t worker = 0; worker < own_.size(); ++worker) {
       const PortDriver& driver = pool_->driver(worker);
       started.push_back({own_[worker], driver.setup_outcome(), driver.endpoint().inline_bytes,
-                         driver.endpoint().read_depth, driver.endpoint().send_depth});
+                         driver.endpoint().read_depth, driver.endpoint().send_depth, driver.endpoint().gpu});
     }
     return wire::encode(started);
   }

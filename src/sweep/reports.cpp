@@ -33,12 +33,13 @@ Outcome truer_outcome(Outcome one, Outcome other) {
 RoundResult merge_reports(const Round& round, const std::vector<RankReport>& reports) {
   RoundResult result{.index = round.index,
                      .connections = std::vector<ConnectionResult>(round.connections.size())};
-  std::vector<Outcome> broke_in_step(round.connections.size());
+  std::vector<std::array<Outcome, 2>> broke_in_step(round.connections.size());
   std::vector<std::vector<const FlowReport*>> flows_by_step(round.steps.size());
   for (const RankReport& report : reports) {
     for (const ConnectionReport& said : report.connections) {
       ConnectionResult& connection = result.connections.at(said.connection);
-      Outcome& outcome = said.failed_before_steps ? connection.outcome : broke_in_step[said.connection];
+      Outcome& outcome = said.failed_before_steps ? connection.outcome
+                                                  : broke_in_step[said.connection].at(said.on_gpu ? 1 : 0);
       outcome = truer_outcome(outcome, said.outcome);
       connection.probe_seconds = std::max(connection.probe_seconds, said.setup_seconds);
     }
@@ -73,7 +74,7 @@ RoundResult merge_reports(const Round& round, const std::vector<RankReport>& rep
       if (!row.outcome.ok() || !std::isnan(row.value())) continue;
       // A row without figures is never ok.
       const Outcome cause =
-          truer_outcome(broke_in_step[flow.connection],
+          truer_outcome(broke_in_step[flow.connection].at(on_gpu(row.memory) ? 1 : 0),
                         failure(Status::completion_error, Stage::measure, Reason::peer_failed));
       row.outcome = flow.reversed ? cause.reversed() : cause;
     }

@@ -12,6 +12,7 @@ struct ConnectionReport {
   Outcome outcome;
   bool failed_before_steps = false;
   float setup_seconds = 0;
+  bool on_gpu = false;  // the flows from GPU memory have queue pairs of their own
 };
 
 struct FlowReport {

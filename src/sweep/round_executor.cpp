@@ -10,13 +10,22 @@
 namespace fabscope::sweep {
 namespace {
 
-// One end of a connection at one of this rank's ports.
+// An error ends a queue pair, so a connection has a channel for each memory: a broken GPU path must not take
+// the host's flows with it.
+std::uint32_t channel_id_of(std::uint32_t connection_id, bool uses_gpu) {
+  return 2 * connection_id + (uses_gpu ? 1 : 0);
+}
+bool uses_gpu(const Step& step, const Flow& flow) { return on_gpu(step.memory) && !flow.background; }
+
+// One end of a channel at one of this rank's ports.
 struct ConnectionEnd {
-  std::uint32_t connection_id = 0;
+  std::uint32_t channel_id = 0;
   bool is_first = false;
   int peer_rank = 0;
   bool announced = false;  // its failure is known to the other end
   bool failed_before_steps = false;
+
+  [[nodiscard]] std::uint32_t connection_id() const { return channel_id / 2; }
 };
 
 struct PortPart {
@@ -34,11 +43,9 @@ struct EndPlace {
   std::size_t index = 0;
 };
 
-// A connection's id and which of its ends.
+// A channel's id and which of its ends.
 using EndKey = std::uint64_t;
-EndKey key_of(std::uint32_t connection_id, bool is_first) {
-  return EndKey{connection_id} * 2 + (is_first ? 1 : 0);
-}
+EndKey key_of(std::uint32_t channel_id, bool is_first) { return EndKey{channel_id} * 2 + (is_first ? 1 : 0); }
 
 class RoundExecutor {
  public:
@@ -86,22 +93,31 @@ class RoundExecutor {
   }
 
   void find_ends() {
+    std::vector<std::array<bool, 2>> used(round_.connections.size());  // by host and by GPU memory
+    for (const Step& step : round_.steps) {
+      for (const Flow& flow : step.flows) used[flow.connection].at(uses_gpu(step, flow) ? 1 : 0) = true;
+    }
     for (std::size_t index = 0; index < round_.connections.size(); ++index) {
-      const Connection& connection = round_.connections[index];
-      for (const bool is_first : {true, false}) {
-        const auto worker = std::ranges::find(own_, is_first ? connection.first : connection.second);
-        if (worker == own_.end()) continue;
-        const Endpoint& peer = setup_.endpoints[is_first ? connection.second : connection.first];
-        const std::uint32_t id = slice_.connection_ids[index];
-        PortPart& part = parts_[worker - own_.begin()];
-        places_[key_of(id, is_first)] = {static_cast<std::size_t>(worker - own_.begin()), part.ends.size()};
-        part.ends.push_back({id, is_first, peer.rank});
-        part.requests.push_back({peer,
-                                 is_first,
-                                 connection.flow_label,
-                                 pacing_seconds(id, peer),
-                                 {.queue_pairs = round_.queue_pairs}});
-      }
+      if (used[index][0] || !used[index][1]) add_ends(index, false);
+      if (used[index][1]) add_ends(index, true);
+    }
+  }
+
+  void add_ends(std::size_t index, bool for_gpu) {
+    const Connection& connection = round_.connections[index];
+    for (const bool is_first : {true, false}) {
+      const auto worker = std::ranges::find(own_, is_first ? connection.first : connection.second);
+      if (worker == own_.end()) continue;
+      const Endpoint& peer = setup_.endpoints[is_first ? connection.second : connection.first];
+      const std::uint32_t id = channel_id_of(slice_.connection_ids[index], for_gpu);
+      PortPart& part = parts_[worker - own_.begin()];
+      places_[key_of(id, is_first)] = {static_cast<std::size_t>(worker - own_.begin()), part.ends.size()};
+      part.ends.push_back({id, is_first, peer.rank});
+      part.requests.push_back({peer,
+                               is_first,
+                               connection.flow_label,
+                               pacing_seconds(slice_.connection_ids[index], peer),
+                               {.queue_pairs = round_.queue_pairs, .on_gpu = for_gpu}});
     }
   }
 
@@ -110,7 +126,9 @@ class RoundExecutor {
     constexpr double path_queries_per_second = 10'000;
     const bool asks =
         capabilities_of(setup_.settings.measure).uses_rdma_cm && peer.link_layer == LinkLayer::infiniband;
-    return asks ? connection_id * round_.queue_pairs / path_queries_per_second : 0;
+    return asks ? connection_id * round_.queue_pairs * setup_.settings.plan.memories.size() /
+                      path_queries_per_second
+                : 0;
   }
 
   void find_work() {
@@ -119,7 +137,8 @@ class RoundExecutor {
       const Step& step = round_.steps[index];
       for (const Flow& flow : step.flows) {
         for (const bool is_first : {true, false}) {
-          const auto place = places_.find(key_of(slice_.connection_ids[flow.connection], is_first));
+          const auto place = places_.find(
+              key_of(channel_id_of(slice_.connection_ids[flow.connection], uses_gpu(step, flow)), is_first));
           if (place != places_.end()) add_work(place->second, index, flow, is_first != flow.reversed);
         }
       }
@@ -190,7 +209,7 @@ class RoundExecutor {
     double busy_seconds = 0;
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& /*driver*/) {
       const ConnectionEnd& end = part.ends[index];
-      outgoing[end.peer_rank].emplace_back(key_of(end.connection_id, !end.is_first),
+      outgoing[end.peer_rank].emplace_back(key_of(end.channel_id, !end.is_first),
                                            std::move(part.offers[index]));
       busy_seconds = std::max(busy_seconds, part.requests[index].start_delay_seconds);
     });
@@ -210,11 +229,11 @@ class RoundExecutor {
     std::vector<std::uint32_t> failed;
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& driver) {
       ConnectionEnd& end = part.ends[index];
-      if (!driver.outcome(index).ok() && !end.announced) failed.push_back(end.connection_id);
+      if (!driver.outcome(index).ok() && !end.announced) failed.push_back(end.channel_id);
     });
-    for (const std::uint32_t connection_id : tree_.barrier(std::move(failed))) {
+    for (const std::uint32_t channel_id : tree_.barrier(std::move(failed))) {
       for (const bool is_first : {true, false}) {
-        const auto place = places_.find(key_of(connection_id, is_first));
+        const auto place = places_.find(key_of(channel_id, is_first));
         if (place == places_.end()) continue;
         pool_.driver(place->second.worker).drop(place->second.index);
         parts_[place->second.worker].ends[place->second.index].announced = true;
@@ -224,8 +243,9 @@ class RoundExecutor {
 
   void run_step(std::uint32_t step) {
     const bool loaded = slice_.has_background[step] != 0;
-    const double timeout_seconds = round_.stall_timeout_seconds > 0 ? round_.stall_timeout_seconds
-                                                                    : setup_.settings.measure.timeout_seconds;
+    const double timeout_seconds = round_.stall_timeout_seconds > 0 && !on_gpu(round_.steps[step].memory)
+                                       ? round_.stall_timeout_seconds
+                                       : setup_.settings.measure.timeout_seconds;
     const auto measure = [&](std::size_t worker, PortDriver& driver) {
       const Stopwatch watch;
       const std::vector<ConnectionWork>& work = parts_[worker].work_by_step[step];
@@ -254,7 +274,7 @@ class RoundExecutor {
       for (const FlowFigures& figures : part.figures) {
         const ConnectionEnd& end = part.ends[figures.connection];
         const Outcome outcome = figures.outgoing ? figures.outcome : figures.outcome.reversed();
-        report_.flows.push_back({end.connection_id, step, end.is_first != figures.outgoing, outcome,
+        report_.flows.push_back({end.connection_id(), step, end.is_first != figures.outgoing, outcome,
                                  figures.latency, figures.transfer});
       }
     }
@@ -265,8 +285,9 @@ class RoundExecutor {
     for_each_end([&](PortPart& part, std::size_t index, PortDriver& driver) {
       const ConnectionEnd& end = part.ends[index];
       const Outcome outcome = end.is_first ? driver.outcome(index) : driver.outcome(index).reversed();
-      report_.connections.push_back({end.connection_id, outcome, end.failed_before_steps,
-                                     static_cast<float>(driver.setup_seconds(index))});
+      report_.connections.push_back({end.connection_id(), outcome, end.failed_before_steps,
+                                     static_cast<float>(driver.setup_seconds(index)),
+                                     part.requests[index].needs.on_gpu});
     });
     for (std::size_t worker = 0; worker < parts_.size(); ++worker) {
       for (Event& event : pool_.driver(worker).take_events()) {

@@ -39,8 +39,13 @@ std::vector<RoundSlice> split_slice(const RoundSlice& slice, const std::vector<S
                    .has_background = slice.has_background};
   empty.round.traces = round.traces;
   for (const Step& step : round.steps) {
-    empty.round.steps.push_back(
-        {step.test, step.size_bytes, step.load, {}, step.background_test, step.background_size_bytes});
+    empty.round.steps.push_back({step.test,
+                                 step.size_bytes,
+                                 step.load,
+                                 {},
+                                 step.background_test,
+                                 step.background_size_bytes,
+                                 step.memory});
   }
   std::vector<RoundSlice> parts(subtrees.size(), empty);
 

@@ -8,6 +8,7 @@
 
 #include "fabric_runner.hpp"
 #include "fabscope/core/assessment_output.hpp"
+#include "fabscope/core/host_check.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/doctor/probe.hpp"
 #include "fabscope/doctor/traffic_class.hpp"
@@ -17,6 +18,7 @@
 #include "fabscope/inventory/path.hpp"
 #include "fabscope/plan/calibration.hpp"
 #include "fabscope/transport/group_size.hpp"
+#include "gpu_setup.hpp"
 #include "job.hpp"
 #include "messenger.hpp"
 
@@ -148,6 +150,8 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
   const CheckSettings checks = check_settings(settings, request.rails);
   if (!request.campaign.dry_run) {
     open_ports(cluster, checks, settings.measure.huge_pages);
+    if (const std::string trouble = gpu_trouble_text(cluster.endpoints(), settings); !trouble.empty())
+      warn(trouble);
     settle_rails(cluster, settings, request.rails);
   }
   record_findings(cluster, checks, request.run);
@@ -158,7 +162,9 @@ ExitStatus coordinate_sweep(OrderQueue& queue, SweepRequest request) {
   for (const std::string& warning : cluster.warnings()) warn(warning);
   warn_of_less_than_asked(request.run);
   announce_traffic_class(cluster, checks);
-  for (const Finding& finding : request.run.checks.findings) warn(finding.evidence);
+  for (const Finding& finding : request.run.checks.findings) {
+    if (finding.check != name_of(HostCheck::gpu_memory)) warn(finding.evidence);
+  }
   if (request.campaign.dry_run) {
     std::fputs(campaign.dry_run_text().c_str(), stdout);
     if (cluster.rails().count > 1)
@@ -207,13 +213,20 @@ ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   record_priorities(cluster.hosts(), settings, cluster.rails());
   const bool has_rails = cluster.rails().count > 0;
   if (has_rails) validate_address_settings(cluster.endpoints(), settings.address, settings.measure.transport);
-  const bool probes = has_rails && cluster.hosts().size() > 1 && request.sysfs_root.empty();
-  if (probes) {
+  CheckSettings checks = check_settings(settings, request.rails);
+  if (settings.plan.measures_gpu()) checks.gpu_use = GpuUse::checked;
+  const bool live = has_rails && request.sysfs_root.empty();
+  const bool probes = live && cluster.hosts().size() > 1;
+  // Only registering some of a GPU's memory shows that it can be done.
+  const bool has_gpus =
+      capabilities_of(settings.measure).rdma &&
+      std::ranges::any_of(cluster.endpoints(), [](const Endpoint& port) { return port.gpu.is_present(); });
+  if (has_gpus && !request.memory_chosen) settings.plan.memories = {Memory::host, Memory::gpu};
+  if (probes || (live && settings.plan.measures_gpu())) {
     cluster.configure(settings);
     cluster.start();
-    settle_rails(cluster, settings, request.rails);
   }
-  const CheckSettings checks = check_settings(settings, request.rails);
+  if (probes) settle_rails(cluster, settings, request.rails);
   Assessment assessment = assess_hosts(cluster.hosts(), cluster.rails(), checks);
   if (probes) probe_fabric(cluster, request, assessment);
   const std::string text = request.json ? doctor_json(assessment, cluster.endpoints())

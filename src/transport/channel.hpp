@@ -71,6 +71,8 @@ class Channel {
   // Both ends give the same status. This one counts as the source.
   [[nodiscard]] virtual Outcome supports(Test test, std::uint32_t size_bytes) const = 0;
   virtual Tasks tasks(const TaskOrder& order) = 0;
+  // Makes what has arrived visible to check_payload(). Null where it already is.
+  virtual std::unique_ptr<Task> flush() { return nullptr; }
   // Whether the incoming flow's last message is what was sent. Wipes it for the next step.
   virtual bool check_payload(const ConnectionWork& work) = 0;
   // Moves `audited_messages` more in the given directions, and compares each. The task for the incoming

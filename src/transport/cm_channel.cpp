@@ -52,8 +52,8 @@ void check_cm(int result, Stage stage, End end = End::unknown) {
 class CmChannel final : public RdmaChannel {
  public:
   CmChannel(std::shared_ptr<RdmaDevice> port, const ConnectionRequest& wanted_connection,
-            const ConnectionMemory& local, const ConnectionMemory& exported)
-      : RdmaChannel(std::move(port), wanted_connection, local, exported),
+            const ChannelMemory& memory)
+      : RdmaChannel(std::move(port), wanted_connection, memory),
         path_(choose_ip_path(device().endpoint, wanted_connection.peer, device().settings.address)),
         token_(mix_bits(ticks_now()) | 1),
         events_(rdma_create_event_channel()) {
@@ -223,8 +223,8 @@ class CmChannel final : public RdmaChannel {
 }  // namespace
 
 std::shared_ptr<Channel> make_cm_channel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
-                                         const ConnectionMemory& local, const ConnectionMemory& exported) {
-  return std::make_shared<CmChannel>(std::move(device), request, local, exported);
+                                         const ChannelMemory& memory) {
+  return std::make_shared<CmChannel>(std::move(device), request, memory);
 }
 
 }  // namespace fabscope::transport

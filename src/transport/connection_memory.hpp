@@ -77,9 +77,11 @@ struct Region {
 
 // What a connection may use, with local keys or with remote ones.
 struct ConnectionMemory {
-  Region source;
+  Region source;  // these three are in host memory
   Region sink;
   Region control;
+  Region payload_source;  // and these where the connection's payload is
+  Region payload_sink;
   Region inbox;
 };
 

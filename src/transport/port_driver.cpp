@@ -1,6 +1,7 @@
 #include "fabscope/transport/port_driver.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "connector.hpp"
@@ -241,19 +242,37 @@ std::vector<FlowFigures> PortDriver::verify(const std::vector<ConnectionWork>& w
   State& state = *state_;
   std::vector<FlowFigures> failed;
   std::vector<RunningTask> tasks;
-  std::vector<std::size_t> audited;
+  std::set<std::size_t> audited;
+  const auto channel_that_ran = [&](const ConnectionWork& part) {
+    Channel* channel = state.connections[part.connection].channel.get();
+    const bool ran =
+        channel != nullptr && !part.background && channel->supports(part.test, part.size_bytes).ok();
+    if (ran) channel->current_stage = Stage::verify;
+    return ran ? channel : nullptr;
+  };
+  for (const ConnectionWork& part : work) {
+    Channel* channel = channel_that_ran(part);
+    std::unique_ptr<Task> flush = channel != nullptr && part.incoming ? channel->flush() : nullptr;
+    if (!flush) continue;
+    tasks.push_back({part.connection, channel, std::move(flush), false, to_ticks(timeout_seconds)});
+    audited.insert(part.connection);
+  }
+  if (!tasks.empty()) state.run(tasks, {.yields = true, .nap_after_seconds = 0.001});
+  tasks.clear();
   for (const ConnectionWork& part : work) {
     DrivenConnection& connection = state.connections[part.connection];
-    Channel* channel = connection.channel.get();
-    if (channel == nullptr || part.background || !channel->supports(part.test, part.size_bytes).ok())
-      continue;
+    Channel* channel = channel_that_ran(part);
+    if (channel == nullptr) continue;
     if (!channel->check_payload(part))
       failed.push_back({.connection = part.connection, .outcome = failure(Status::corrupt, Stage::verify)});
     ++state.signals.heartbeat;
     const bool outgoing = part.outgoing && !std::exchange(connection.audited_outgoing, true);
     const bool incoming = part.incoming && !std::exchange(connection.audited_incoming, true);
-    if (incoming) audited.push_back(part.connection);
-    channel->current_stage = Stage::verify;
+    if (incoming) audited.insert(part.connection);
+    if (channel->failed()) {
+      state.fail(connection, channel->first_failure());
+      continue;
+    }
     for (std::unique_ptr<Task>& task : channel->audit(outgoing, incoming)) {
       const Ticks patience = state.patience(*task, timeout_seconds);
       tasks.push_back({part.connection, channel, std::move(task), false, patience});

@@ -26,6 +26,12 @@ std::uint32_t wanted_receive_depth(const ConnectionNeeds& needs, const Capabilit
   return needs.has(Test::send_lat) ? 2 * RdmaDevice::ping_group : 0;
 }
 
+// The keys and bounds are right, so a refusal means that an adapter cannot reach its GPU.
+End end_that_refused(ibv_wc_status status) {
+  if (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_ACCESS_ERR) return End::source;
+  return status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_OP_ERR ? End::destination : End::unknown;
+}
+
 // rdma_cm has eight bits for these, and 255 means "the most".
 std::uint8_t read_depth(int device_limit) {
   return static_cast<std::uint8_t>(std::clamp(device_limit, 0, 254));
@@ -34,22 +40,24 @@ std::uint8_t read_depth(int device_limit) {
 }  // namespace
 
 RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
-                         const ConnectionMemory& local, const ConnectionMemory& exported)
+                         const ChannelMemory& memory)
     : device_(std::move(device)),
       request_(request),
       layout_(request.needs, settings()),
-      local_(local),
+      local_(memory.local),
+      gpu_(memory.gpu),
       in_flight_(first_data_account + queue_pair_count()),
       receive_chains_(queue_pair_count()) {
   const ibv_device_attr& limits = device_->limits();
-  own_ = {.memory = exported,
+  own_ = {.memory = memory.exported,
           .receive_depth = std::min<std::uint32_t>(
               wanted_receive_depth(request.needs, capabilities_of(settings())), limits.max_qp_wr),
           .max_message_bytes = device_->port().max_msg_sz,
           .mtu_bytes = device_->mtu_bytes(),
           .reads_initiated = read_depth(limits.max_qp_init_rd_atom),
           .reads_answered = read_depth(limits.max_qp_rd_atom),
-          .atomics = device_->has_atomics()};
+          .atomics = device_->has_atomics(),
+          .payload = memory.payload};
   // An error flushes every request into the queue, signalled or not.
   send_queue_ = device_->borrow_queue(send_slots() * (queue_pair_count() + (reliable() ? 0 : 1)));
   receive_queue_ = device_->borrow_queue(own_.receive_depth * queue_pair_count() + 1);
@@ -58,7 +66,7 @@ RdmaChannel::RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionReq
   fill_payload(
       {local_.control.at(ControlLayout::ping_out()).bytes(), settings().verify ? layout_.ping_bytes : 0});
   std::memset(local_.control.at(layout_.ping_in()).bytes(), 0, layout_.ping_bytes + layout_.atomic_bytes);
-  std::fill_n(local_.inbox.bytes(), layout_.inbox_bytes, 0);
+  if (settings().verify || !is_on_gpu()) take_from_inbox(0, layout_.inbox_bytes);
   const std::uint32_t room_bytes = request.needs.max_size_bytes + payload_offset();
   for (std::size_t index = 0; index < receive_pieces_.size(); ++index) {
     const Region sink = landing(local_).at(layout_.inbox_bytes > 0 ? 0 : spread_offset(index, room_bytes));
@@ -117,6 +125,9 @@ Outcome RdmaChannel::supports(Test test, std::uint32_t size_bytes) const {
   };
   const Capabilities can = capabilities_of(settings());
   if (!can.carries(test)) return lacking(Reason::test_not_on_connection);
+  if (request_.needs.on_gpu && can.polls_payload(test)) return lacking(Reason::cpu_polls_payload);
+  if (!own_.payload.ok()) return own_.payload;
+  if (!peer_.payload.ok()) return peer_.payload.reversed();
   if (can.datagrams && size_bytes > mtu_bytes()) return lacking(Reason::larger_than_mtu);
   if (is_atomic(test) && !(own_.atomics && peer_.atomics))
     return lacking(Reason::no_atomics, own_.atomics ? End::destination : End::source);
@@ -132,30 +143,15 @@ Tasks RdmaChannel::tasks(const TaskOrder& order) {
   return is_latency(order.work.test) ? rdma_latency_tasks(*this, order) : rdma_bandwidth_tasks(*this, order);
 }
 
-bool RdmaChannel::check_payload(const ConnectionWork& work) {
-  if (is_atomic(work.test)) return true;
-  // Ping-pong numbers its messages: a write in its last byte, an unreliable send in its first.
-  std::size_t offset = work.test == Test::send_lat && !reliable() ? 1 : 0;
-  std::span<std::uint8_t> arrived(landing(local_).at(payload_offset() + offset).bytes(),
-                                  work.size_bytes - offset);
-  if (work.test == Test::write_lat) {
-    offset = layout_.ping_bytes - work.size_bytes;
-    arrived = {local_.control.at(layout_.ping_in() + offset).bytes(), work.size_bytes - 1};
-  }
-  const bool intact = !work.incoming || is_payload(arrived, offset);
-  std::ranges::fill(arrived, 0);
-  return intact;
-}
-
 void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const QueuePair& queue_pair,
                                    Test test, std::uint32_t size_bytes) const {
   request = {.sg_list = &piece, .num_sge = 1};
-  Region near = local_.source;
+  Region near = local_.payload_source;
   Region far = landing(peer_.memory);
   if (is_atomic(test)) {
-    const Region word = peer_.memory.control.at(layout_.atomics());
+    const Region word = is_on_gpu() ? peer_.memory.payload_sink : peer_.memory.control.at(layout_.atomics());
     const bool adds = settings().atomic == AtomicOperation::fetch_add;
-    near = local_.sink;
+    near = local_.payload_sink;
     request.opcode = adds ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
     request.wr.atomic = {
         .remote_addr = word.address, .compare_add = adds ? 1U : 0U, .swap = 0, .rkey = word.key};
@@ -174,13 +170,14 @@ void RdmaChannel::describe_message(ibv_send_wr& request, ibv_sge& piece, const Q
     } else if (test != Test::write_bw) {
       request.opcode = IBV_WR_RDMA_READ;
       near = landing(local_);
-      far = peer_.memory.source;
+      far = peer_.memory.payload_source;
     }
     request.wr.rdma = {far.address, far.key};
   }
   piece = {near.address, size_bytes, near.key};
   const bool carries_payload = !is_atomic(test) && request.opcode != IBV_WR_RDMA_READ;
-  if (carries_payload && size_bytes <= device_->inline_bytes(queue_pair.handle->qp_type))
+  // The CPU would copy an inline message.
+  if (carries_payload && !is_on_gpu() && size_bytes <= device_->inline_bytes(queue_pair.handle->qp_type))
     request.send_flags = IBV_SEND_INLINE;
 }
 
@@ -294,6 +291,7 @@ void RdmaChannel::record_error(int found, const ibv_wc& completion) {
   fail({.status = status,
         .stage = current_stage,
         .cause = CauseKind::completion,
+        .end = is_on_gpu() ? end_that_refused(completion.status) : End::unknown,
         .code = static_cast<std::uint16_t>(completion.status)});
 }
 

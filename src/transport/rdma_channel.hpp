@@ -7,7 +7,7 @@
 
 #include "connection_memory.hpp"
 #include "fabscope/core/capabilities.hpp"
-#include "rdma_device.hpp"
+#include "gpu_buffer.hpp"
 
 namespace fabscope::transport {
 
@@ -22,6 +22,15 @@ struct RdmaOffer {
   std::uint8_t reads_initiated = 0;
   std::uint8_t reads_answered = 0;
   bool atomics = false;
+  Outcome payload;  // why it has no GPU memory for the connection
+};
+
+// What a port gives one connection.
+struct ChannelMemory {
+  ConnectionMemory local;
+  ConnectionMemory exported;
+  std::shared_ptr<const GpuBuffer> gpu;  // null unless the payload is there
+  Outcome payload;
 };
 
 // A queue pair that carries data.
@@ -43,12 +52,13 @@ constexpr std::uint64_t request_id(std::uint32_t account, std::uint32_t requests
 class RdmaChannel : public Channel {
  public:
   RdmaChannel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
-              const ConnectionMemory& local, const ConnectionMemory& exported);
+              const ChannelMemory& memory);
   ~RdmaChannel() override;
 
   std::unique_ptr<Task> probe() override;
   [[nodiscard]] Outcome supports(Test test, std::uint32_t size_bytes) const override;
   Tasks tasks(const TaskOrder& order) override;
+  std::unique_ptr<Task> flush() override;
   bool check_payload(const ConnectionWork& work) override;
   Tasks audit(bool outgoing, bool incoming) override;
   [[nodiscard]] bool holds_damaged_control() const override;
@@ -65,11 +75,17 @@ class RdmaChannel : public Channel {
   [[nodiscard]] std::uint32_t mtu_bytes() const { return std::min(own_.mtu_bytes, peer_.mtu_bytes); }
   // Where incoming payload goes, at either end.
   [[nodiscard]] Region landing(const ConnectionMemory& memory) const {
-    return layout_.inbox_bytes > 0 ? memory.inbox : memory.sink;
+    return layout_.inbox_bytes > 0 ? memory.inbox : memory.payload_sink;
   }
   [[nodiscard]] std::uint32_t payload_offset() const {
     return capabilities_of(settings()).datagrams ? routing_header_bytes : 0;
   }
+
+  [[nodiscard]] bool is_on_gpu() const { return gpu_ != nullptr; }
+  // Copies what lies in the inbox, and wipes it there. A copy that fails also fails the connection.
+  std::vector<std::uint8_t> take_from_inbox(std::size_t offset, std::size_t size_bytes);
+  // Has the adapter read the inbox, which pushes its earlier writes into the GPU. On reads_account.
+  void post_flush();
 
   // Fills in an unsignalled request for one message of `test`.
   void describe_message(ibv_send_wr& request, ibv_sge& piece, const QueuePair& queue_pair, Test test,
@@ -146,6 +162,7 @@ class RdmaChannel : public Channel {
   ConnectionRequest request_;
   ControlLayout layout_;
   ConnectionMemory local_;
+  std::shared_ptr<const GpuBuffer> gpu_;
   RdmaOffer own_;
   RdmaOffer peer_;
   CompletionQueue send_queue_;
@@ -178,9 +195,8 @@ Tasks rdma_bandwidth_tasks(RdmaChannel& channel, const TaskOrder& order);
 std::unique_ptr<Task> rdma_probe_task(RdmaChannel& channel);
 
 std::shared_ptr<Channel> make_verbs_channel(std::shared_ptr<RdmaDevice> device,
-                                            const ConnectionRequest& request, const ConnectionMemory& local,
-                                            const ConnectionMemory& exported);
+                                            const ConnectionRequest& request, const ChannelMemory& memory);
 std::shared_ptr<Channel> make_cm_channel(std::shared_ptr<RdmaDevice> device, const ConnectionRequest& request,
-                                         const ConnectionMemory& local, const ConnectionMemory& exported);
+                                         const ChannelMemory& memory);
 
 }  // namespace fabscope::transport

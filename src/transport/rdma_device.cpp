@@ -191,12 +191,17 @@ std::vector<Event> RdmaDevice::read_events() {
   return events;
 }
 
-RegisteredBuffer RdmaDevice::register_buffer(std::size_t size_bytes, bool for_bulk) const {
+unsigned RdmaDevice::access_flags(bool for_bulk, bool for_atomics) const {
   // iWARP writes a read's response like a remote write, so even a read's sink needs that access.
   unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
   // Memory that is polled must see writes in order.
   if (for_bulk && relaxed_ordering_) access |= IBV_ACCESS_RELAXED_ORDERING;
-  if (!for_bulk && has_atomics()) access |= IBV_ACCESS_REMOTE_ATOMIC;
+  if (for_atomics && has_atomics()) access |= IBV_ACCESS_REMOTE_ATOMIC;
+  return access;
+}
+
+RegisteredBuffer RdmaDevice::register_buffer(std::size_t size_bytes, bool for_bulk) const {
+  const unsigned access = access_flags(for_bulk, !for_bulk);
   RegisteredBuffer memory{Buffer(size_bytes, endpoint.numa_node, for_bulk && settings.measure.huge_pages)};
   void* start = memory.buffer.data();
   memory.region.reset(ibv_reg_mr_iova2(domain(), start, memory.buffer.size_bytes(),

@@ -72,6 +72,7 @@ class RdmaDevice {
   [[nodiscard]] std::optional<std::uint8_t> find_gid(const GidEntry& entry) const;
   std::vector<Event> read_events();
 
+  [[nodiscard]] unsigned access_flags(bool for_bulk, bool for_atomics) const;
   [[nodiscard]] RegisteredBuffer register_buffer(std::size_t size_bytes, bool for_bulk) const;
   // Completion queues are slow to make, so they go round where the provider allows it.
   CompletionQueue borrow_queue(std::uint32_t entries);

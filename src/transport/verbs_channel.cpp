@@ -37,8 +37,8 @@ void modify(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask, Stage stage) 
 class VerbsChannel final : public RdmaChannel {
  public:
   VerbsChannel(std::shared_ptr<RdmaDevice> port, const ConnectionRequest& wanted_connection,
-               const ConnectionMemory& local, const ConnectionMemory& exported)
-      : RdmaChannel(std::move(port), wanted_connection, local, exported),
+               const ChannelMemory& memory)
+      : RdmaChannel(std::move(port), wanted_connection, memory),
         path_(choose_verbs_path(device().endpoint, wanted_connection.peer, device().settings.address)),
         lid_(device().port().lid),
         // Fresh, so that a late packet for an earlier queue pair of this number is refused.
@@ -193,9 +193,8 @@ class VerbsChannel final : public RdmaChannel {
 }  // namespace
 
 std::shared_ptr<Channel> make_verbs_channel(std::shared_ptr<RdmaDevice> device,
-                                            const ConnectionRequest& request, const ConnectionMemory& local,
-                                            const ConnectionMemory& exported) {
-  return std::make_shared<VerbsChannel>(std::move(device), request, local, exported);
+                                            const ConnectionRequest& request, const ChannelMemory& memory) {
+  return std::make_shared<VerbsChannel>(std::move(device), request, memory);
 }
 
 }  // namespace fabscope::transport

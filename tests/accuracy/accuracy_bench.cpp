@@ -24,7 +24,7 @@ constexpr const char* usage =
     "suites: ";
 
 constexpr double least_sound_passing = 0.995;
-constexpr std::array least_precision_and_recall{0.99, 0.97};  // by Category
+constexpr std::array least_precision_and_recall{0.99, 0.97, 0.99};  // by Category
 
 struct Request {
   std::vector<std::pair<Suite, std::uint64_t>> fabrics_of_suite;
@@ -49,10 +49,11 @@ Request read_request(std::vector<std::string> words) {
   }
   if (words[0] == "all") {
     const auto one_in = [fabrics](std::uint64_t times) { return (fabrics + times - 1) / times; };
-    request.fabrics_of_suite = {
-        {Suite::healthy, fabrics},     {Suite::faulty, fabrics},       {Suite::other, one_in(4)},
-        {Suite::many, one_in(50)},     {Suite::acceptance, one_in(5)}, {Suite::soak, one_in(5)},
-        {Suite::one_test, one_in(10)}, {Suite::cables, one_in(5)},     {Suite::surveyed, one_in(5)}};
+    request.fabrics_of_suite = {{Suite::healthy, fabrics},      {Suite::faulty, fabrics},
+                                {Suite::other, one_in(4)},      {Suite::many, one_in(50)},
+                                {Suite::acceptance, one_in(5)}, {Suite::soak, one_in(5)},
+                                {Suite::one_test, one_in(10)},  {Suite::cables, one_in(5)},
+                                {Suite::surveyed, one_in(5)},   {Suite::gpu, one_in(5)}};
     return request;
   }
   for (const std::string& name : split(words[0], ',')) {

@@ -92,7 +92,8 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
   std::array records{Record{Pattern::all_pairs}, Record{Pattern::cover}};
   for (const std::string& name : split(words[0], ',')) {
     const std::optional<Suite> suite = from_name<Suite>(name);
-    if (!suite || suite == Suite::leaves || suite == Suite::soak || suite == Suite::acceptance)
+    if (!suite || suite == Suite::leaves || suite == Suite::soak || suite == Suite::acceptance ||
+        suite == Suite::gpu)
       throw InputError(usage);
     for (std::uint64_t seed = first_seed; seed < first_seed + seeds; ++seed) {
       Scenario scenario = draw_scenario(*suite, seed, choice);

@@ -42,6 +42,10 @@ std::string sweep_flags(const Settings& settings) {
     for (const Test test : plan.tests)
       flags += fmt::format("{}{}", test == plan.tests.front() ? " --test " : ",", name_of(test));
   }
+  if (plan.memories != PlanSettings{}.memories) {
+    for (const Memory memory : plan.memories)
+      flags += fmt::format("{}{}", memory == plan.memories.front() ? " --memory " : ",", name_of(memory));
+  }
   if (plan.soak_seconds > 0) flags += fmt::format(" --soak {}s", plan.soak_seconds);
   if (settings.measure.duration_seconds > 0)
     flags += fmt::format(" --duration {}s", settings.measure.duration_seconds);

@@ -21,6 +21,7 @@ using Subjects = std::set<std::string>;
 Subjects set_of(const std::vector<std::string>& names) { return {names.begin(), names.end()}; }
 
 Category category_of(FaultKind kind) {
+  if (is_of_gpu(kind)) return Category::gpu_paths;
   if (kind == FaultKind::port_loss || kind == FaultKind::port_narrow_link) return Category::ports_and_hosts;
   const bool rest =
       kind == FaultKind::miscabled || kind == FaultKind::port_corrupt || kind >= FaultKind::host_starved;
@@ -30,7 +31,8 @@ Category category_of(FaultKind kind) {
 bool is_grave(const PlantedFault& planted) {
   const FindingKind kind = planted.expected.kind;
   return kind == FindingKind::port || kind == FindingKind::host || kind == FindingKind::link ||
-         planted.fault.kind == FaultKind::rail_slow || planted.fault.kind == FaultKind::rail_dead;
+         kind == FindingKind::gpu || planted.fault.kind == FaultKind::rail_slow ||
+         planted.fault.kind == FaultKind::rail_dead;
 }
 
 // For each port, cable and switch, a hash of the working pairs that cross it. Two causes that the same pairs
@@ -144,6 +146,7 @@ Subjects living(const std::vector<std::string>& names, const model::FabricModel&
 
 // A false finding of a kind that is neither's own counts against every category that the fabric has.
 std::set<Category> categories_charged(const Finding& finding, const std::vector<PlantedFault>& faults) {
+  if (finding.kind == FindingKind::gpu) return {Category::gpu_paths};
   std::set<Category> present;
   for (const PlantedFault& planted : faults) {
     present.insert(category_of(planted.fault.kind));

@@ -10,8 +10,10 @@
 namespace fabscope::accuracy {
 
 // The rest: cables, switches, rails, pairs, the fabric, corruption, miscabling, and what only load shows.
-enum class Category : std::uint8_t { ports_and_hosts, rest };
-constexpr auto enum_names(Category /*unused*/) { return std::array{"ports and hosts", "the rest"}; }
+enum class Category : std::uint8_t { ports_and_hosts, rest, gpu_paths };
+constexpr auto enum_names(Category /*unused*/) {
+  return std::array{"ports and hosts", "the rest", "GPU paths"};
+}
 
 struct Tally {
   std::size_t hits = 0;

@@ -17,6 +17,7 @@ using model::Routing;
 
 constexpr std::uint32_t most_common_faults = 5;
 constexpr std::uint32_t most_cable_faults = 3;
+constexpr std::uint32_t most_gpu_faults = 3;
 constexpr std::uint32_t many_faults = 30;
 constexpr std::uint32_t soak_seconds = 20;
 constexpr double soak_reading_seconds = 0.2;
@@ -91,7 +92,8 @@ bool hop_explains_latency(const Scenario& scenario) {
 
 double draw_severity(Random& random, const Scenario& scenario, FaultKind kind) {
   if (kind == FaultKind::port_loss || kind == FaultKind::fabric_loss) return between(random, 5, 50) / 1000.0;
-  const bool latency = kind == FaultKind::port_latency || kind == FaultKind::host_latency;
+  const bool latency =
+      kind == FaultKind::port_latency || kind == FaultKind::host_latency || kind == FaultKind::gpu_latency;
   if (latency && (hop_explains_latency(scenario) || one_in(random, 4))) return between(random, 2, 10);
   return percent_between(random, 20, 80);
 }
@@ -203,6 +205,21 @@ void add_cable_faults(Random& random, Scenario& scenario) {
   }
 }
 
+void add_gpu_faults(Random& random, Scenario& scenario) {
+  const model::TreeShape& shape = scenario.model.shape;
+  // Two hosts of the newest generation stay sound.
+  std::uint32_t spare_hosts = std::max(shape.hosts - shape.older_hosts, 3U) - 2;
+  if (spare_hosts > 1 && one_in(random, 2)) add_common_faults(random, scenario, 1), --spare_hosts;
+  for (std::uint32_t left = between(random, 1, std::min(most_gpu_faults, spare_hosts)); left > 0; --left) {
+    add_fault(random, scenario,
+              weighted<FaultKind>(random, {{FaultKind::gpu_slow, 3},
+                                           {FaultKind::gpu_dead, 3},
+                                           {FaultKind::gpu_latency, 1},
+                                           {FaultKind::gpu_narrow, 1},
+                                           {FaultKind::gpu_far, 1}}));
+  }
+}
+
 void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
   switch (suite) {
     case Suite::healthy:
@@ -233,6 +250,11 @@ void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
     case Suite::cables:
       add_cable_faults(random, scenario);
       return plan_surveys(scenario);
+    case Suite::gpu:
+      scenario.stages[0].plan.memories = {Memory::host, Memory::gpu};
+      if (one_in(random, 3)) scenario.stages[0].plan.memories = {Memory::gpu};
+      if (!sound) add_gpu_faults(random, scenario);
+      return;
     case Suite::surveyed:
       if (scenario.model.routing == Routing::ecmp) scenario.model.routing = Routing::adaptive;
       scenario.topology_given = true;
@@ -247,7 +269,8 @@ void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
 // With fewer than four hosts a pair, a rail and a port can be the same readings.
 FabricChoice sizes_of(Suite suite, FabricChoice choice) {
   std::uint32_t least_hosts = 2;
-  if (suite == Suite::other || suite == Suite::one_test || suite == Suite::soak || suite == Suite::acceptance)
+  if (suite == Suite::other || suite == Suite::gpu || suite == Suite::one_test || suite == Suite::soak ||
+      suite == Suite::acceptance)
     least_hosts = 4;
   if (suite == Suite::many || suite == Suite::leaves) least_hosts = 64;
   if (suite == Suite::soak || suite == Suite::acceptance)
@@ -287,7 +310,7 @@ void plan_acceptance(Scenario& scenario, bool cross_rail) {
 
 Scenario draw_scenario(Suite suite, std::uint64_t seed, FabricChoice choice) {
   Random random(mix_bits(mix_bits(seed) ^ static_cast<std::uint64_t>(suite)));
-  const bool sound = one_in(random, suite == Suite::soak ? 3 : 2);
+  const bool sound = one_in(random, suite == Suite::soak ? 3 : suite == Suite::gpu ? 4 : 2);
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
     Scenario scenario = draw_fabric(random, seed, sizes_of(suite, choice));
     fill(suite, sound, random, scenario);

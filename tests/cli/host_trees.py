@@ -21,7 +21,7 @@ def link(path, target):
 def train(function, trained):
     """Sets the link above a function, at both of its ends."""
     for end in function, function.parent:
-        write(end, current_link_speed=f"{trained[0]}.0 GT/s PCIe", current_link_width=trained[1])
+        write(end, current_link_speed=f"{trained[0]:.1f} GT/s PCIe", current_link_width=trained[1])
 
 
 class Tree:
@@ -50,6 +50,11 @@ class Tree:
 
     def switch(self, best, under=None):
         return self.card(best, under=under, kind="0x060400")[0]
+
+    def gpu(self, best, under=None):
+        (function,) = self.card(best, under=under, kind="0x030200")
+        write(function, vendor="0x10de", uevent=f"DRIVER=nvidia\nPCI_SLOT_NAME={function.name}")
+        return function
 
     def virtual_function(self, physical, number=2):
         function = self.function(physical.parent, f"{physical.name[:-1]}{number}", (0, 0))
@@ -132,7 +137,9 @@ def dual_port_card(tree):
 def gen6_under_gen5(tree):
     tree.nvswitch_bridge()
     for number in range(2):
-        function = tree.card(GEN6, under=tree.switch(GEN6, under=tree.switch(GEN5)))[0]
+        switch = tree.switch(GEN6, under=tree.switch(GEN5))
+        function = tree.card(GEN6, under=switch)[0]
+        tree.gpu(GEN6, under=switch)
         tree.device(f"ib{number}", function, 800)
         tree.device(f"smi{number}", function, 800, opens=False)
     return names("ib", 2)

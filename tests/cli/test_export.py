@@ -131,7 +131,7 @@ def replaced(name, **dataset):
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
-        (lambda run: run.attrs.create("format_version", 2), "use a newer fabscope"),
+        (lambda run: run.attrs.create("format_version", 3), "use a newer fabscope"),
         (lambda run: run.attrs.pop("format"), "another program's"),
         (first_value("measurements/send_lat/dst", 999), "endpoint 999"),
         (first_value("measurements/send_lat/status", 200), "code 200"),

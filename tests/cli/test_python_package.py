@@ -102,8 +102,8 @@ def test_bad_files_are_refused(samples, tmp_path):
         open_run(path)
     shutil.copy(samples / "finished.h5", path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(FormatError, match="format version 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(FormatError, match="format version 3"):
         open_run(path)
 
 

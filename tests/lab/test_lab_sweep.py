@@ -1,6 +1,7 @@
 """Healthy fabrics on the kernel's real RoCE and iWARP stacks."""
 
 import itertools
+import shutil
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -157,3 +158,15 @@ def test_other_measurements(lab, args, unsupported):
     tests = args[args.index("--test") + 1].split(",")
     assert statuses == {(test, "unsupported" if test in unsupported else "ok") for test in tests}, run
     assert len(run.rows()) == 12 * len(tests)
+
+
+@pytest.mark.parametrize(("vendor", "transport"), [("cuda", "verbs"), ("rocm", "cm")])
+def test_stub_gpu_memory_on_rxe(lab, fabscope_path, vendor, transport):
+    stubs = shutil.copytree(fabscope_path.parent / "stubs", lab.folder / "stubs", dirs_exist_ok=True)
+    tests = ["send_lat", "read_lat", "send_bw", "write_bw", "read_bw", "atomic_lat", "atomic_bw"]
+    flags = "--memory", "gpu", "--transport", transport, "--test", ",".join(tests), "--verify", "-d", "rxe0", *FEW
+    wrapper = f"export LD_LIBRARY_PATH={stubs / vendor} LD_PRELOAD={stubs}/rxe/libdma_buf_on_rxe.so"
+    run = lab.sweep(*flags, wrapper=wrapper)
+    cells = sorted((row["test"], row["memory"], row["status"]) for row in run.rows())
+    assert cells == sorted(6 * [(test, vendor, "ok") for test in tests]), run
+    assert run.status == 0, run

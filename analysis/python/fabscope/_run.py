@@ -18,7 +18,7 @@ from ._columns import Array, Columns, FormatError, concatenated, decoded, plain,
 from ._journal import RecordType, committed_records, record_columns
 from ._verdict import Assessment, read_assessment
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NO_ENDPOINT = 0xFFFFFFFF
 LEADING_COLUMNS = ["src", "dst", "test", "bytes", "round", "phase", "status", "latency_us", "bandwidth_gbps"]
 
@@ -44,6 +44,8 @@ class Run:
                 self._file = stack.enter_context(h5py.File(stream, "r"))
                 self._check_format()
                 self._codes = {name: decoded(codes) for name, codes in read_columns(self._file["codes"]).items()}
+                # The rows of older files are all from host memory.
+                self._codes.setdefault("memory", np.array(["host"], dtype=object))
                 self._index = concatenated([read_columns(self._file["index"])])
                 self._records = committed_records(self._journal, self.info["journal_id"]) if self._journal else []
             self._resources = stack.pop_all()
@@ -124,7 +126,7 @@ class Run:
         with self._reading():
             frames = [self._frame(name, parts) for name in tests if (parts := self._row_parts(name, rail))]
         if not frames:
-            return pd.DataFrame(columns=LEADING_COLUMNS)
+            return pd.DataFrame(columns=[*LEADING_COLUMNS, "memory"])
         frame = pd.concat(frames, ignore_index=True)
         return frame.reindex(columns=LEADING_COLUMNS + [name for name in frame if name not in LEADING_COLUMNS])
 
@@ -136,18 +138,23 @@ class Run:
         size: int | None = None,
         phase: str = "sweep",
         value: str | None = None,
+        memory: str | None = None,
     ) -> pd.DataFrame:
         """Sources down, destinations across, by name.
 
         A cell is the pair's last reading in `phase`, leaving out those beside --background traffic; it is NaN if
         that failed or there is none. `value` is a column of measurements(): by default the median latency in
-        microseconds, or the bandwidth in Gb/s. `size` is needed where the test ran at several sizes.
+        microseconds, or the bandwidth in Gb/s. `size` is needed where the test ran at several sizes. `memory` is
+        "host" or "gpu": by default the host's, if that was measured.
         """
         if phase not in self._codes["phase"]:
             raise ValueError(f"phase is one of {', '.join(self._codes['phase'])}, not {phase!r}")
         rows = self.measurements(test, rail)
+        if not rows.empty:
+            chosen = memory or self.settings["plan"].get("memories", ["host"])[0]
+            rows = rows[rows["memory"] != "host" if chosen == "gpu" else rows["memory"] == chosen]
         if rows.empty:
-            raise ValueError(f"{self.path} has no {test} on rail {rail}")
+            raise ValueError(f"{self.path} has no {test} on rail {rail}" + (f" from {memory} memory" if memory else ""))
         sizes = sorted(rows["bytes"].unique().tolist())
         if size not in sizes and (size is not None or len(sizes) > 1):
             raise ValueError(f"{test} ran at {', '.join(map(str, sizes))} bytes: choose one with size=")
@@ -235,6 +242,7 @@ class Run:
         columns: dict[str, Any] = concatenated(parts)
         columns["rail"] = self.endpoints["rail"].to_numpy()[columns["src"]]
         columns["test"] = np.full(len(columns["src"]), list(self._codes["test"]).index(test), dtype=np.uint8)
+        columns.setdefault("memory", np.zeros(len(columns["src"]), dtype=np.uint8))
         for name, code_names in self._codes.items():
             columns[name] = pd.Categorical.from_codes(columns[name], code_names)
         for name in ("src", "dst"):

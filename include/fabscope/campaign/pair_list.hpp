@@ -13,6 +13,7 @@ struct PairList {
   std::vector<std::string> names;  // source, destination, source, ...
   std::set<Test> tests;            // those that a column `test` names
   std::vector<std::string> notes;  // what was skipped
+  bool needs_gpu = false;          // a column `memory` says so
 };
 
 // A --pairs file: a source and a destination on each line, or a table whose header names those two columns.

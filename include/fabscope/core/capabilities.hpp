@@ -20,6 +20,10 @@ struct Capabilities {
     if (test == Test::send_lat || test == Test::send_bw) return true;
     return test == Test::write_lat || test == Test::write_bw ? writes : reads_and_atomics;
   }
+  // Where ping-pong numbers its messages, the CPU writes and watches a byte of each.
+  [[nodiscard]] constexpr bool polls_payload(Test test) const {
+    return test == Test::write_lat || (test == Test::send_lat && !reliable);
+  }
   [[nodiscard]] constexpr Test default_bandwidth_test() const {
     return writes ? Test::write_bw : Test::send_bw;
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fabscope/core/enum_names.hpp"
+#include "fabscope/core/memory.hpp"
 
 namespace fabscope {
 
@@ -95,6 +95,58 @@ struct BondMember {
   }
 };
 
+enum class GpuDistance : std::uint8_t { unknown, same_switch, same_socket, other_socket };
+constexpr auto enum_names(GpuDistance /*unused*/) {
+  return std::array{"unknown", "same_switch", "same_socket", "other_socket"};
+}
+
+// Whether a bridge redirects traffic between its neighbours to the CPU.
+enum class Acs : std::uint8_t { unknown, off, on };
+constexpr auto enum_names(Acs /*unused*/) { return std::array{"unknown", "off", "on"}; }
+
+enum class Iommu : std::uint8_t { unknown, off, passthrough, translating };
+constexpr auto enum_names(Iommu /*unused*/) {
+  return std::array{"unknown", "off", "passthrough", "translating"};
+}
+
+// `host`: the GPU is integrated, and works in the host's memory.
+enum class Registration : std::uint8_t { none, dma_buf, peer_memory, host };
+constexpr auto enum_names(Registration /*unused*/) {
+  return std::array{"none", "dma_buf", "peer_memory", "host"};
+}
+
+// A port's GPU, and the way there.
+struct GpuPath {
+  Memory vendor = Memory::host;  // host: there is none
+  std::int32_t ordinal = -1;     // as its rank numbers it
+  std::string pci_address;
+  std::string name;
+  GpuDistance distance = GpuDistance::unknown;
+  std::vector<PcieLink> links;  // from above the adapter's own to the GPU's
+  Acs acs = Acs::unknown;
+  std::string acs_bridge;
+  Iommu iommu = Iommu::unknown;
+  Registration registration = Registration::none;
+  std::string trouble;  // why its memory cannot be used
+
+  [[nodiscard]] bool is_present() const { return on_gpu(vendor); }
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("gpu_vendor", self.vendor);
+    visit("gpu_ordinal", self.ordinal);
+    visit("gpu_pci_address", self.pci_address);
+    visit("gpu_name", self.name);
+    visit("gpu_distance", self.distance);
+    visit("gpu_links", self.links);
+    visit("gpu_acs", self.acs);
+    visit("gpu_acs_bridge", self.acs_bridge);
+    visit("gpu_iommu", self.iommu);
+    visit("gpu_registration", self.registration);
+    visit("gpu_trouble", self.trouble);
+  }
+};
+
 inline constexpr std::int32_t no_rail = -1;
 
 // One adapter port. Numbers that are not known are 0, or -1 where 0 is a value.
@@ -157,6 +209,7 @@ struct Endpoint {
   std::uint32_t inline_bytes = 0;
   std::uint32_t read_depth = 0;
   std::uint32_t send_depth = 0;
+  GpuPath gpu;
 
   // Whether only an earlier job of the run found this adapter.
   [[nodiscard]] bool has_left() const { return state == PortState::missing && guid != 0; }
@@ -238,6 +291,7 @@ struct Endpoint {
     visit("inline_bytes", self.inline_bytes);
     visit("read_depth", self.read_depth);
     visit("send_depth", self.send_depth);
+    GpuPath::fields(self.gpu, visit);
   }
 };
 

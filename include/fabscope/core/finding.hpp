@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "fabscope/core/enum_names.hpp"
+#include "fabscope/core/memory.hpp"
 
 namespace fabscope {
 
@@ -19,10 +19,11 @@ enum class FindingKind : std::uint8_t {
   group,
   rail,
   fabric,
-  miscabled
+  miscabled,
+  gpu  // the way between ports and their GPUs
 };
 constexpr auto enum_names(FindingKind /*unused*/) {
-  return std::array{"port", "host", "pair", "link", "switch", "group", "rail", "fabric", "miscabled"};
+  return std::array{"port", "host", "pair", "link", "switch", "group", "rail", "fabric", "miscabled", "gpu"};
 }
 
 enum class Symptom : std::uint8_t { dead, slow, latency, errors, flapping, corrupt, config };
@@ -55,6 +56,7 @@ struct Finding {
   double measured = no_figure;
   double expected = no_figure;
   std::string unit;
+  Memory memory = Memory::host;  // that showed it
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -72,6 +74,7 @@ struct Finding {
     visit("measured", self.measured);
     visit("expected", self.expected);
     visit("unit", self.unit);
+    visit("memory", self.memory);
   }
 };
 
@@ -86,6 +89,7 @@ struct Criterion {
   std::string unit;
   CriterionResult result = CriterionResult::unproven;
   std::string remedy;  // of an unproven one: what is lacking, and what would settle it
+  Memory memory = Memory::host;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -95,6 +99,7 @@ struct Criterion {
     visit("unit", self.unit);
     visit("result", self.result);
     visit("remedy", self.remedy);
+    visit("memory", self.memory);
   }
 };
 
@@ -103,12 +108,14 @@ struct Suspect {
   std::string src;
   std::string dst;
   std::string test;
+  Memory memory = Memory::host;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("src", self.src);
     visit("dst", self.dst);
     visit("test", self.test);
+    visit("memory", self.memory);
   }
 };
 
@@ -117,6 +124,7 @@ struct RailFigure {
   std::string test;
   double median = no_figure;
   std::string unit;
+  Memory memory = Memory::host;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -124,6 +132,7 @@ struct RailFigure {
     visit("test", self.test);
     visit("median", self.median);
     visit("unit", self.unit);
+    visit("memory", self.memory);
   }
 };
 

@@ -33,6 +33,9 @@ double payload_gbps(const Endpoint& port);
 // Whether host memory cannot fill the link.
 bool is_pcie_bound(const Endpoint& port);
 
+// The port with the PCIe path that this memory's payload takes, for the functions here.
+Endpoint as_seen_from(Memory memory, Endpoint port);
+
 // Equal for the ports of one host that use one cable: functions of one port, and halves of a split card.
 std::string cable_key(const Endpoint& port);
 

@@ -69,6 +69,13 @@ enum class HostCheck : std::uint8_t {
   trust,
   traffic_class,
   lossy_class,
+  gpu_count,
+  gpu_driver,
+  gpu_memory,
+  gpu_link,
+  gpu_acs,
+  gpu_iommu,
+  gpu_distance,
 };
 constexpr auto enum_names(HostCheck /*unused*/) {
   return std::array{"no-adapter",
@@ -129,7 +136,14 @@ constexpr auto enum_names(HostCheck /*unused*/) {
                     "pfc",
                     "trust",
                     "traffic-class",
-                    "lossy-class"};
+                    "lossy-class",
+                    "gpu-count",
+                    "gpu-driver",
+                    "gpu-memory",
+                    "gpu-link",
+                    "gpu-acs",
+                    "gpu-iommu",
+                    "gpu-distance"};
 }
 
 }  // namespace fabscope

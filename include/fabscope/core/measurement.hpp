@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "fabscope/core/memory.hpp"
 #include "fabscope/core/outcome.hpp"
 
 namespace fabscope {
@@ -80,6 +81,7 @@ struct Measurement {
   Test test = Test::send_lat;
   Phase phase = Phase::sweep;
   Load load = Load::concurrent;
+  Memory memory = Memory::host;
   Outcome outcome;
   Latency latency;    // latency tests
   Transfer transfer;  // bandwidth tests

@@ -22,6 +22,7 @@ enum class Status : std::uint8_t {
   completion_error,  // any other failed completion or socket error
   corrupt,           // other bytes arrived than were sent
   no_resources,      // memory could not be registered, or a queue not created
+  no_gpu_memory,     // an end has a GPU, and cannot use its memory
 };
 constexpr auto enum_names(Status /*unused*/) {
   return std::array{"ok",
@@ -36,7 +37,8 @@ constexpr auto enum_names(Status /*unused*/) {
                     "mtu_mismatch",
                     "completion_error",
                     "corrupt",
-                    "no_resources"};
+                    "no_resources",
+                    "no_gpu_memory"};
 }
 
 enum class Stage : std::uint8_t { none, setup, address, route, connect, probe, measure, verify };
@@ -64,6 +66,8 @@ enum class Reason : std::uint8_t {
   link_layers_differ,
   all_messages_lost,
   peer_failed,
+  no_gpu,
+  cpu_polls_payload,
 };
 constexpr auto enum_names(Reason /*unused*/) {
   return std::array{"none",
@@ -77,7 +81,9 @@ constexpr auto enum_names(Reason /*unused*/) {
                     "larger_than_device_limit",
                     "link_layers_differ",
                     "all_messages_lost",
-                    "peer_failed"};
+                    "peer_failed",
+                    "no_gpu",
+                    "cpu_polls_payload"};
 }
 
 // The end that is itself at fault (down, no address, no memory); `unknown` where only the path can be blamed.

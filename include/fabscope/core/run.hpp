@@ -72,6 +72,9 @@ struct RunInfo {
 // The labels that every output carries: "loopback", "software devices", "TCP", "modelled", "imported".
 std::vector<std::string> labels_of(const RunInfo& run);
 
+// What its GPU rows are labelled: the vendor of the first port that has a GPU.
+Memory gpu_memory_of(const RunInfo& run);
+
 enum class RunState : std::uint8_t {
   unfinished,  // still running, or killed
   stopped,     // closed early: a signal, --time-limit, or a silent rank

@@ -52,6 +52,10 @@ struct PlanSettings {
   Background background = Background::none;
   std::vector<std::string> listed_pairs;  // Pattern::pairs: source, destination, source, ... by name
   Turns turns = Turns::automatic;
+  std::vector<Memory> memories{Memory::host};  // the host's, one kind of GPU's, or both in that order
+
+  [[nodiscard]] bool measures_host() const { return memories.empty() || !on_gpu(memories.front()); }
+  [[nodiscard]] bool measures_gpu() const { return !memories.empty() && on_gpu(memories.back()); }
 
   // The sizes that `test` runs at: 2 bytes for latency and 64 KiB for bandwidth unless given; 8 for atomics.
   [[nodiscard]] std::vector<std::uint32_t> sizes_for(Test test) const;
@@ -70,6 +74,7 @@ struct PlanSettings {
     visit("background", self.background);
     visit("listed_pairs", self.listed_pairs);
     visit("turns", self.turns);
+    visit("memories", self.memories);
   }
 };
 
@@ -124,6 +129,7 @@ struct MeasureSettings {
   bool huge_pages = false;
   bool verify = false;
   bool ece = true;  // negotiate enhanced connection establishment, where both adapters have it
+  std::string gpu_map;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -141,6 +147,7 @@ struct MeasureSettings {
     visit("huge_pages", self.huge_pages);
     visit("verify", self.verify);
     visit("ece", self.ece);
+    visit("gpu_map", self.gpu_map);
   }
 };
 

@@ -24,6 +24,7 @@ struct Doubts {
   std::vector<Doubt> listed;  // firm ones first; at most max_listed_pairs
   std::size_t count = 0;
   std::size_t readings = 0;
+  Memory memory = Memory::host;
 };
 
 // Pairs that were slow under load, and the sample of them that was sound alone.
@@ -85,6 +86,7 @@ struct Recheck {
   std::vector<LabelledFlow> flows;
   // What it must not share with another of its step: hosts, links, and the ways in and out of groups.
   std::vector<std::uint64_t> needs;
+  Memory memory = Memory::host;
 };
 
 // What a rail's sound pairs reach in one test.
@@ -159,6 +161,7 @@ struct DeadCable {
 struct Diagnosis {
   std::vector<Hypothesis> hypotheses;
   std::vector<Proof> proofs;
+  std::vector<Proof> host_controls;  // of a run from GPU memory alone; they count towards no criterion
   std::vector<Doubts> doubts;
   std::set<CableId> unproven_cables;  // that a cover owes; the doubts have pairs that would prove them
   std::vector<Recheck> rechecks;

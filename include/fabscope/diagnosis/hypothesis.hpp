@@ -81,6 +81,7 @@ struct Figure {
   double measured = no_figure;
   double limit = no_figure;
   std::string counter;  // of Clause::counter
+  bool on_gpu = false;  // each memory owes a clause for itself
 };
 
 // The ports that have met a clause in one respect, and those that owe evidence for it. Any run may pay.
@@ -184,6 +185,7 @@ struct Hypothesis {
   bool may_be_a_hop = false;  // a host alone on its leaf would measure the same
   bool promised = false;      // by the spec or the topology, and not only reached by its like
   std::size_t run = 0;
+  Memory memory = Memory::host;
 
   [[nodiscard]] const Component& component() const { return candidates.front(); }
 };

@@ -69,6 +69,7 @@ struct Shift {
   double after = 0;
   double change = 0;  // the median pair's: -0.2 is a fifth less
   bool worse = false;
+  Memory memory = Memory::host;
 };
 
 struct RunDiff {

@@ -11,11 +11,15 @@
 
 namespace fabscope {
 
+// Whether GPU memory was asked for: of the doctor alone, or of a sweep.
+enum class GpuUse : std::uint8_t { none, checked, measured };
+
 struct CheckSettings {
   Transport transport = Transport::verbs;  // iWARP ports count as cm under verbs too
   AddressSettings address;
   std::uint64_t locked_bytes_per_port = 0;
   bool ports_named = false;  // by --device or --rail-map, so other adapters are of no concern
+  GpuUse gpu_use = GpuUse::none;
 };
 
 // What harms the chosen transport is a finding, and the rest a note; under TCP all are notes. The notes

@@ -7,6 +7,7 @@
 #include "fabscope/core/endpoint.hpp"
 #include "fabscope/core/settings.hpp"
 #include "fabscope/doctor/roce_facts.hpp"
+#include "fabscope/inventory/gpus.hpp"
 
 // What the doctor sees on one host, beside its ports. Collecting judges nothing.
 namespace fabscope {
@@ -146,6 +147,8 @@ struct HostFacts {
   std::vector<PastErrors> past_errors;
   Presence rdma_cm = Presence::unknown;
   RoceFacts roce;
+  std::vector<PciGpu> gpus;
+  bool peer_memory = false;  // a module for it is loaded
   std::uint64_t lockable_bytes = unlimited_bytes;
   std::vector<InterfaceFacts> interfaces;
   std::vector<CmFailure> cm_failures;
@@ -165,6 +168,8 @@ struct HostFacts {
     visit("past_errors", self.past_errors);
     visit("rdma_cm", self.rdma_cm);
     visit("roce", self.roce);
+    visit("gpus", self.gpus);
+    visit("peer_memory", self.peer_memory);
     visit("lockable_bytes", self.lockable_bytes);
     visit("interfaces", self.interfaces);
     visit("cm_failures", self.cm_failures);

@@ -37,6 +37,7 @@ constexpr auto enum_names(MatrixDiagonal /*unused*/) { return std::array{"presen
 
 // For what a file does not say.
 struct ImportOptions {
+  Memory memory = Memory::host;
   std::optional<ImportMetric> metric;
   std::optional<ValueUnit> unit;
   std::string columns;  // "src,dst,latency_us,-,bandwidth_MBps"

@@ -53,6 +53,12 @@ enum class FaultKind : std::uint8_t {
   // One end of a switch-to-switch cable.
   cable_narrow,  // likewise
   cable_errors,  // only the switches count them
+  // The way to the GPU of an endpoint, of each port of a host, or of "all".
+  gpu_slow,
+  gpu_dead,  // a protection error, as under ACS
+  gpu_latency,
+  gpu_narrow,  // the GPU's PCIe link
+  gpu_far,     // on the other socket
 };
 constexpr auto enum_names(FaultKind /*unused*/) {
   return std::array{"port-dead",    "port-down",   "port-slow",     "port-slow-tx",     "port-slow-rx",
@@ -61,8 +67,10 @@ constexpr auto enum_names(FaultKind /*unused*/) {
                     "cable-slow",   "cable-dead",  "switch-slow",   "switch-dead",      "missing-uplinks",
                     "rail-slow",    "rail-dead",   "pair-slow",     "pair-dead",        "flow-label",
                     "fabric-slow",  "fabric-loss", "port-loss",     "port-narrow-link", "cable-narrow",
-                    "cable-errors"};
+                    "cable-errors", "gpu-slow",    "gpu-dead",      "gpu-latency",      "gpu-narrow",
+                    "gpu-far"};
 }
+constexpr bool is_of_gpu(FaultKind kind) { return kind >= FaultKind::gpu_slow; }
 
 // When a fault is there: by default always.
 struct FaultScope {

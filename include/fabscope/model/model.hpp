@@ -40,6 +40,7 @@ struct Physics {
   double link_gbps = 400;
   double adapter_latency_us = 0.9;  // both ends together
   double switch_latency_us = 0.1;   // for each switch on the path
+  double gpu_latency_us = 0.3;      // what each end adds from GPU memory
   double host_cable_metres = 2;     // a cable is between half and one and a half times as long
   double switch_cable_metres = 10;  // by the lower switch's place in the room, likewise
   double offset_us = 0.02;          // each endpoint adds up to this much either way

@@ -48,19 +48,22 @@ struct HostTerms {
   std::optional<double> min_gbps;
   std::optional<double> min_loaded_gbps;
   std::optional<double> max_us;
+  std::optional<bool> gpu_required;
 };
 
 // Sites write a host with or without its domain, and in either case.
 std::string short_host_name(const std::string& host);
 
-// Everything about a run that does not depend on the rail. What it is given must outlive it.
+// Everything about one memory of a run that does not depend on the rail. What it is given must outlive it.
 struct Context {
-  Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric);
+  Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric,
+          Memory its_memory = Memory::host);
 
   const RunSource& run;
   const RunInfo& info;
+  Memory memory;
   bool has_spec = false;
-  Spec spec;
+  Spec spec;  // of a GPU, with the limits of [gpu] in place of the host's
   std::optional<FabricMap> map;
   History history;
 
@@ -75,6 +78,14 @@ struct Context {
   [[nodiscard]] const Endpoint& endpoint(EndpointId id) const { return info.endpoints[id]; }
   [[nodiscard]] const HostTerms& terms(EndpointId id) const { return host_terms[host_of[id]]; }
   [[nodiscard]] const PlanSettings& plan() const { return info.settings.plan; }
+  [[nodiscard]] bool is_beside_host() const { return on_gpu(memory) && plan().measures_host(); }
+  // A pair that does not connect has a row for each memory, and counts once.
+  [[nodiscard]] bool counts(const Measurement& row) const {
+    if (!on_gpu(memory) || !on_gpu(row.memory)) return on_gpu(memory) == on_gpu(row.memory);
+    const Outcome& outcome = row.outcome;
+    return outcome.stage == Stage::none || outcome.stage >= Stage::measure ||
+           outcome.status == Status::unsupported || !is_beside_host();
+  }
   [[nodiscard]] bool imported() const { return info.origin == Origin::imported; }
   // False for the adapters that surveys alone have seen.
   [[nodiscard]] bool has_traffic() const { return !plan().tests.empty() || !run.tests().empty(); }

@@ -7,6 +7,9 @@ THRESHOLD(fraction_of_peers, 0.9, "of the best like pairs",
           "Sound ports differ by a few percent. The spec may set it")
 THRESHOLD(both_ways_share, 0.9, "of `fraction_of_link`, with `-b`",
           "Acknowledgements and PCIe read requests take their share")
+THRESHOLD(gpu_same_socket_share, 0.65, "of `fraction_of_link`, where no GPU of a rail shares its adapter's PCIe switch",
+          "Through the CPU, users measure 16 of 24 GB/s")
+THRESHOLD(gpu_other_socket_share, 0.45, "of `fraction_of_link`, where all are on another socket", "There they measure 11 of 23 GB/s")
 THRESHOLD(far_class_share, 0.75, "of the best pairs",
           "Where rates are unknown, longer paths may be this slow by nature")
 THRESHOLD(filling_message_bytes, 32768, "bytes", "Smaller messages need not fill a link")

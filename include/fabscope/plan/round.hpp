@@ -34,6 +34,7 @@ struct Step {
   std::vector<Flow> flows;
   Test background_test = Test::write_bw;
   std::uint32_t background_size_bytes = 65536;
+  Memory memory = Memory::host;  // of the flows that yield rows
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -43,6 +44,7 @@ struct Step {
     visit("flows", self.flows);
     visit("background_test", self.background_test);
     visit("background_size_bytes", self.background_size_bytes);
+    visit("memory", self.memory);
   }
 };
 
@@ -131,7 +133,8 @@ inline Measurement blank_row(const Round& round, const Step& step, const Flow& f
           .queue_pairs = round.queue_pairs,
           .test = step.test,
           .phase = round.phase,
-          .load = step.load};
+          .load = step.load,
+          .memory = step.memory};
 }
 
 }  // namespace fabscope

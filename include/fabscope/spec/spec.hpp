@@ -39,6 +39,18 @@ struct PortLimits {
   std::vector<std::string> firmware;  // the versions that are allowed
 };
 
+// [gpu]: for readings from GPU memory, to which the other sections' figures do not apply.
+struct GpuLimits {
+  std::optional<bool> required;  // any of the limits implies it
+  std::optional<double> min_gbps;
+  std::optional<double> min_fraction_of_link;
+  std::optional<double> max_us;
+
+  [[nodiscard]] bool is_demanded() const {
+    return required.value_or(min_gbps || min_fraction_of_link || max_us);
+  }
+};
+
 // [[group]]: hosts with figures of their own. What a group leaves out is the cluster's.
 struct HostGroup {
   std::string name;
@@ -48,6 +60,7 @@ struct HostGroup {
   std::optional<double> min_gbps;
   std::optional<double> min_loaded_gbps;
   std::optional<double> max_us;
+  std::optional<bool> gpu_required;
 };
 
 struct Spec {
@@ -69,6 +82,7 @@ struct Spec {
   BandwidthLimits bandwidth;
   LatencyLimits latency;
   TailLimits tail;
+  GpuLimits gpu;
 
   std::optional<double> max_bit_error_rate;  // [ports]
 

@@ -9,7 +9,9 @@
 
 namespace fabscope {
 
-inline constexpr std::uint32_t format_version = 1;
+// The newest. Only a run with GPU memory needs it, whose rows an older reader would take for the host's.
+inline constexpr std::uint32_t format_version = 2;
+inline constexpr std::uint32_t host_memory_format_version = 1;
 inline constexpr std::size_t max_stored_endpoints = 262144;
 inline constexpr std::int32_t max_stored_rails = 4096;
 

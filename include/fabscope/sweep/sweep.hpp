@@ -26,6 +26,7 @@ ExitStatus run_sweep(double rank_timeout_seconds, const std::function<SweepReque
 struct DoctorRequest {
   Settings settings;
   bool transport_chosen = false;
+  bool memory_chosen = false;
   RailOptions rails;
   std::string sysfs_root;  // empty: this running system
   std::string capture_folder;

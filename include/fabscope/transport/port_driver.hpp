@@ -17,6 +17,7 @@ struct ConnectionNeeds {
   std::uint32_t tests = 0;  // a bit for each Test
   std::uint32_t max_size_bytes = 0;
   std::uint16_t queue_pairs = 1;
+  bool on_gpu = false;  // its payload is; probes and control messages never are
 
   void add(Test test, std::uint32_t size_bytes) {
     tests |= 1U << static_cast<unsigned>(test);

@@ -54,6 +54,7 @@ struct SeriesSummary {
   // These two only at the size that is judged: the largest, or for latency the smallest.
   std::vector<HopClassSummary> hop_classes;
   std::vector<PairReading> worst;
+  Memory memory = Memory::host;
 };
 
 struct RailGroups {
@@ -82,6 +83,7 @@ struct SizeCurve {
   double latency_us = no_value;  // for a bandwidth test, the cost of one message
   double peak_gbps = no_value;
   double half_bandwidth_bytes = no_value;
+  Memory memory = Memory::host;
 };
 
 struct RisenCounter {
@@ -112,7 +114,7 @@ struct SwitchSummary {
 
 struct RunSummary {
   Coverage coverage;
-  std::vector<SeriesSummary> series;  // by rail, test and size
+  std::vector<SeriesSummary> series;  // by memory, rail, test and size
   std::vector<RailGroups> groups;     // by rail
   std::vector<LoadComparison> loaded_against_quiet;
   std::vector<SizeCurve> curves;

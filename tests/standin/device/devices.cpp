@@ -211,32 +211,6 @@ int ibv_dealloc_pd(ibv_pd* domain) {
   return 0;
 }
 
-ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, size_t length, uint64_t iova, unsigned access) {
-  const bool changed_remotely = (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0;
-  if (length == 0 || (changed_remotely && (access & IBV_ACCESS_LOCAL_WRITE) == 0)) return refuse(EINVAL);
-  const Quirks& quirks = context_of(domain->context).adapter().quirks();
-  if ((access & IBV_ACCESS_REMOTE_ATOMIC) != 0 && quirks.no_atomics != 0) return refuse(EINVAL);
-  if ((access & IBV_ACCESS_RELAXED_ORDERING) != 0 && quirks.no_relaxed_ordering != 0) return refuse(EINVAL);
-  const uint32_t key =
-      fabric().regions.add({share_pages(address, length), reinterpret_cast<uint64_t>(address), length, iova,
-                            domain_of(domain).id, access});
-  ++domain_of(domain).users;
-  return new ibv_mr{domain->context, domain, address, length, key, key, key | remote_key_mark};
-}
-
-ibv_mr* ibv_reg_mr(ibv_pd* domain, void* address, size_t length, int access) {
-  return ibv_reg_mr_iova2(domain, address, length, reinterpret_cast<uint64_t>(address), access);
-}
-
-int ibv_dereg_mr(ibv_mr* region) {
-  const SharedRange memory = fabric().regions.find(region->lkey)->memory;
-  fabric().regions.remove(region->lkey);
-  unshare_pages(memory);
-  --domain_of(region->pd).users;
-  delete region;
-  return 0;
-}
-
 ibv_ah* ibv_create_ah(ibv_pd* domain, ibv_ah_attr* path) {
   if (!is_valid_path(context_of(domain->context), *path)) return refuse(EINVAL);
   ++domain_of(domain).users;

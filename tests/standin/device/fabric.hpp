@@ -43,6 +43,7 @@ struct RegionRecord {
   uint64_t iova;
   uint64_t domain;
   uint32_t access;
+  bool on_gpu;  // `memory` is then the GPU's file, and `address` this process's own mapping of it
 };
 
 // Records found by a number of 24 bits that does not come back soon after it is released.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <filesystem>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -118,6 +119,16 @@ void unshare_pages(const SharedRange& range) {
     if (is_mapped(part)) replace_pages(part, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     discard(part.begin, part.end - part.begin);
   }
+}
+
+int stub_gpu_file(const void* address) {
+  const std::string name = "/memfd:stub-gpu-" + std::to_string(reinterpret_cast<uint64_t>(address)) + ' ';
+  std::error_code closed;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (std::filesystem::read_symlink(entry, closed).string().starts_with(name))
+      return std::stoi(entry.path().filename());
+  }
+  return -1;
 }
 
 SharedRange allocate_shared(size_t bytes) {

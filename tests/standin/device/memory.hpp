@@ -31,6 +31,9 @@ Mapping map_range(const SharedRange& range);
 SharedRange share_pages(void* address, size_t length);
 void unshare_pages(const SharedRange& range);
 
+// The file behind an allocation of a stub GPU that begins at this address, or -1.
+int stub_gpu_file(const void* address);
+
 // Zeroed memory whose place is never used again: a peer that still maps it after its release reads zeros.
 SharedRange allocate_shared(size_t bytes);
 void release_shared(const SharedRange& range);

@@ -50,6 +50,11 @@ constexpr std::pair<std::string_view, uint32_t Quirks::*> quirk_names[] = {
     {"stall_side", &Quirks::stall_side},
     {"lose_every", &Quirks::lose_every},
     {"mbps", &Quirks::mbps},
+    {"no_dmabuf", &Quirks::no_dmabuf},
+    {"no_peermem", &Quirks::no_peermem},
+    {"gpu_mbps", &Quirks::gpu_mbps},
+    {"gpu_refuses", &Quirks::gpu_refuses},
+    {"gpu_corrupt", &Quirks::gpu_corrupt},
 };
 
 uint32_t parse_number(const std::string& text) {

@@ -29,6 +29,8 @@ struct Quirks {
   uint32_t cleans_queues = 0;
   uint32_t ece = 0;
   uint32_t needs_ece = 0;
+  uint32_t no_dmabuf = 0;
+  uint32_t no_peermem = 0;
 
   uint32_t absent = 0;
   uint32_t down = 0;
@@ -42,6 +44,9 @@ struct Quirks {
   uint32_t stall_side = 0;
   uint32_t lose_every = 0;
   uint32_t mbps = 0;
+  uint32_t gpu_mbps = 0;
+  uint32_t gpu_refuses = 0;
+  uint32_t gpu_corrupt = 0;
 };
 
 // A mistake in the set-up of a test must not look like a fault of the fabric.

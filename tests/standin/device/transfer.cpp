@@ -106,7 +106,8 @@ class Transfer {
       uint64_t address = segment.addr;
       if ((work_.send_flags & IBV_SEND_INLINE) == 0) {
         const RegionRecord* region = find_region(pair_.shared().domain, segment, access);
-        if (region == nullptr) return false;
+        if (region == nullptr || (region->on_gpu && port_.quirks.gpu_refuses != 0)) return false;
+        own_gpu_ = region->on_gpu;
         address += region->address - region->iova;
       }
       local_[index] = {reinterpret_cast<std::byte*>(address), segment.length};
@@ -185,11 +186,13 @@ class Transfer {
   std::optional<Bytes> peer_bytes(const ibv_sge& segment, uint32_t access) const {
     if (segment.length == 0) return Bytes{};
     const RegionRecord* region = find_region(peer_->domain, segment, access);
-    if (region == nullptr) return std::nullopt;
+    if (region == nullptr || (region->on_gpu && peer_port_->quirks.gpu_refuses != 0)) return std::nullopt;
+    peer_gpu_ = region->on_gpu;
     Mapping& mapping = pair_.peer_regions[segment.lkey];
     if (!mapping) mapping = map_range(region->memory);
     if (!mapping) return std::nullopt;
-    return Bytes(mapping.get() + (region->address - region->memory.offset) + (segment.addr - region->iova),
+    return Bytes(mapping.get() + (region->on_gpu ? 0 : region->address - region->memory.offset) +
+                     (segment.addr - region->iova),
                  segment.length);
   }
 
@@ -243,6 +246,7 @@ class Transfer {
     Receive* receive = notifies ? peer_->claim_receive() : nullptr;
     if (notifies && receive == nullptr) return receiver_not_ready();
     copy_pieces({*target}, 0, local_, *peer_port_);
+    if (peer_gpu_ && peer_port_->quirks.gpu_corrupt != 0) target->back() ^= std::byte{1};
     if (notifies) complete(*receive, IBV_WC_SUCCESS);
     return IBV_WC_SUCCESS;
   }
@@ -258,6 +262,9 @@ class Transfer {
         complete(*receive, IBV_WC_LOC_PROT_ERR);
         return IBV_WC_REM_OP_ERR;
       }
+      const char* scatters = std::getenv("MLX5_SCATTER_TO_CQE");
+      if (peer_gpu_ && (scatters == nullptr || scatters != std::string_view("0")))
+        give_up("mlx5 would have the CPU copy small messages into GPU memory");
       targets[index] = *target;
       room += target->size();
     }
@@ -289,7 +296,12 @@ class Transfer {
 
   // Holds up the sender, in steps of a millisecond or more, while the data goes into a slow port.
   void keep_to_rate() const {
-    const uint32_t mbps = (fetches() ? port_ : *peer_port_).quirks.mbps;
+    uint32_t mbps = 0;
+    for (const uint32_t limit :
+         {(fetches() ? port_ : *peer_port_).quirks.mbps, own_gpu_ ? port_.quirks.gpu_mbps : 0,
+          peer_gpu_ ? peer_port_->quirks.gpu_mbps : 0}) {
+      if (limit != 0 && (mbps == 0 || limit < mbps)) mbps = limit;
+    }
     if (mbps == 0) return;
     constexpr std::chrono::milliseconds step(1);
     const Clock::time_point now = Clock::now();
@@ -298,6 +310,8 @@ class Transfer {
     if (pair_.wire_free_at > now + step) std::this_thread::sleep_until(pair_.wire_free_at);
   }
 
+  bool own_gpu_ = false;
+  mutable bool peer_gpu_ = false;
   QueuePair& pair_;
   Request& request_;
   const ibv_send_wr& work_;

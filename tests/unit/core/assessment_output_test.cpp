@@ -111,9 +111,10 @@ TEST(AssessmentJson, HasEveryPartAndNullForNoFigure) {
   std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
   for (
       const char* part :
-      {R"({"name":"pairs","limit":1047552.0,"measured":null,"unit":"","result":"unproven","remedy":"aremedy"})",
-       R"({"src":"s9","dst":"d","test":"read_bw"})",
-       R"("rails":[{"rail":1,"test":"write_bw","median":392.5,"unit":"Gb/s"}])", R"("notes":["anote"])",
+      {R"({"name":"pairs","limit":1047552.0,"measured":null,"unit":"","result":"unproven","remedy":"aremedy","memory":"host"})",
+       R"({"src":"s9","dst":"d","test":"read_bw","memory":"host"})",
+       R"("rails":[{"rail":1,"test":"write_bw","median":392.5,"unit":"Gb/s","memory":"host"}])",
+       R"("notes":["anote"])",
        R"("direction":null,"subjects":["cn2/a:1"],"hosts":["cn2"],"measured":100.0,"expected":400.0,"unit":"Gb/s")"})
     EXPECT_THAT(json, HasSubstr(part));
   EXPECT_THAT(json, HasSubstr("\"id\":\"" + finding_id(slow_port("cn2/a:1"))));
