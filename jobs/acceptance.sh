@@ -4,12 +4,14 @@
 #SBATCH --no-kill --requeue --signal=B:USR1@300
 job=acceptance
 stages=(all-pairs payloads bisection load)
-purpose='The full acceptance: doctor, all pairs, payloads, cross-rail pairs, bisection and load, with one verdict and a report.'
+purpose='The full acceptance: doctor, all pairs, payloads, GPU memory, cross-rail pairs, bisection and load, with one verdict and a report.'
 job_options='  --load TIME             How long to keep every port loaded (default: 15m)
   --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)
+  --gpu auto|yes|no       Whether to measure from GPU memory too (default: auto, if any host has a GPU)
+  --gpu-map LIST          As for fabscope sweep
   --survey auto|no|FILE   Survey the switches before and after, or take a survey made before (default: auto, where allowed)
   --m-keys FILE           As for fabscope survey'
-load=15m cross=auto survey=auto
+load=15m cross=auto gpu=auto gpu_options=() survey=auto
 
 # sbatch runs a copy of this script, and Slurm knows where the original is.
 script=${BASH_SOURCE[0]}
@@ -22,6 +24,7 @@ doctor
 open_survey
 measure all-pairs
 check_payloads
+check_gpu_paths
 if [[ $cross == yes ]] || { [[ $cross == auto ]] && rails_connect; }; then
   measure cross-rail --pattern sample --rails cross
 fi

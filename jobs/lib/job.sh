@@ -143,6 +143,16 @@ check_payloads() {
   measure payloads "${options[@]}"
 }
 
+# A GPU's path is within its host, so a sample of partners shows it. Host memory beside it tells it from the fabric.
+check_gpu_paths() {
+  [[ $gpu == yes ]] || { [[ $gpu == auto ]] && grep -q '"gpu": {' "$out/doctor.json"; } || return 0
+  local options=(--pattern sample "${gpu_options[@]}")
+  is_sweep_option "--transport tcp" && return
+  is_sweep_option --memory || options+=(--memory "host,gpu")
+  is_sweep_option --verify || options+=(--verify)
+  measure gpu "${options[@]}"
+}
+
 # keep_loaded NAME TIME: every port sends and receives across random halves of the fabric.
 keep_loaded() {
   local options=(--pattern bisection --bidirectional --soak "$2") test=write_bw

@@ -94,6 +94,11 @@ set_job_option() {
       [[ $2 =~ ^(auto|yes|no)$ ]] || die "--cross is auto, yes or no"
       cross=$2
       ;;
+    --gpu)
+      [[ $2 =~ ^(auto|yes|no)$ ]] || die "--gpu is auto, yes or no"
+      gpu=$2
+      ;;
+    --gpu-map) gpu_options=(--gpu-map "$2") ;;
     --survey)
       [[ $2 == auto || $2 == no || -r $2 ]] || die "--survey is auto, no or a survey's file, and $2 cannot be read"
       survey=$2

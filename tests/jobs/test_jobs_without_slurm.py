@@ -53,6 +53,16 @@ def test_acceptance_names_a_cut_port_and_an_unreachable_host(job, tmp_path):
     assert not list(tmp_path.glob("*/cross-rail*.h5"))
 
 
+@pytest.mark.parametrize(("gpu", "status"), [("auto", 1), ("no", 0)])
+def test_acceptance_measures_from_the_gpus_that_the_hosts_have(job, gpu_stub, tmp_path, gpu, status):
+    stub = f"export LD_LIBRARY_PATH={gpu_stub('cuda')['LD_LIBRARY_PATH']}"
+    options = "--hosts", "a,b,c", "--load", "1s", "--cross", "no", "--gpu", gpu
+    result = job("acceptance.sh", *options, quirks="b/standin1 gpu_refuses", before=stub)
+    assert result.returncode == status
+    assert findings(tmp_path) == [("b/standin1:1", "dead")] * status
+    assert ("GPU memory" in result.stdout.partition("Not covered")[2]) == (gpu == "no")
+
+
 def test_sweep_goes_on_when_a_host_dies_in_the_middle(job, tmp_path):
     die_once_measuring = f"""
     if [ "$STANDIN_HOST $1" = "c sweep" ]; then
@@ -94,7 +104,7 @@ def test_a_management_port_on_an_rdma_adapter_is_refused_only_if_it_is_a_rail(jo
 def test_help_has_a_line_for_each_option(run, repository):
     text = run([repository / "jobs/acceptance.sh", "--help"]).stdout
     options = [line.split()[0] for line in text.splitlines() if line.startswith("  --")]
-    assert options[-5:] == ["--load", "--cross", "--survey", "--m-keys", "--spec,"]
+    assert options[-7:] == ["--load", "--cross", "--gpu", "--gpu-map", "--survey", "--m-keys", "--spec,"]
 
 
 def test_soak_refuses_the_folder_of_other_hosts(job):
