@@ -5,9 +5,10 @@
 job=acceptance
 stages=(all-pairs payloads bisection load)
 purpose='The full acceptance: doctor, all pairs, payloads, GPU memory, cross-rail pairs, bisection and load, with one verdict and a report.'
-job_options='  --load TIME             How long to keep every port loaded (default: 15m)
+job_options='  --after FOLDER          After repairs: build on that acceptance, with its spec and options, and say what was fixed
+  --load TIME             How long to keep every port loaded (default: 15m)
   --cross auto|yes|no     Whether rails connect to each other (default: auto, which tries)
-  --gpu auto|yes|no       Whether to measure from GPU memory too (default: auto, if any host has a GPU)
+  --gpu auto|yes|no       Whether to measure from GPU memory too (default: auto, if two hosts have GPUs)
   --gpu-map LIST          As for fabscope sweep
   --survey auto|no|FILE   Survey the switches before and after, or take a survey made before (default: auto, where allowed)
   --m-keys FILE           As for fabscope survey'
@@ -20,9 +21,10 @@ script=${BASH_SOURCE[0]}
 source "$(dirname "$(realpath "$script")")/lib/job.sh" || exit 2
 
 begin "$@"
+[[ $earlier ]] && follow_earlier_job
 doctor
 open_survey
-measure all-pairs
+retest=${earlier:+$out/before/all-pairs.h5} measure all-pairs
 check_payloads
 check_gpu_paths
 if [[ $cross == yes ]] || { [[ $cross == auto ]] && rails_connect; }; then

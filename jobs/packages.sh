@@ -24,6 +24,8 @@ build libfmt-dev          header:fmt/core.h
 build libcli11-dev        header:CLI/CLI.hpp
 build nlohmann-json3-dev  header:nlohmann/json.hpp
 build libtomlplusplus-dev header:toml++/toml.h
+build libyaml-dev         header:yaml.h
+build nettle-dev          header:nettle/sha2.h
 test  libgtest-dev        header:gtest/gtest.h
 test  libgmock-dev        header:gmock/gmock.h
 test  libbenchmark-dev    header:benchmark/benchmark.h

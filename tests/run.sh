@@ -26,6 +26,10 @@ prepare_subnet() {
     echo "OpenSM could not be unpacked, so the tests on a simulated subnet will skip."
 }
 
+prepare_promtool() {
+  tests/cli/fetch-promtool >/dev/null || echo "promtool could not be unpacked, so the check of the metrics will skip."
+}
+
 # A stage in which the arguments choose no test has not failed.
 run_pytest() { "$(system_python)" -m pytest tests --durations=10 "$@" || [[ $? == 5 && ${chosen[*]} ]]; }
 
@@ -33,6 +37,7 @@ chosen=("$@")
 stage packages ensure_packages build test extra
 stage build build
 stage "unit tests" ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error
+stage promtool prepare_promtool
 stage "program tests, in parallel" run_pytest -m "not serial" --numprocesses "$(nproc)" --dist loadfile "$@"
 stage "subnet manager" prepare_subnet
 stage "lab kernel" prepare_lab

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fabscope/core/host.hpp"
+#include "fabscope/observations/thresholds.hpp"
 #include "host_controls.hpp"
 #include "replacing.hpp"
 
@@ -35,6 +36,10 @@ bool depends_on_memory(const observed::Context& context, const Hypothesis& one) 
   }
 }
 
+bool is_of_one_host(const Hypothesis& one) {
+  return one.component().kind == FindingKind::port || one.component().kind == FindingKind::host;
+}
+
 class GpuPathFinder {
  public:
   GpuPathFinder(const Cluster& cluster, const std::vector<const Proof*>& of_host,
@@ -62,7 +67,7 @@ class GpuPathFinder {
 
   void run() {
     for (Hypothesis& one : hypotheses_) {
-      if (on_gpu(one.memory) && is_of_ports(one)) place(one);
+      if (on_gpu(one.memory) && (is_of_ports(one) || spares_host_memory(one))) place(one);
     }
     for (const Symptom symptom : {Symptom::dead, Symptom::slow, Symptom::latency, Symptom::flapping,
                                   Symptom::corrupt, Symptom::config})
@@ -80,10 +85,25 @@ class GpuPathFinder {
     return all;
   }
 
+  // Some pairs of one port, none of which is bad from host memory: as when a path goes bad during the run.
+  [[nodiscard]] bool spares_host_memory(const Hypothesis& one) const {
+    if (one.component().kind != FindingKind::port || one.extent != Extent::some_pairs) return false;
+    const EndpointId port = one.component().ports.front();
+    return std::ranges::none_of(hypotheses_, [&](const Hypothesis& other) {
+      return !on_gpu(other.memory) && std::ranges::any_of(other.pairs, [&](OrderedPair pair) {
+        return pair.src == port || pair.dst == port;
+      });
+    });
+  }
+
   // What host memory shows of the same kind on this port.
   [[nodiscard]] const Hypothesis* host_twin(const Hypothesis& one, EndpointId id) const {
     const auto twin = std::ranges::find_if(of_host_[id], [&](const Hypothesis* other) {
-      return (other->extent == Extent::always || other->extent == one.extent) &&
+      // A port that stands out from a slow rail has a fault of its own.
+      const bool stands_out = one.symptom == Symptom::slow && !is_of_one_host(*other) &&
+                              is_of_one_host(one) &&
+                              one.measured < threshold::fraction_of_peers * other->measured;
+      return !stands_out && (other->extent == Extent::always || other->extent == one.extent) &&
              (other->symptom == one.symptom || can_explain(*other, one));
     });
     return twin == of_host_[id].end() ? nullptr : *twin;

@@ -1,6 +1,7 @@
 #include "comparison.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace fabscope::diff {
 namespace {
@@ -68,6 +69,19 @@ std::vector<OrderedPair> pairs_in(const std::vector<Footprint>& footprints) {
   return pairs;
 }
 
+RunInfo with_all_ports(const RunOfVerdict& run) {
+  RunInfo info = run.source.info();
+  if (run.analysis.runs.size() > 1) info.endpoints = run.analysis.ports;
+  return info;
+}
+
+std::vector<EndpointId> ids_of(const RunOfVerdict& run) {
+  if (run.index > 0) return run.analysis.runs[run.index].port_of;
+  std::vector<EndpointId> ids(run.source.info().endpoints.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  return ids;
+}
+
 }  // namespace
 
 PortNames::PortNames(const RunInfo& run) {
@@ -85,24 +99,26 @@ const std::vector<EndpointId>& PortNames::ports_of(const std::string& name) cons
   return found == ports_.end() ? none : found->second;
 }
 
-JudgedRun::JudgedRun(const RunSource& source, const Analysis& its_analysis)
-    : info(source.info()),
-      end(source.end()),
-      analysis(its_analysis),
+JudgedRun::JudgedRun(const RunOfVerdict& run)
+    : index(run.index),
+      info(with_all_ports(run)),
+      port_of(ids_of(run)),
+      end(run.source.end()),
+      analysis(run.analysis),
       findings(analysis.assessment.findings),
       names(info) {
-  for (std::size_t index = 0; index < findings.size(); ++index)
-    footprints.push_back(footprint_of(findings[index], analysis.scopes.at(index), names));
+  for (std::size_t at = 0; at < findings.size(); ++at)
+    footprints.push_back(footprint_of(findings[at], analysis.scopes.at(at), names));
 }
 
-Comparison::Comparison(const RunSource& old_run, const Analysis& old_analysis, const RunSource& new_run,
-                       const Analysis& new_analysis)
-    : before(old_run, old_analysis),
-      after(new_run, new_analysis),
+Comparison::Comparison(const RunOfVerdict& old_run, const RunOfVerdict& new_run)
+    : before(old_run),
+      after(new_run),
       matching(match_or_refuse(before.info, after.info)),
       carried(carry_over(before, after, matching)),
-      measured_before(old_run, pairs_in(before.footprints)),
-      measured_after(new_run, pairs_in(carried)) {}
+      measured_before(old_run.source, before.port_of, before.info.endpoints.size(),
+                      pairs_in(before.footprints)),
+      measured_after(new_run.source, after.port_of, after.info.endpoints.size(), pairs_in(carried)) {}
 
 bool Comparison::is_proven(EndpointId new_id) const {
   return std::ranges::binary_search(after.analysis.proven_endpoints, new_id);

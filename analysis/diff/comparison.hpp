@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "matching.hpp"
+#include "fabscope/diff/matching.hpp"
 #include "measured.hpp"
 
 namespace fabscope::diff {
@@ -25,10 +25,22 @@ struct Footprint {
   std::vector<OrderedPair> pairs;  // of a fault between ports
 };
 
-struct JudgedRun {
-  JudgedRun(const RunSource& source, const Analysis& its_analysis);
+// One run of a verdict.
+struct RunOfVerdict {
+  const RunSource& source;
+  const Analysis& analysis;
+  std::size_t index = 0;
+};
 
-  const RunInfo& info;
+// Such a run, with the ports and the findings of the whole verdict.
+struct JudgedRun {
+  explicit JudgedRun(const RunOfVerdict& run);
+
+  [[nodiscard]] const RunSummary& summary() const { return analysis.runs.at(index); }
+
+  std::size_t index;
+  RunInfo info;
+  std::vector<EndpointId> port_of;  // by the run's own endpoint
   const RunEnd& end;
   const Analysis& analysis;
   const std::vector<Finding>& findings;
@@ -39,8 +51,7 @@ struct JudgedRun {
 // Two runs side by side.
 struct Comparison {
   // Throws InputError if they have no endpoint in common.
-  Comparison(const RunSource& old_run, const Analysis& old_analysis, const RunSource& new_run,
-             const Analysis& new_analysis);
+  Comparison(const RunOfVerdict& old_run, const RunOfVerdict& new_run);
 
   [[nodiscard]] bool is_proven(EndpointId new_id) const;
 
@@ -56,7 +67,7 @@ struct Comparison {
 // Pairs the old findings with the new ones. Those that are left are in `introduced`, and in the list
 // returned.
 std::vector<std::size_t> match_findings(const Comparison& runs, RunDiff& diff);
-// Puts each of these old findings, which the new run does not have, in `fixed` or in `unverified`.
-void judge_repairs(const Comparison& runs, const std::vector<std::size_t>& gone, RunDiff& diff);
+// What keeps the new run from showing that an old finding, which it does not have, is fixed.
+std::optional<MissingProof> missing_proof(const Comparison& runs, std::size_t old_finding);
 
 }  // namespace fabscope::diff

@@ -3,16 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "comparison.hpp"
+#include "fabscope/core/hostlist.hpp"
 #include "shifts.hpp"
 
 namespace fabscope {
 namespace {
-
-// A job that gets most of the hosts lacks the rest because they are down; one this small was asked for.
-constexpr double most_host_share_of_a_part = 0.5;
 
 std::set<std::string> hosts_in(const RunInfo& run) {
   std::set<std::string> hosts;
@@ -33,9 +32,8 @@ void list_unmeasured_ports(const diff::Comparison& runs, EndpointChanges& change
   const RunInfo& before = runs.before.info;
   const RunInfo& after = runs.after.info;
   const std::set<std::string> hosts = hosts_in(after);
-  const bool chose_hosts = after.settings.plan.pattern == Pattern::pairs ||
-                           static_cast<double>(hosts.size()) <=
-                               most_host_share_of_a_part * static_cast<double>(hosts_in(before).size());
+  const bool chose_hosts =
+      after.settings.plan.pattern == Pattern::pairs || is_chosen_part(hosts.size(), hosts_in(before).size());
   const bool chose_ports = chooses_other_ports(before, after);
   std::set<std::string> hosts_still_there = hosts;  // under whatever name
   for (const EndpointChanges::Move& move : changes.moved)
@@ -69,6 +67,69 @@ std::vector<std::string> setting_notes(const Settings& before, const Settings& a
   return notes;
 }
 
+// Any run of the old verdict beside any of the new, each read only when it is needed.
+class Comparisons {
+ public:
+  Comparisons(const std::vector<NamedRun>& old_runs, const Analysis& old_analysis,
+              const std::vector<NamedRun>& new_runs, const Analysis& new_analysis)
+      : old_runs_(old_runs), new_runs_(new_runs), old_analysis_(old_analysis), new_analysis_(new_analysis) {}
+
+  const diff::Comparison& of(std::size_t old, std::size_t next) {
+    return made_
+        .try_emplace({old, next}, diff::RunOfVerdict{*old_runs_[old].source, old_analysis_, old},
+                     diff::RunOfVerdict{*new_runs_[next].source, new_analysis_, next})
+        .first->second;
+  }
+
+  // The same stage of the other job; the first runs stand for each other whatever their names.
+  [[nodiscard]] std::optional<std::size_t> counterpart(std::size_t old) const {
+    if (old == 0) return 0;
+    const auto same = std::ranges::find(new_runs_, old_runs_[old].name, &NamedRun::name);
+    return same == new_runs_.end() ? std::nullopt : std::optional<std::size_t>(same - new_runs_.begin());
+  }
+
+  // One new run that would have shown the finding again is enough.
+  std::optional<MissingProof> missing_proof(std::size_t finding) {
+    const std::size_t old = old_analysis_.scopes[finding].run;
+    const std::optional<MissingProof> missing =
+        diff::missing_proof(of(old, counterpart(old).value_or(0)), finding);
+    for (std::size_t next = 0; missing && next < new_runs_.size(); ++next) {
+      if (!diff::missing_proof(of(old, next), finding)) return std::nullopt;
+    }
+    return missing;
+  }
+
+  // Under a load pattern a pair's reading depends on the other flows, so later stages of those are passed
+  // over.
+  diff::ComparedReadings compare_readings() {
+    diff::ComparedReadings all;
+    std::set<std::tuple<std::string, std::int32_t, Direction, Test, std::uint32_t, Memory>> seen;
+    for (std::size_t old = 0; old < old_runs_.size(); ++old) {
+      const RunSource& before = *old_runs_[old].source;
+      const std::optional<std::size_t> next = counterpart(old);
+      if (!next || (old > 0 && is_load_pattern(before.info().settings.plan.pattern))) continue;
+      const RunSource& after = *new_runs_[*next].source;
+      const diff::ComparedReadings own =
+          diff::compare_readings(before, after, diff::match_endpoints(before.info(), after.info()));
+      all.common_readings += own.common_readings;
+      std::ranges::copy_if(own.shifts, std::back_inserter(all.shifts), [&](const Shift& shift) {
+        return seen
+            .emplace(shift.endpoint, shift.rail, shift.direction, shift.test, shift.size_bytes, shift.memory)
+            .second;
+      });
+    }
+    std::ranges::stable_partition(all.shifts, &Shift::worse);
+    return all;
+  }
+
+ private:
+  const std::vector<NamedRun>& old_runs_;
+  const std::vector<NamedRun>& new_runs_;
+  const Analysis& old_analysis_;
+  const Analysis& new_analysis_;
+  std::map<std::pair<std::size_t, std::size_t>, diff::Comparison> made_;
+};
+
 }  // namespace
 
 bool RunDiff::regressed() const {
@@ -85,10 +146,13 @@ ExitStatus RunDiff::exit_status() const {
   return new_verdict == Verdict::incomplete ? ExitStatus::incomplete : ExitStatus::passed;
 }
 
-RunDiff diff_runs(const RunSource& old_run, const Analysis& old_analysis, const RunSource& new_run,
-                  const Analysis& new_analysis) {
-  const diff::Comparison runs(old_run, old_analysis, new_run, new_analysis);
-  diff::ComparedReadings readings = diff::compare_readings(old_run, new_run, runs.matching);
+RunDiff diff_runs(const std::vector<NamedRun>& old_runs, const Analysis& old_analysis,
+                  const std::vector<NamedRun>& new_runs, const Analysis& new_analysis) {
+  Comparisons stages(old_runs, old_analysis, new_runs, new_analysis);
+  const diff::Comparison& runs = stages.of(0, 0);
+  const RunSource& old_run = *old_runs.front().source;
+  const RunSource& new_run = *new_runs.front().source;
+  diff::ComparedReadings readings = stages.compare_readings();
   RunDiff result{.old_verdict = old_analysis.assessment.verdict,
                  .new_verdict = new_analysis.assessment.verdict,
                  .old_labels = labels_of(old_run.info()),
@@ -109,7 +173,11 @@ RunDiff diff_runs(const RunSource& old_run, const Analysis& old_analysis, const 
                     latest_utc.empty() ? "" : " at " + latest_utc, run->started_utc));
   }
   list_unmeasured_ports(runs, result.endpoints);
-  diff::judge_repairs(runs, diff::match_findings(runs, result), result);
+  for (const std::size_t gone : diff::match_findings(runs, result)) {
+    const std::optional<MissingProof> missing = stages.missing_proof(gone);
+    const Finding& finding = runs.before.findings[gone];
+    missing ? result.unverified.push_back({finding, *missing}) : result.fixed.push_back(finding);
+  }
   return result;
 }
 

@@ -178,4 +178,10 @@ std::string diff_json(const RunDiff& diff) {
   return root.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
+std::string assessment_json(const Assessment& assessment, const RunDiff& changes) {
+  Json root = Json::parse(assessment_json(assessment));
+  root["changes"] = Json::parse(diff_json(changes));
+  return root.dump(2, ' ', true) + '\n';
+}
+
 }  // namespace fabscope

@@ -1,4 +1,4 @@
-#include "matching.hpp"
+#include "fabscope/diff/matching.hpp"
 
 #include <map>
 

@@ -32,20 +32,22 @@ bool Measured::Sizes::meets(const Demand& demand) const {
   return false;
 }
 
-Measured::Measured(const RunSource& run, const std::vector<OrderedPair>& pairs)
-    : sent_(run.info().endpoints.size()), received_(sent_), counter_readings_(sent_.size()) {
+Measured::Measured(const RunSource& run, const std::vector<EndpointId>& port_of, std::size_t ports,
+                   const std::vector<OrderedPair>& pairs)
+    : sent_(ports), received_(sent_), counter_readings_(sent_.size()) {
   for (const OrderedPair pair : pairs) pairs_.try_emplace(key_of(pair));
   for (const Test test : run.tests()) {
     run.scan({.test = test, .every_statistic = false}, [&](std::span<const Measurement> rows) {
       for (const Measurement& row : rows) {
-        add(row, {row.src, row.dst});
-        if (is_ping_pong(test)) add(row, {row.dst, row.src});
+        add(row, {port_of[row.src], port_of[row.dst]});
+        if (is_ping_pong(test)) add(row, {port_of[row.dst], port_of[row.src]});
       }
     });
   }
   run.scan_counters([&](const CounterSnapshot& snapshot) {
     const auto is_read = [](const Counter& counter) { return counter.state == CounterState::ok; };
-    if (std::ranges::any_of(snapshot.counters, is_read)) ++counter_readings_.at(snapshot.endpoint);
+    if (std::ranges::any_of(snapshot.counters, is_read))
+      ++counter_readings_.at(port_of.at(snapshot.endpoint));
   });
 }
 

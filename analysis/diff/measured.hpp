@@ -22,7 +22,9 @@ struct Demand {
 // What a run measured with success: for every port, and for the pairs asked for.
 class Measured {
  public:
-  Measured(const RunSource& run, const std::vector<OrderedPair>& pairs);
+  // `port_of` gives the id of each of the run's endpoints among the `ports` of its verdict.
+  Measured(const RunSource& run, const std::vector<EndpointId>& port_of, std::size_t ports,
+           const std::vector<OrderedPair>& pairs);
 
   [[nodiscard]] bool has_any(EndpointId id) const { return sent_[id].meets({}) || received_[id].meets({}); }
   // Both ways, unless `direction` is tx or rx.

@@ -35,9 +35,8 @@ bool sends_alike(const Settings& before, const Settings& after) {
 
 bool moves_data(const Settings& settings) { return !std::ranges::all_of(settings.plan.tests, is_latency); }
 
-bool knows_the_switches(const Analysis& analysis) {
-  return std::ranges::any_of(analysis.runs.front().groups,
-                             [](const RailGroups& rail) { return !rail.inferred; });
+bool knows_the_switches(const JudgedRun& run) {
+  return std::ranges::any_of(run.summary().groups, [](const RailGroups& rail) { return !rail.inferred; });
 }
 
 class RepairJudge {
@@ -137,8 +136,7 @@ class RepairJudge {
   [[nodiscard]] bool measures_as_widely() const {
     return runs_.after.end.state == RunState::complete &&
            (was_.plan.rails == RailMode::same || now_.plan.rails == RailMode::cross) &&
-           runs_.after.analysis.runs.front().coverage.pairs_measured >=
-               runs_.before.analysis.runs.front().coverage.pairs_measured;
+           runs_.after.summary().coverage.pairs_measured >= runs_.before.summary().coverage.pairs_measured;
   }
 
   // On RoCE a pair's flow labels choose its paths.
@@ -181,11 +179,11 @@ class RepairJudge {
 
   // Routes that now go round a bad cable cross fewer cables.
   [[nodiscard]] bool sees_cables_as_well(FindingKind kind) const {
-    const Analysis& before = runs_.before.analysis;
-    const Analysis& after = runs_.after.analysis;
+    const JudgedRun& before = runs_.before;
+    const JudgedRun& after = runs_.after;
     const bool on_routes = kind == FindingKind::link || kind == FindingKind::network_switch;
     if (on_routes &&
-        after.runs.front().coverage.switch_links_covered < before.runs.front().coverage.switch_links_covered)
+        after.summary().coverage.switch_links_covered < before.summary().coverage.switch_links_covered)
       return false;
     return (!on_routes && kind != FindingKind::miscabled) || knows_the_switches(after) ||
            !knows_the_switches(before);
@@ -210,13 +208,8 @@ class RepairJudge {
 
 }  // namespace
 
-void judge_repairs(const Comparison& runs, const std::vector<std::size_t>& gone, RunDiff& diff) {
-  const RepairJudge judge(runs);
-  for (const std::size_t old : gone) {
-    const std::optional<MissingProof> missing = judge.missing_proof(old);
-    const Finding& finding = runs.before.findings[old];
-    missing ? diff.unverified.push_back({finding, *missing}) : diff.fixed.push_back(finding);
-  }
+std::optional<MissingProof> missing_proof(const Comparison& runs, std::size_t old_finding) {
+  return RepairJudge(runs).missing_proof(old_finding);
 }
 
 }  // namespace fabscope::diff

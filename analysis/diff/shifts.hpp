@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matching.hpp"
+#include "fabscope/diff/matching.hpp"
 
 namespace fabscope::diff {
 

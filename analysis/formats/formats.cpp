@@ -110,6 +110,8 @@ void add_criterion(const Criterion& criterion, JunitSuite& suite) {
   switch (criterion.result) {
     case CriterionResult::met:
       return suite.add_passed("criteria", criterion.name, message);
+    case CriterionResult::waived:
+      return suite.add_passed("criteria", criterion.name, message + "; waived");
     case CriterionResult::broken:
       return suite.add_failure("criteria", criterion.name, result, message, criterion.remedy);
     case CriterionResult::unproven:
@@ -124,6 +126,7 @@ std::string drain_commands(const Analysis& analysis) {
   std::string comments;
   for (std::size_t index = 0; index < analysis.scopes.size(); ++index) {
     const Finding& finding = analysis.assessment.findings[index];
+    if (!finding.waiver.empty()) continue;
     const std::vector<std::string>& hosts = analysis.scopes[index].hosts_at_fault;
     for (const std::string& host : hosts) reasons[host].push_back(reason_for(finding, host));
     if (hosts.empty()) comments += fmt::format("# no host to drain for {}\n", printable(headline(finding)));
@@ -136,6 +139,15 @@ std::string drain_commands(const Analysis& analysis) {
                 : fmt::format("# not a Slurm node name: {}\n", printable(host));
   }
   return text + comments;
+}
+
+std::string resume_commands(const std::vector<std::string>& hosts) {
+  std::string text;
+  for (const std::string& host : hosts) {
+    text += is_plain_host_name(host) ? fmt::format("scontrol update NodeName={} State=RESUME\n", host)
+                                     : fmt::format("# not a Slurm node name: {}\n", printable(host));
+  }
+  return text;
 }
 
 std::string good_hosts_text(const Analysis& analysis) {
@@ -159,6 +171,10 @@ std::string junit_xml(const Assessment& assessment) {
   JunitSuite suite;
   for (const Criterion& criterion : assessment.criteria) add_criterion(criterion, suite);
   for (const Finding& finding : assessment.findings) {
+    if (!finding.waiver.empty()) {
+      suite.add_passed(name_of(finding.kind), headline(finding), "waived: " + finding.waiver);
+      continue;
+    }
     suite.add_failure(name_of(finding.kind), headline(finding), name_of(finding.symptom), finding.evidence,
                       finding.advice);
   }

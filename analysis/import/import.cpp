@@ -3,49 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "cells.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
+#include "joining.hpp"
 #include "readers.hpp"
+#include "tidying.hpp"
 
 namespace fabscope {
 namespace {
-
-// The length of "[1,0]<stdout>:" or "12: " at the start of a line.
-std::size_t launcher_prefix_length(std::string_view line, bool srun_labels) {
-  constexpr std::string_view tag = "<stdout>:";
-  if (const std::size_t at = line.substr(0, 64).find(tag);
-      line.starts_with('[') && at != std::string_view::npos)
-    return at + tag.size();
-  const std::size_t first = line.find_first_not_of(' ');
-  const std::size_t colon = line.find_first_not_of("0123456789", first);
-  return srun_labels && colon != std::string_view::npos && colon != first &&
-                 line.substr(colon).starts_with(": ")
-             ? colon + 2
-             : 0;
-}
-
-// Nothing where no line has a launcher's prefix. "3: " may also be a matrix's row label, which is only a
-// number.
-std::optional<TextFile> without_launcher_prefixes(const TextFile& file) {
-  std::size_t lines = 0;
-  std::size_t labelled = 0;
-  bool tagged = false;
-  for_each_line(file, [&](const Line& line) {
-    lines += trim(line.text).empty() ? 0 : 1;
-    labelled += launcher_prefix_length(line.text, true) != 0 ? 1 : 0;
-    tagged = tagged || launcher_prefix_length(line.text, false) != 0;
-  });
-  const bool srun_labels = 2 * labelled > lines;
-  if (!tagged && !srun_labels) return std::nullopt;
-  TextFile bare{.name = file.name};
-  for_each_line(file, [&](const Line& line) {
-    bare.text.append(line.text.substr(launcher_prefix_length(line.text, srun_labels))).push_back('\n');
-  });
-  return bare;
-}
 
 // "# src dst latency (us)" between blanks has three titles, not five.
 Row header_titles(const Row& row, char separator) {
@@ -69,6 +38,7 @@ class LayoutSurvey {
   explicit LayoutSurvey(char separator) : separator_(separator) {}
 
   void see(const Row& row) {
+    lines_ += row.blank() || row.fields.front().starts_with('#') ? 0 : 1;
     if (is_list_header(row)) {
       const Row titles = header_titles(row, separator_);
       headers_.try_emplace(titles.fields.size(), titles);
@@ -121,6 +91,10 @@ class LayoutSurvey {
           "this could be a matrix or a list of pairs; give --diagonal present for a matrix, or --columns");
     }
     if (!by_name && !by_rank && (squarish || 2 * shape.ranked <= shape.rows)) return false;
+    // Between blanks, any sentence of two words and a number has the form of a pair.
+    if (separator_ == ' ' && by_name && 2 * shape.rows <= lines_)
+      shape.first.fail(
+          "the layout is not known: most lines are no pairs. If lines like this one are, give --columns");
     if (width == 3) return true;
     shape.first.fail(fmt::format(
         "this looks like a list of pairs with {} columns and no header; name them with --columns, "
@@ -148,6 +122,7 @@ class LayoutSurvey {
   std::map<std::size_t, Row> headers_;   // the first of each width
   std::map<std::size_t, Shape> shapes_;  // by width
   std::size_t rows_ = 0;
+  std::size_t lines_ = 0;
 };
 
 ImportedRun import_table(const TextFile& file, ImportOptions options) {
@@ -163,16 +138,85 @@ ImportedRun import_table(const TextFile& file, ImportOptions options) {
   return import_pair_list(table, columns_of_option(options, file.name));
 }
 
-}  // namespace
+// An empty cell between tabs counts, unless the table makes no sense so.
+ImportedRun import_any_table(const TextFile& file, const ImportOptions& options) {
+  if (const std::optional<TextFile> named = with_names_for_ranks(file)) return import_table(*named, options);
+  try {
+    return import_table(file, options);
+  } catch (const InputError& as_written) {
+    const std::optional<TextFile> plain = between_blanks(file);
+    if (!plain) throw;
+    try {
+      return import_table(*plain, options);
+    } catch (const InputError&) {
+      if (detect_separator(file) != '\t' || file.text.find(" \t") != std::string::npos) throw;
+      throw as_written;
+    }
+  }
+}
 
-ImportedRun import_results(const TextFile& file, const ImportOptions& options) {
+std::optional<Log> read_log(const TextFile& file, const ImportOptions& options) {
+  if (!options.columns.empty()) return std::nullopt;
+  for (const auto read : {read_nccl_log, read_mpigraph_log, read_size_tables}) {
+    if (std::optional<Log> log = read(file)) return log;
+  }
+  return std::nullopt;
+}
+
+// A table by itself is given back, with its own rails.
+std::optional<ImportedRun> read_results(const TextFile& given, const ImportOptions& options,
+                                        RunJoiner& joiner) {
   if (options.metric && options.unit && options.unit->metric != options.metric) {
     throw InputError(fmt::format("--metric is {}, but --unit is one of {}", name_of(*options.metric),
                                  name_of(options.unit->metric)));
   }
-  if (trim(file.text).empty()) fail_in(file.name, "it is empty");
-  const std::optional<TextFile> bare = without_launcher_prefixes(file);
-  return import_table(bare ? *bare : file, options);
+  if (trim(given.text).empty()) fail_in(given.name, "it is empty");
+  std::optional<TextFile> tidy = without_colours(given);
+  if (std::optional<TextFile> bare = without_launcher_prefixes(tidy ? *tidy : given)) tidy = std::move(bare);
+  const TextFile& file = tidy ? *tidy : given;
+  std::optional<Log> log = read_log(file, options);
+  if (!log) return import_any_table(file, options);
+  joiner.add(std::move(*log));
+  return std::nullopt;
+}
+
+// The script that made the logs, and the notes beside them.
+bool is_beside_the_logs(const std::filesystem::path& path) {
+  constexpr std::array endings{".sh", ".py", ".sbatch", ".slurm", ".md", ".png", ".pdf", ".h5", ".html"};
+  return std::ranges::count(endings, lower_case(path.extension().string())) > 0 ||
+         lower_case(path.stem().string()) == "readme";
+}
+
+}  // namespace
+
+ImportedRun import_results(const TextFile& file, const ImportOptions& options) {
+  RunJoiner joiner(file.name, options);
+  std::optional<ImportedRun> table = read_results(file, options, joiner);
+  return table ? std::move(*table) : joiner.finish();
+}
+
+ImportedRun import_results(const std::vector<std::string>& paths, const ImportOptions& options) {
+  RunJoiner joiner(paths.front(), options);
+  std::size_t read = 0;
+  std::vector<std::string> refusals;
+  for (const std::string& path : paths) {
+    for (const std::string& name : files_at(path)) {
+      if (name != path && is_beside_the_logs(name)) continue;
+      try {
+        const TextFile file = read_text_file(name, max_import_bytes);
+        if (std::optional<ImportedRun> table = read_results(file, options, joiner))
+          joiner.add(file, std::move(*table));
+        ++read;
+      } catch (const InputError& error) {
+        refusals.emplace_back(error.what());
+      }
+    }
+  }
+  if (refusals.size() >= read)
+    throw InputError(refusals.empty() ? printable(paths.front()) + " holds no file of results"
+                                      : refusals.front());
+  for (const std::string& refusal : refusals) joiner.add_gap("left out " + refusal);
+  return joiner.finish();
 }
 
 }  // namespace fabscope

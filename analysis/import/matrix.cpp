@@ -218,7 +218,8 @@ class MatrixImporter {
   explicit MatrixImporter(const ImportTable& table)
       : grid_(read_grid(table)),
         arrangement_(MatrixArranger(grid_, table).arrange()),
-        builder_(table.file, table.options) {
+        builder_(table.file, table.options),
+        zeros_(table.options.zeros) {
     const Line& titles_line = grid_.titles.empty() ? grid_.rows.front().line : grid_.titles_line;
     std::set<EndpointId> seen;
     for (const std::string& name : arrangement_.column_names) {
@@ -247,9 +248,15 @@ class MatrixImporter {
     });
     const bool triangle = square_ && above != below;
     for_each_cell([&](std::size_t row, EndpointId dst, const GridCell& cell) {
+      if (cell.kind != CellKind::number || cell.value == 0) return;
+      working_.insert({{rows_[row], Direction::tx}, {dst, Direction::rx}});
+      if (triangle) working_.insert({{dst, Direction::tx}, {rows_[row], Direction::rx}});
+    });
+    for_each_cell([&](std::size_t row, EndpointId dst, const GridCell& cell) {
       if (!triangle || (dst > ranks_[row]) == above)
         take(grid_.rows[row].line, rows_[row], dst, cell, triangle);
     });
+    refuse_mostly_skipped(grid_.skipped, grid_.rows.size());
     grid_.skipped.report("a row of the matrix", builder_.notes());
     if (!triangle) return builder_.finish("a matrix");
     return builder_.finish(fmt::format("{} triangular matrix, whose values stand for both directions",
@@ -268,11 +275,22 @@ class MatrixImporter {
     }
   }
 
+  // A whole row or column of zeros is a dead port.
+  [[nodiscard]] bool is_unmeasured(const Line& line, EndpointId src, EndpointId dst) const {
+    if (grid_.unit.metric == ImportMetric::latency) return true;
+    if (!working_.contains({src, Direction::tx}) || !working_.contains({dst, Direction::rx})) return false;
+    if (!zeros_)
+      line.fail(
+          "a bandwidth of 0 here and there may be a failed pair or one that was not measured; give --zeros "
+          "failed or --zeros unmeasured");
+    return zeros_ == MatrixZeros::unmeasured;
+  }
+
   void take(const Line& line, EndpointId src, EndpointId dst, const GridCell& cell, bool mirrored) {
     Measurement row = builder_.blank_row(src, dst, grid_.unit.metric);
     if (cell.kind == CellKind::failed) {
       row.outcome = failure(cell.status, Stage::none);
-    } else if (cell.kind != CellKind::number) {
+    } else if (cell.kind != CellKind::number || (cell.value == 0 && is_unmeasured(line, src, dst))) {
       return builder_.count_cell_without_value(line);
     } else if (!builder_.set_value(line, row, cell.value, grid_.unit)) {
       return;
@@ -285,6 +303,8 @@ class MatrixImporter {
   Grid grid_;
   Arrangement arrangement_;
   RunBuilder builder_;
+  std::optional<MatrixZeros> zeros_;
+  std::set<std::pair<EndpointId, Direction>> working_;
   std::vector<EndpointId> rows_;
   std::vector<EndpointId> columns_;
   std::vector<std::int64_t> ranks_;  // of each row among the columns

@@ -28,6 +28,7 @@ class PairListReader {
     for (const auto& [labels, row] : labelled_rows_)
       RowDetails(row, columns_, numbers_).label(builder_.run());
     if (builder_.run().rows.empty() && first_skipped_) explain_row(*first_skipped_);
+    refuse_mostly_skipped(skipped_, data_rows_);
     skipped_.report("a measurement", builder_.notes());
     self_pairs_.report("two different endpoints", builder_.notes());
     return builder_.finish("a pair list");
@@ -204,6 +205,13 @@ class PairListReader {
 };
 
 }  // namespace
+
+void refuse_mostly_skipped(const SkippedLines& skipped, std::size_t lines_read) {
+  if (skipped.count_of_figures() <= lines_read) return;
+  throw InputError(
+      fmt::format("{}: its layout is not known: {} of figures would be passed over, and only {} read",
+                  skipped.file(), counted(skipped.count_of_figures(), "line"), lines_read));
+}
 
 ImportedRun import_pair_list(const ImportTable& table, const ListColumns& columns) {
   return PairListReader(table, columns).read();

@@ -17,6 +17,8 @@ struct ImportTable {
 };
 
 ImportedRun import_pair_list(const ImportTable& table, const ListColumns& columns);
+// Throws InputError if more lines of figures were passed over than read: the layout is then another.
+void refuse_mostly_skipped(const SkippedLines& skipped, std::size_t lines_read);
 ImportedRun import_matrix(const ImportTable& table);
 
 }  // namespace fabscope

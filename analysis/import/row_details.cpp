@@ -125,6 +125,7 @@ void RowDetails::label(MemoryRun& run) const {
   }
   for (const std::string& word : split(lower_case(text(Field::labels)), '+')) {
     if (word == "modelled") run.run_info.requested["source-origin"] = word;
+    if (word == "bus bandwidth") run.run_info.requested["source-figures"] = word;
     if (word == "loopback") run.run_info.loopback = true;
     if (word == "tcp") run.run_info.settings.measure.transport = Transport::tcp;
     if (word != "software devices") continue;

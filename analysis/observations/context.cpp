@@ -9,20 +9,6 @@
 namespace fabscope::observed {
 namespace {
 
-HostTerms terms_of(const Spec& spec, const HostGroup* group) {
-  HostTerms terms{spec.ports_per_host, spec.ports, spec.bandwidth.min_gbps, spec.bandwidth.min_loaded_gbps,
-                  spec.latency.max_us};
-  if (group == nullptr) return terms;
-  if (group->ports_per_host) terms.ports_per_host = group->ports_per_host;
-  if (group->ports.link_gbps) terms.ports.link_gbps = group->ports.link_gbps;
-  if (!group->ports.firmware.empty()) terms.ports.firmware = group->ports.firmware;
-  if (group->min_gbps) terms.min_gbps = group->min_gbps;
-  if (group->min_loaded_gbps) terms.min_loaded_gbps = group->min_loaded_gbps;
-  if (group->max_us) terms.max_us = group->max_us;
-  terms.gpu_required = group->gpu_required;
-  return terms;
-}
-
 Spec spec_for(Memory memory, Spec spec) {
   if (!on_gpu(memory)) return spec;
   spec.bandwidth = {spec.gpu.min_gbps, spec.gpu.min_fraction_of_link, spec.bandwidth.min_fraction_of_peers};
@@ -52,11 +38,6 @@ History::History(const RunSource& run) : first_round_(run.info().endpoints.size(
 std::uint16_t History::epoch(std::uint32_t round) const {
   if (retest_rounds_.empty()) return 0;
   return std::ranges::upper_bound(retest_rounds_, round) - retest_rounds_.begin();
-}
-
-std::string short_host_name(const std::string& host) {
-  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
-  return lower_case(is_address ? host : host.substr(0, host.find('.')));
 }
 
 Context::Context(const RunSource& source, const Spec* given_spec, const Fabric* fabric, Memory its_memory)

@@ -97,7 +97,7 @@ std::vector<PortRate> port_rates(const RunInfo& run, const std::vector<double>& 
   std::vector<PortRate> rates = rates_of_paths(seen, declared_link_gbps);
   for (EndpointId id = 0; id < rates.size(); ++id) {
     const GpuPath& gpu = run.endpoints[id].gpu;
-    rates[id].usable_share = gpu.is_present() ? usable_share_at(gpu.distance) : 0;
+    rates[id].usable_share = gpu.is_present() ? usable_share_at(gpu.nearest) : 0;
   }
   return rates;
 }

@@ -146,28 +146,48 @@ Html curve_chart(Test test, const std::vector<const SizeCurve*>& curves) {
   const CurveAxes axes(test, curves);
   if (axes.empty()) return {};
   Html drawing = axes.grid();
+  Html rings;
   std::vector<std::vector<Html>> fits;
+  std::vector<std::string> headings{">Size"};
+  std::map<std::uint32_t, std::vector<Html>> figures;
   for (const SizeCurve* curve : curves) {
+    const std::int32_t colour = curve->rail % line_colours;
+    // Like rails lie on each other, so each has dashes in its own phase, and rings of its own size.
+    const auto turn = static_cast<double>(fits.size());
+    constexpr double dash = 7;
     Html points;
     for (std::size_t point = 0; point < curve->medians.size(); ++point) {
-      if (CurveAxes::drawable(*curve, point))
-        points += html("{},{} ", axes.x(curve->sizes_bytes[point]), axes.y(curve->medians[point]));
+      if (!CurveAxes::drawable(*curve, point)) continue;
+      const std::uint32_t size_bytes = curve->sizes_bytes[point];
+      const std::string figure = figure_text(test, curve->medians[point]);
+      points += html("{},{} ", axes.x(size_bytes), axes.y(curve->medians[point]));
+      rings += html("<circle class=\"point c{}\" cx={} cy={} r={}><title>rail {} at {}: {}</title></circle>",
+                    colour, axes.x(size_bytes), axes.y(curve->medians[point]),
+                    2 + std::min(1.5, 6.0 / curves.size()) * (curves.size() - 1 - turn), curve->rail,
+                    format_bytes(size_bytes), figure);
+      std::vector<Html>& row = figures.try_emplace(size_bytes, curves.size() + 1).first->second;
+      row.front() = format_bytes(size_bytes);
+      row[fits.size() + 1] = figure;
     }
-    const std::int32_t colour = curve->rail % line_colours;
-    drawing += html("<polyline class=\"line c{}\" points=\"{}\"><title>rail {}</title></polyline>", colour,
-                    points, curve->rail);
+    headings.push_back(fmt::format(">Rail {}", curve->rail));
+    drawing += html(
+        "<polyline class=\"line c{}\" points=\"{}\" stroke-dasharray=\"{} {}\" "
+        "stroke-dashoffset={}></polyline>",
+        colour, points, dash, dash * (curves.size() - 1), -dash * turn);
     const double half = curve->half_bandwidth_bytes;
     fits.push_back({html("<span class=\"key c{}\"></span>rail {}", colour, curve->rail),
                     figure_text(Test::send_lat, curve->latency_us),
                     figure_text(Test::send_bw, curve->peak_gbps),
                     half >= 0 && half < 0x1p62 ? format_bytes(std::llround(half)) : "–"});
   }
+  std::vector<std::vector<Html>> rows;
+  for (auto& entry : figures) rows.push_back(std::move(entry.second));
   return html(
       "<div><h3>{}</h3><svg class=chart viewBox=\"0 0 540 245\" role=img aria-label=\"median by message "
-      "size\">{}</svg>{}</div>",
-      series_title(test, 0, curves.front()->memory), drawing,
-      table({"Fit", is_latency(test) ? ">Latency" : ">Cost of a message", ">Peak", ">Half of peak at"},
-            fits));
+      "size\">{}{}</svg>{}<details class=\"printed figures\"><summary>Figures</summary>{}</details></div>",
+      series_title(test, 0, curves.front()->memory), drawing, rings,
+      table({"Fit", is_latency(test) ? ">Latency" : ">Cost of a message", ">Peak", ">Half of peak at"}, fits),
+      table(headings, rows));
 }
 
 Html side_by_side(const Html& panels) {

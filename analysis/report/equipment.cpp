@@ -18,6 +18,11 @@ std::string hosts_of(const RunInfo& run, const std::vector<EndpointId>& ids) {
   return compress_hostlist({hosts.begin(), hosts.end()});
 }
 
+Html switch_names(const std::vector<std::string>& names) {
+  const auto has_blank = [](const std::string& name) { return name.find(' ') != std::string::npos; };
+  return std::ranges::any_of(names, has_blank) ? join(names, ", ") : compress_hostlist(names);
+}
+
 // The groups of `level` that lie within `members`, and the members that are in none of them.
 Html tree_boxes(const RunInfo& run, const RailGroups& rail, std::size_t levels_left,
                 const std::vector<EndpointId>& members) {
@@ -29,8 +34,9 @@ Html tree_boxes(const RunInfo& run, const RailGroups& rail, std::size_t levels_l
     ++number;
     if (group.empty() || !unplaced.contains(group.front())) continue;
     for (const EndpointId id : group) unplaced.erase(id);
-    const Html name =
-        levels_left == 1 ? html("Leaf {}", number) : html("Level {} group {}", levels_left, number);
+    Html name = rail.switches.empty() ? Html() : switch_names(rail.switches[levels_left - 1][number - 1]);
+    if (name.empty())
+      name = levels_left == 1 ? html("Leaf {}", number) : html("Level {} group {}", levels_left, number);
     boxes += html("<div class=\"{}\"><p><b>{}</b> {}</p>{}</div>", levels_left == 1 ? "leaf" : "branch", name,
                   counted(group.size(), "port"), tree_boxes(run, rail, levels_left - 1, group));
   }
@@ -48,8 +54,12 @@ Html rail_tree(const RunInfo& run, const RailGroups& rail) {
   for (EndpointId id = 0; id < run.endpoints.size(); ++id) {
     if (run.endpoints[id].rail == rail.rail) members.push_back(id);
   }
+  Html boxes = tree_boxes(run, rail, rail.levels.size(), members);
+  if (!rail.switches.empty() && !rail.switches.back().front().empty())
+    boxes =
+        html("<div class=branch><p><b>{}</b></p>{}</div>", switch_names(rail.switches.back().front()), boxes);
   return html("{}{}", hint(rail.inferred ? "Inferred from latency alone." : "From the topology file."),
-              tree_boxes(run, rail, rail.levels.size(), members));
+              boxes);
 }
 
 Html counter_table(const ReportedRun& run, bool errors) {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "fabscope/core/assessment_output.hpp"
-#include "fabscope/core/folding.hpp"
+#include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "sections.hpp"
@@ -18,6 +18,7 @@ std::string_view label_meaning(std::string_view label) {
   if (label == "modelled") return "figures come from a model, not from hardware";
   if (label == "imported") return "figures were measured by another tool";
   if (label == "loopback") return "one host stood in for several; no cable was tested";
+  if (label == "bus bandwidth") return "nccl-tests' measure of a collective, not the rate of one flow";
   if (label == "TCP") return "sockets, not RDMA";
   return "RDMA emulated by the CPU, not by an adapter";
 }
@@ -37,8 +38,12 @@ Html verdict_sentence(const ReportInput& input) {
   const Assessment& assessment = input.analysis.assessment;
   Html sentence = assessment.verdict == Verdict::fail ? "A criterion is broken."
                                                       : "No fault was found in what was measured.";
-  if (!assessment.findings.empty())
-    sentence = html("{} to act on.", counted(assessment.findings.size(), "finding"));
+  const std::size_t waived = count_waived(assessment);
+  if (assessment.findings.size() > waived)
+    sentence = html("{} to act on.", counted(assessment.findings.size() - waived, "finding"));
+  else if (waived > 0 && assessment.verdict != Verdict::fail)
+    sentence = Html();
+  if (waived > 0) sentence += html(" {} waived.", counted(waived, "finding"));
   for (const ReportedRun& run : input.runs) {
     const RunEnd& end = run.source->end();
     if (end.state == RunState::complete) continue;
@@ -119,52 +124,6 @@ Html figure_fact(const ReportedRun& run, bool latency) {
   return {};
 }
 
-Html what_was_measured(const ReportedRun& run) {
-  const RunInfo& info = run.source->info();
-  std::vector<std::string> tests;
-  for (const Test test : run.source->tests()) tests.emplace_back(name_of(test));
-  Html line = html("<b>{}</b>: {}", run.file_name, tests.empty() ? "no measurements" : join(tests, ", "));
-  if (info.origin != Origin::imported) {
-    const PlanSettings& plan = info.settings.plan;
-    line += fmt::format("; {}, {} rail{}{}, over {}", name_of(plan.pattern), name_of(plan.rails),
-                        plan.bidirectional ? ", both ways at once" : "",
-                        plan.soak_seconds > 0 ? ", for " + format_seconds(plan.soak_seconds) : "",
-                        name_of(info.settings.measure.transport));
-  }
-  if (info.settings.plan.measures_gpu())
-    line += fmt::format("; from {}{} memory", info.settings.plan.measures_host() ? "host and " : "",
-                        name_of(gpu_memory_of(info)));
-  if (!info.started_utc.empty()) line += "; " + info.started_utc;
-  if (!info.job_id.empty()) line += "; job " + info.job_id;
-  return html("<p>{}</p>", line);
-}
-
-// What one run left out and another covered is covered.
-std::vector<std::string> covered_by_no_run(const ReportInput& input) {
-  std::vector<std::string> left = input.runs.front().summary.coverage.not_covered;
-  for (const ReportedRun& run : input.runs) {
-    const std::vector<std::string>& its = run.summary.coverage.not_covered;
-    std::erase_if(left, [&](const std::string& gap) { return std::ranges::find(its, gap) == its.end(); });
-  }
-  return left;
-}
-
-// The headline names only the first few, and cables and switches perhaps not by GUID.
-Html all_subjects(const Finding& finding) {
-  std::vector<std::string> names = fold_names(finding.subjects);
-  for (const std::vector<std::string>& candidate : finding.candidates)
-    names.push_back(join(candidate, " - "));
-  const std::string line = headline(finding);
-  const auto is_shown = [&](const std::string& name) { return line.find(name) != std::string::npos; };
-  if (std::ranges::all_of(names, is_shown) ||
-      (finding.candidates.empty() && std::ranges::all_of(finding.subjects, is_shown)))
-    return {};
-  return html("<details class=printed><summary>All {}</summary><p class=names>{}</p></details>",
-              finding.candidates.empty() ? counted(finding.subjects.size(), "subject")
-                                         : counted(finding.candidates.size(), "candidate"),
-              join(names, ", "));
-}
-
 Html suspects_list(const std::vector<Suspect>& suspects) {
   constexpr std::size_t most_listed = 100;
   if (suspects.empty()) return {};
@@ -187,27 +146,19 @@ Html verdict_banner(const ReportInput& input) {
 
 Html run_facts(const ReportInput& input) {
   const ReportedRun& first = input.runs.front();
-  Html lines;
-  for (const ReportedRun& run : input.runs) lines += what_was_measured(run);
-  const std::vector<std::string> gaps = covered_by_no_run(input);
-  if (!gaps.empty()) lines += html("<p><b>Not covered</b>: {}</p>", join(gaps, "; "));
+  std::vector<std::string> hosts;
+  for (const Endpoint& port : input.analysis.ports) hosts.push_back(port.host);
+  constexpr std::size_t longest_hostlist = 300;
+  std::string cluster = compress_hostlist(hosts);
+  if (cluster.size() > longest_hostlist)
+    cluster = fmt::format("{} to {}; see the inventory", hosts.front(), hosts.back());
+  Html lines = html(
+      "<p id=contract><b>Cluster</b> {} <b>Spec</b> {}</p>", cluster,
+      input.spec_name.empty() ? "none; ports are held to their hardware and to each other" : input.spec_name);
   if (input.baseline) lines += baseline_summary(*input.baseline);
   return html("<div class=facts>{}{}{}{}</div><div class=measured>{}</div>", fabric_fact(first),
               coverage_fact(first.summary.coverage), figure_fact(first, true), figure_fact(first, false),
               lines);
-}
-
-Html repair_list(const ReportInput& input) {
-  Html items;
-  for (const auto& [finding, members] : fold_findings(input.analysis.assessment.findings)) {
-    std::vector<std::string> indices;
-    for (const std::size_t member : members) indices.push_back(std::to_string(member));
-    items += html(
-        "<li class=finding><h3><button type=button data-findings=\"{}\" title=\"Show its cells in the heat "
-        "maps\">{}</button></h3><p><b>Seen</b>{}</p><p><b>Do</b>{}</p>{}</li>\n",
-        join(indices, " "), headline(finding), finding.evidence, finding.advice, all_subjects(finding));
-  }
-  return section("repairs", "Repair list", items.empty() ? items : html("<ol>{}</ol>", items));
 }
 
 Html criteria_section(const Assessment& assessment) {

@@ -17,7 +17,8 @@ namespace {
 using Json = nlohmann::json;
 
 // Of the page's 25 MB at 1,024 hosts by 8 rails.
-constexpr std::size_t all_maps_bytes = 15'000'000;
+constexpr std::size_t first_maps_bytes = 15'000'000;
+constexpr std::size_t other_maps_bytes = 4'000'000;
 constexpr std::size_t all_findings_pairs = 200'000;
 // Above this, a test with several sizes has maps of its headline size only.
 constexpr std::uint64_t most_cells_for_every_size = 4'000'000;
@@ -93,7 +94,8 @@ Json colour_scale(const RunSummary& summary, Test test, std::uint32_t size_bytes
 
 class MapWriter {
  public:
-  MapWriter(const ReportedRun& run, const Axis& axis) : run_(run), axis_(axis) {
+  MapWriter(const ReportedRun& run, const Axis& axis, std::size_t number, std::size_t budget_bytes)
+      : run_(run), axis_(axis), number_(number), budget_bytes_(budget_bytes) {
     for (const Event& event : run.source->events()) {
       if (event.kind == EventKind::resumed) job_starts_.push_back(event.round);
     }
@@ -136,6 +138,9 @@ class MapWriter {
       const auto [memory, test] = key;
       for (const std::uint32_t size_bytes : sizes_bytes) {
         series_.push_back({{"title", series_title(test, size_bytes, memory)},
+                           {"test", name_of(test)},
+                           {"bytes", size_bytes},
+                           {"gpu", on_gpu(memory)},
                            {"latency", is_latency(test)},
                            {"headline", size_bytes == headline_size(run_.summary, test)},
                            {"scale", colour_scale(run_.summary, test, size_bytes, memory)}});
@@ -169,22 +174,25 @@ class MapWriter {
       by_size.emplace(size_bytes, Layers{CellCollector(test), CellCollector(test)});
     const std::vector<Endpoint>& endpoints = run_.source->info().endpoints;
     const Axis::Rail& own = axis_.rails.at(rail);
-    run_.source->scan({.test = test, .rail = rail}, [&](std::span<const Measurement> rows) {
-      for (const Measurement& row : rows) {
-        const auto layers = by_size.find(row.size_bytes);
-        const bool retest = row.phase == Phase::retest;
-        if (layers == by_size.end() || on_gpu(row.memory) != on_gpu(memory) || row.load == Load::background ||
-            (retest && row.load != Load::quiet))
-          continue;
-        if (row.outcome.ok() && !(row.value() >= 0)) continue;
-        const std::uint32_t column = axis_.position_of[row.dst];
-        if (column - own.first >= own.count) reached_.insert(endpoints[row.dst].rail);
-        const auto job = std::ranges::upper_bound(job_starts_, row.round) - job_starts_.begin();
-        (retest ? layers->second.quiet : layers->second.sweep)
-            .add({axis_.position_of[row.src], column, static_cast<float>(row.value()), row.outcome,
-                  static_cast<std::uint16_t>(job)});
-      }
-    });
+    run_.source->scan(
+        {.test = test, .rail = rail, .every_statistic = false}, [&](std::span<const Measurement> rows) {
+          for (const Measurement& row : rows) {
+            const auto layers = by_size.find(row.size_bytes);
+            const bool retest = row.phase == Phase::retest;
+            const bool failed = !row.outcome.ok() && row.outcome.status != Status::skipped;
+            if (layers == by_size.end() || on_gpu(row.memory) != on_gpu(memory) ||
+                row.load == Load::background || (retest && !failed && row.load != Load::quiet))
+              continue;
+            if (row.outcome.ok() && !(row.value() >= 0)) continue;
+            const std::uint32_t column = axis_.position_of[row.dst];
+            if (column - own.first >= own.count) reached_.insert(endpoints[row.dst].rail);
+            const auto job = std::ranges::upper_bound(job_starts_, row.round) - job_starts_.begin();
+            const Cell cell{axis_.position_of[row.src], column, static_cast<float>(row.value()), row.outcome,
+                            static_cast<std::uint16_t>(job)};
+            if (retest) layers->second.quiet.add(cell);
+            if (!retest || failed) layers->second.sweep.add(cell);
+          }
+        });
     for (auto& sized : by_size) drop_superseded(sized.second);
     return by_size;
   }
@@ -204,9 +212,9 @@ class MapWriter {
     const std::vector<Cell>& cells = collector.cells();
     if (cells.empty()) return nullptr;
     const std::size_t budget_bytes =
-        least_budget_bytes + all_maps_bytes * cells.size() / std::max<std::uint64_t>(total_cells_, 1);
+        least_budget_bytes + budget_bytes_ * cells.size() / std::max<std::uint64_t>(total_cells_, 1);
     EncodedCells encoded = encode_cells(cells, rows.first, rows.count, budget_bytes, outcomes_);
-    const std::string id = "cells" + std::to_string(layer_count_++);
+    const std::string id = "cells" + std::to_string(number_) + '-' + std::to_string(layer_count_++);
     elements_ += html("<script type=\"text/plain\" id=\"{}\">{} {}</script>\n", id,
                       Html::trusted(std::move(encoded.positions)), Html::trusted(std::move(encoded.codes)));
     return {{"element", id}, {"reference", encoded.reference}, {"step", encoded.step}};
@@ -214,6 +222,8 @@ class MapWriter {
 
   const ReportedRun& run_;
   const Axis& axis_;
+  std::size_t number_;
+  std::size_t budget_bytes_;
   std::vector<std::uint32_t> job_starts_;
   std::map<std::pair<Memory, Test>, std::set<std::uint32_t>> sizes_;
   std::uint64_t total_cells_ = 0;
@@ -225,69 +235,104 @@ class MapWriter {
   Html elements_;
 };
 
-// Finds the cells of the one verdict's findings, which may come from any of the runs, on the first run's
-// maps.
-class ScopeWriter {
- public:
-  ScopeWriter(const Analysis& analysis, const Axis& axis) : axis_(axis) {
-    for (const FindingScope& scope : analysis.scopes) listed_pairs_ += scope.pairs.size();
+// The cells of a finding on the maps of the run that showed it.
+Json cells_of(const Finding& finding, const FindingScope& scope,
+              const std::vector<std::uint32_t>& position_of, std::size_t stride) {
+  Json cells{{"direction", name_of(finding.direction)},
+             {"everything", finding.kind == FindingKind::fabric},
+             {"test", scope.test ? Json(name_of(*scope.test)) : Json()},
+             {"bytes", scope.size_bytes},
+             {"gpu", on_gpu(finding.memory)},
+             {"measured", scope.test || finding.symptom == Symptom::dead},
+             {"sampled", (stride > 1 && scope.pairs.size() > 1) || scope.pairs.size() >= max_listed_pairs},
+             {"endpoints", Json::array()},
+             {"pairs", Json::array()}};
+  for (const EndpointId id : scope.endpoints) {
+    if (position_of[id] != no_endpoint) cells["endpoints"].push_back(position_of[id]);
   }
-
-  [[nodiscard]] Json of(const Finding& finding, const FindingScope& scope) const {
-    Json cells{{"direction", name_of(finding.direction)},
-               {"everything", finding.kind == FindingKind::fabric},
-               {"endpoints", Json::array()},
-               {"pairs", Json::array()}};
-    // The maps are the first run's, and later runs may have more ports.
-    const auto is_drawn = [&](EndpointId id) { return id < axis_.position_of.size(); };
-    for (const EndpointId id : scope.endpoints) {
-      if (is_drawn(id)) cells["endpoints"].push_back(axis_.position_of[id]);
-    }
-    const std::size_t stride = 1 + listed_pairs_ / all_findings_pairs;
-    for (std::size_t index = 0; index < scope.pairs.size(); index += stride) {
-      const auto [src, dst] = scope.pairs[index];
-      if (is_drawn(src) && is_drawn(dst))
-        cells["pairs"].push_back({axis_.position_of[src], axis_.position_of[dst]});
-    }
-    cells["sampled"] = (stride > 1 && scope.pairs.size() > 1) || scope.pairs.size() >= max_listed_pairs;
-    return cells;
+  for (std::size_t index = 0; index < scope.pairs.size(); index += stride) {
+    const auto [src, dst] = scope.pairs[index];
+    if (position_of[src] != no_endpoint && position_of[dst] != no_endpoint)
+      cells["pairs"].push_back({position_of[src], position_of[dst]});
   }
+  return cells;
+}
 
- private:
-  const Axis& axis_;
-  std::size_t listed_pairs_ = 0;
-};
+// Each switch with the ports below it. Many spines are above the same ports.
+Json switches_of(const RunSummary& summary, const Axis& axis) {
+  Json list = Json::array();
+  for (const RailGroups& rail : summary.groups) {
+    for (std::size_t level = 0; level < rail.switches.size(); ++level) {
+      for (std::size_t group = 0; group < rail.switches[level].size(); ++group) {
+        Axis::Rail below = axis.rails.at(rail.rail);
+        if (level < rail.levels.size()) {
+          const std::vector<EndpointId>& ports = rail.levels[level][group];
+          below = {axis.position_of[std::ranges::min(ports, {},
+                                                     [&](EndpointId id) { return axis.position_of[id]; })],
+                   static_cast<std::uint32_t>(ports.size())};
+        }
+        for (const std::string& name : rail.switches[level][group])
+          list.push_back({printable(name), below.first, below.count});
+      }
+    }
+  }
+  return list;
+}
+
+Json describe_run(const ReportedRun& run, const Axis& axis) {
+  const RunInfo& info = run.source->info();
+  const Pattern pattern = info.settings.plan.pattern;
+  Json data{{"file", printable(run.file_name)},
+            {"everyPair", (pattern == Pattern::all_pairs || pattern == Pattern::serial) &&
+                              info.origin != Origin::imported},
+            {"leafStarts", axis.leaf_starts},
+            {"switches", switches_of(run.summary, axis)},
+            {"names", Json::array()},
+            {"hosts", Json::array()}};
+  for (const EndpointId id : axis.ids) {
+    data["names"].push_back(printable(info.endpoints[id].name()));
+    data["hosts"].push_back(printable(info.endpoints[id].host));
+  }
+  return data;
+}
 
 // Inside a script element only "<" can end the text early.
 Html json_markup(const Json& data) { return Html::trusted(join(split(data.dump(), '<'), "\\u003c")); }
 
 }  // namespace
 
+// The first run has maps, and so has each that showed a finding.
 Html map_data(const ReportInput& input) {
-  const ReportedRun& run = input.runs.front();
-  const RunInfo& info = run.source->info();
-  const Axis axis = axis_of(run);
-  const Pattern pattern = info.settings.plan.pattern;
-  Json data{{"firstValueCode", first_value_code},
-            {"referenceCode", reference_code},
-            {"everyPair", (pattern == Pattern::all_pairs || pattern == Pattern::serial) &&
-                              info.origin != Origin::imported},
-            {"leafStarts", axis.leaf_starts},
-            {"names", Json::array()},
-            {"hosts", Json::array()},
-            {"findings", Json::array()}};
-  for (const EndpointId id : axis.ids) {
-    data["names"].push_back(printable(info.endpoints[id].name()));
-    data["hosts"].push_back(printable(info.endpoints[id].host));
+  const Analysis& analysis = input.analysis;
+  std::set<std::size_t> mapped{0};
+  std::size_t listed_pairs = 0;
+  for (const FindingScope& scope : analysis.scopes) {
+    mapped.insert(scope.run);
+    listed_pairs += scope.pairs.size();
   }
-  const ScopeWriter scopes(input.analysis, axis);
-  const std::vector<Finding>& findings = input.analysis.assessment.findings;
-  for (std::size_t index = 0; index < findings.size(); ++index)
-    data["findings"].push_back(scopes.of(findings[index], input.analysis.scopes.at(index)));
-  const MapWriter maps(run, axis);
-  maps.describe_in(data);
-  return html("<script type=\"application/json\" id=\"data\">{}</script>\n{}", json_markup(data),
-              maps.elements());
+  Json page{{"firstValueCode", first_value_code},
+            {"referenceCode", reference_code},
+            {"runs", Json::array()},
+            {"findings", Json::array()}};
+  Html elements;
+  for (const std::size_t number : mapped) {
+    const ReportedRun& run = input.runs.at(number);
+    const Axis axis = axis_of(run);
+    std::vector<std::uint32_t> position_of(analysis.ports.size(), no_endpoint);
+    for (EndpointId id = 0; id < axis.position_of.size(); ++id)
+      position_of[run.summary.port_of[id]] = axis.position_of[id];
+    for (std::size_t index = 0; index < analysis.scopes.size(); ++index) {
+      if (analysis.scopes[index].run != number) continue;
+      page["findings"][index] = cells_of(analysis.assessment.findings[index], analysis.scopes[index],
+                                         position_of, 1 + listed_pairs / all_findings_pairs);
+      page["findings"][index]["run"] = page["runs"].size();
+    }
+    const MapWriter maps(run, axis, number,
+                         number == 0 ? first_maps_bytes : other_maps_bytes / (mapped.size() - 1));
+    maps.describe_in(page["runs"].emplace_back(describe_run(run, axis)));
+    elements += maps.elements();
+  }
+  return html("<script type=\"application/json\" id=\"data\">{}</script>\n{}", json_markup(page), elements);
 }
 
 }  // namespace fabscope::report

@@ -49,6 +49,7 @@ namespace fabscope {
 std::string report_html(const ReportInput& input) {
   using namespace report;
   const ReportedRun& first = input.runs.at(0);
+  const Html maps = map_data(input);
   return fill_page({{"title", page_title(input)},
                     {"style", Html::trusted(std::string(page_style))},
                     {"banner", verdict_banner(input)},
@@ -57,7 +58,8 @@ std::string report_html(const ReportInput& input) {
                     {"criteria", criteria_section(input.analysis.assessment)},
                     {"baseline", input.baseline ? baseline_section(*input.baseline) : Html()},
                     {"notes", notes_section(input)},
-                    {"mapped_file", first.file_name},
+                    {"signing", signing_block(input)},
+                    {"printed_findings", printed_findings(input)},
                     {"distributions", distributions_section(input)},
                     {"curves", curves_section(input)},
                     {"tree", tree_section(first)},
@@ -67,7 +69,7 @@ std::string report_html(const ReportInput& input) {
                     {"inventory", inventory_section(first.source->info())},
                     {"settings", settings_section(input)},
                     {"version", program_version()},
-                    {"data", map_data(input)},
+                    {"data", maps},
                     {"script", Html::trusted(std::string(page_script))}});
 }
 

@@ -10,7 +10,11 @@ namespace fabscope::report {
 
 Html verdict_banner(const ReportInput& input);
 Html run_facts(const ReportInput& input);
+// Every finding on a line, with what it needs folded away; and on paper, all of that after the first page.
 Html repair_list(const ReportInput& input);
+Html printed_findings(const ReportInput& input);
+// When each stage ran, the files' checksums, what was not covered, and the lines to sign on.
+Html signing_block(const ReportInput& input);
 Html criteria_section(const Assessment& assessment);
 Html notes_section(const ReportInput& input);
 Html baseline_summary(const Baseline& baseline);

@@ -1,1 +1,1 @@
-fabscope_module(verdict PUBLIC fabscope_diagnosis PRIVATE fabscope_switches fabscope_input nlohmann_json::nlohmann_json)
+fabscope_module(verdict PUBLIC fabscope_diagnosis fabscope_input PRIVATE fabscope_switches nlohmann_json::nlohmann_json)

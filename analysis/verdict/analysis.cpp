@@ -3,20 +3,12 @@
 #include <algorithm>
 
 #include "fabscope/diagnosis/gpu_paths.hpp"
+#include "gpu_findings.hpp"
 #include "switch_study.hpp"
 
 // Observations, hypotheses, causes, criteria, and words last.
 namespace fabscope::verdict {
 namespace {
-
-Verdict verdict_of(const std::vector<Criterion>& criteria) {
-  const auto any = [&](CriterionResult result) {
-    return std::ranges::count(criteria, result, &Criterion::result) > 0;
-  };
-  return any(CriterionResult::broken)     ? Verdict::fail
-         : any(CriterionResult::unproven) ? Verdict::incomplete
-                                          : Verdict::pass;
-}
 
 std::vector<const Proof*> proofs_from_host(const Dossier& dossier, const std::vector<Proof>& proofs) {
   std::vector<const Proof*> list;
@@ -112,7 +104,7 @@ namespace fabscope {
 
 Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& options) {
   using namespace verdict;
-  const Dossier dossier = gather(runs, options);
+  Dossier dossier = gather(runs, options);
   std::vector<Hypothesis> hypotheses;
   std::vector<Proof> proofs;
   for (const auto& study : dossier.studies) {
@@ -132,23 +124,31 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
   }
   Entries entries;
   for (const Cause& cause : reduction.causes) entries.push_back(entry_of(dossier, cause));
+  compare_memories(dossier, entries);
   std::vector<std::string> notes_of_checks;
   add_checks(dossier, entries, proofs, notes_of_checks);
+  keep_to_the_part(dossier, entries, notes_of_checks);
+  apply_waivers(dossier, entries, notes_of_checks);
+  locate(dossier, entries);
 
   Ledger ledger(dossier);
   for (const Proof& proof : proofs) ledger.add(proof);
   for (const Entry& entry : entries) {
+    if (!entry.finding.waiver.empty()) continue;
     for (const Figure& breach : entry.breaches) ledger.add_breach(breach);
   }
   const bool has_traffic = dossier.studies.front()->context.has_traffic();
   judge_runs(dossier, ledger);
   judge_surveys(dossier, ledger);
   const std::vector<Doubts> doubts = has_traffic ? judge_doubts(dossier, ledger) : std::vector<Doubts>{};
+  for (const Entry& entry : entries) {
+    if (!entry.finding.waiver.empty()) ledger.waive(entry);
+  }
+  if (!options.judged_hosts.empty()) ledger.narrow_to(judged_ports(dossier));
 
   Analysis analysis;
   Assessment& assessment = analysis.assessment;
-  assessment.criteria = ledger.criteria();
-  assessment.verdict = verdict_of(assessment.criteria);
+  for (Criterion& criterion : ledger.criteria()) assessment.add(std::move(criterion));
   assessment.notes = notes_of(dossier, reduction, std::move(notes_of_checks));
   list_suspects(dossier, doubts, ledger, assessment);
   list_good_hosts(dossier.cluster, entries, ledger.proven_ports(), analysis);
@@ -159,9 +159,14 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
     assessment.findings.push_back(std::move(entry.finding));
     analysis.scopes.push_back(std::move(entry.scope));
   }
-  for (const auto& study : dossier.studies) analysis.runs.push_back(std::move(study->figures.summary));
-  for (RunSummary& run : analysis.runs) revise_gaps(dossier, run.coverage.not_covered);
+  for (const auto& study : dossier.studies) {
+    revise_gaps(dossier, study->figures.summary.coverage.not_covered);
+    add_gpu_gaps(dossier, study->figures.summary.coverage.not_covered);
+  }
+  for (const auto& study : dossier.studies)
+    analysis.runs.emplace_back(std::move(study->figures.summary)).port_of = std::move(study->port_of);
   assessment.rails = rail_figures(analysis.runs);
+  analysis.ports = std::move(dossier.cluster.ports);
   return analysis;
 }
 

@@ -4,13 +4,13 @@
 #include <map>
 #include <utility>
 
+#include "criteria.hpp"
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/check_words.hpp"
 #include "fabscope/core/host_check.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/fabric/cabling.hpp"
-#include "findings.hpp"
 #include "wording.hpp"
 
 // Findings that come ready-made: of the host checks, the cabling plan, and the spec's list of hosts.
@@ -217,8 +217,9 @@ void hold_to_port_counts(const Dossier& dossier, Entries& entries, std::vector<P
 
 void hold_to_host_list(const Dossier& dossier, Entries& entries, std::vector<Proof>& proofs,
                        std::vector<std::string>& notes) {
-  std::vector<std::string> expected = dossier.spec().hosts;
-  if (expected.empty()) return;
+  const bool chosen = !dossier.options.judged_hosts.empty();
+  std::vector<std::string> expected = chosen ? dossier.options.judged_hosts : dossier.spec().hosts;
+  if (expected.empty() || is_part_of_the_spec(dossier)) return;
   std::map<std::string, std::string> unlisted;
   for (const Endpoint& port : dossier.cluster.ports) {
     if (port.rail != no_rail) unlisted[short_host_name(port.host)] = port.host;
@@ -237,13 +238,16 @@ void hold_to_host_list(const Dossier& dossier, Entries& entries, std::vector<Pro
       entries[known_fault->second].breaches.push_back(figure);
       continue;
     }
-    entries.push_back(
-        host_entry(host, Symptom::dead, "The spec expects this host, and the run has no port of it.",
-                   "Bring the host up, or find out why the job did not get it, and run again.", figure));
+    entries.push_back(host_entry(host, Symptom::dead,
+                                 fmt::format("{} this host, and the run has no port of it.",
+                                             chosen ? "--hosts names" : "The spec expects"),
+                                 "Bring the host up, or find out why the job did not get it, and run again.",
+                                 figure));
   }
   std::vector<std::string> others;
   for (const auto& entry : unlisted) others.push_back(entry.second);
-  if (!others.empty()) notes.push_back(fmt::format("The spec does not list {}.", compress_hostlist(others)));
+  if (!others.empty() && !chosen)
+    notes.push_back(fmt::format("The spec does not list {}.", compress_hostlist(others)));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "fabscope/core/text.hpp"
 #include "wording.hpp"
@@ -139,6 +140,13 @@ constexpr const char* gpu_remedy =
     "It takes a sweep with --memory host,gpu. Hosts that have no GPU need a [[group]] with gpu_required = "
     "false.";
 
+// What a leaf's uplinks carry is no port's doing.
+bool is_of_the_fabric(Clause clause) {
+  constexpr std::array clauses{Clause::uplinks, Clause::oversubscription, Clause::bisection,
+                               Clause::routing, Clause::incast,           Clause::min_loaded_gbps};
+  return std::ranges::count(clauses, clause) > 0;
+}
+
 // Nearer to its limit, or further beyond it.
 bool is_worse(const Figure& one, const Figure& other) {
   if (!known(one.measured) || !known(other.measured))
@@ -216,6 +224,7 @@ void Ledger::owe_gpu_memory() {
   };
   const std::vector each_way{Direction::tx, Direction::rx};
   owe({.clause = Clause::connectivity, .on_gpu = true}, {Direction::none}, owes);
+  owe({Clause::fraction_of_peers, no_figure, no_figure, "", true}, each_way, owes);
   if (gpu.min_gbps) owe({Clause::min_gbps, no_figure, *gpu.min_gbps, "", true}, each_way, owes);
   if (gpu.min_fraction_of_link)
     owe({Clause::fraction_of_link, no_figure, *gpu.min_fraction_of_link, "", true}, each_way, owes);
@@ -239,6 +248,42 @@ void Ledger::add(const Proof& proof) {
 void Ledger::add_breach(const Figure& figure) {
   std::optional<Figure>& breach = account(figure).breach;
   if (!breach || is_worse(figure, *breach)) breach = figure;
+}
+
+void Ledger::waive(const Entry& entry) {
+  for (const Figure& breach : entry.breaches) {
+    Account& own = account(breach);
+    if (!std::exchange(own.waived, true) || is_worse(breach, own.worst)) own.worst = breach;
+  }
+  const Cluster& cluster = dossier_.cluster;
+  for (auto& [key, own] : accounts_) {
+    for (const EndpointId port : entry.scope.endpoints) {
+      // A host cannot fill all its links while one is slow.
+      const bool of_host = key.clause == Clause::rails_at_once;
+      for (const EndpointId id : of_host ? cluster.ports_of_host[cluster.host_of[port]] : std::vector{port}) {
+        for (auto& [aspect, standings] : own.aspects) {
+          if (standings[id] != Standing::open) continue;
+          standings[id] = Standing::waived;
+          own.waived = true;
+        }
+      }
+    }
+  }
+}
+
+void Ledger::narrow_to(const std::vector<bool>& is_judged) {
+  std::erase_if(accounts_, [](const auto& entry) {
+    const Clause clause = entry.first.clause;
+    return !entry.second.breach &&
+           (is_of_the_fabric(clause) || clause == Clause::coverage || clause == Clause::bit_error_rate);
+  });
+  for (auto& [key, own] : accounts_) {
+    for (auto& [aspect, standings] : own.aspects) {
+      for (EndpointId id = 0; id < standings.size(); ++id) {
+        if (!is_judged[id]) standings[id] = Standing::not_owed;
+      }
+    }
+  }
 }
 
 void Ledger::add_gap(const Figure& figure, std::string remedy) {
@@ -280,9 +325,10 @@ std::vector<Criterion> Ledger::criteria() const {
               : fmt::format("Not shown for {} ({}). {}", counted(ports.size(), "port"), some_of(names, 2),
                             key.on_gpu && key.clause == Clause::connectivity ? gpu_remedy : text.remedy));
     }
-    criterion.result = own.breach         ? CriterionResult::broken
-                       : remedies.empty() ? CriterionResult::met
-                                          : CriterionResult::unproven;
+    criterion.result = own.breach          ? CriterionResult::broken
+                       : !remedies.empty() ? CriterionResult::unproven
+                       : own.waived        ? CriterionResult::waived
+                                           : CriterionResult::met;
     if (!own.breach) criterion.remedy = join(remedies, " ");
     criteria.push_back(std::move(criterion));
   }
@@ -298,11 +344,8 @@ std::vector<bool> Ledger::proven_ports() const {
       for (EndpointId id = 0; id < proven.size(); ++id) proven[id] = standings[id] == Standing::met;
     }
   }
-  // What a leaf's uplinks carry is no port's doing.
-  constexpr std::array of_the_fabric{Clause::uplinks, Clause::oversubscription, Clause::bisection,
-                                     Clause::routing, Clause::incast,           Clause::min_loaded_gbps};
   for (const auto& [key, own] : accounts_) {
-    if (std::ranges::count(of_the_fabric, key.clause) > 0) continue;
+    if (is_of_the_fabric(key.clause)) continue;
     for (const EndpointId id : open_ports(own)) proven[id] = false;
   }
   return proven;

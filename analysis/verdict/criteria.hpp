@@ -13,6 +13,10 @@ class Ledger {
 
   void add(const Proof& proof);
   void add_breach(const Figure& figure);
+  // Call these last. What the finding breaks, and what its ports could not show, no longer fails the verdict.
+  void waive(const Entry& entry);
+  // The other ports owe nothing, and nor does the cluster as a whole.
+  void narrow_to(const std::vector<bool>& is_judged);
   // A clause of the runs as a whole that is unproven.
   void add_gap(const Figure& figure, std::string remedy);
 
@@ -23,7 +27,7 @@ class Ledger {
   [[nodiscard]] std::vector<Suspect> pairs_that_would_prove() const;
 
  private:
-  enum class Standing : std::uint8_t { not_owed, open, met };
+  enum class Standing : std::uint8_t { not_owed, open, waived, met };
   using Aspect = std::pair<std::optional<Test>, Direction>;
 
   struct Key {
@@ -36,6 +40,7 @@ class Ledger {
   struct Account {
     Figure worst;
     std::optional<Figure> breach;
+    bool waived = false;
     std::map<Aspect, std::vector<Standing>> aspects;
     std::vector<std::string> gaps;
   };
@@ -50,6 +55,16 @@ class Ledger {
   const Dossier& dossier_;
   std::map<Key, Account> accounts_;
 };
+
+// Takes out the findings about hosts that were not to be judged, and drains no host that the job did not
+// have.
+void keep_to_the_part(const Dossier& dossier, Entries& entries, std::vector<std::string>& notes);
+// Gives each finding that a waiver covers its reason.
+void apply_waivers(const Dossier& dossier, Entries& entries, std::vector<std::string>& notes);
+// By port.
+std::vector<bool> judged_ports(const Dossier& dossier);
+// Whether the runs were meant for only some of the spec's hosts.
+bool is_part_of_the_spec(const Dossier& dossier);
 
 // The clauses of whole runs: that they finished, their coverage and class of service, and dark adapters.
 void judge_runs(const Dossier& dossier, Ledger& ledger);

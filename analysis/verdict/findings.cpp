@@ -115,7 +115,8 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
            .under_load = lead.extent == Extent::under_load && lead.basis != Basis::uplinks_counted &&
                          lead.basis != Basis::uplinks_lacking,
            .for_a_while = lead.extent == Extent::for_a_while,
-           .of_switches = std::ranges::any_of(cause.support, is_of_switches, &Hypothesis::basis)};
+           .of_switches = std::ranges::any_of(cause.support, is_of_switches, &Hypothesis::basis),
+           .run = lead.run};
   std::vector<EndpointId> ports;
   for (const Component& component : lead.candidates)
     ports.insert(ports.end(), component.ports.begin(), component.ports.end());

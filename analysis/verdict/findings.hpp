@@ -23,6 +23,9 @@ Entry entry_of(const Dossier& dossier, const Cause& cause);
 // One sentence on what a detector saw.
 std::string evidence_of(const Dossier& dossier, const Hypothesis& hypothesis);
 
+// The things to walk to, from each finding's subjects.
+void locate(const Dossier& dossier, Entries& entries);
+
 // Adds what the host checks, the cabling plan and the spec's list of hosts found: as evidence where a finding
 // already names the subject. Their notes go to `notes`, and what they prove to `proofs`.
 void add_checks(const Dossier& dossier, Entries& entries, std::vector<Proof>& proofs,

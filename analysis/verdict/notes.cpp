@@ -7,6 +7,7 @@
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
 #include "fabscope/fabric/cabling.hpp"
+#include "gpu_findings.hpp"
 #include "switch_study.hpp"
 #include "trace_words.hpp"
 #include "wording.hpp"
@@ -203,6 +204,7 @@ std::vector<std::string> notes_of(const Dossier& dossier, const Reduction& reduc
     });
   });
   revise_gaps(dossier, gaps);
+  add_gpu_gaps(dossier, gaps);
   notes.push_back(fmt::format("Not covered: {}.", join(gaps, "; ")));
   return notes;
 }

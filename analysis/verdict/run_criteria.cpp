@@ -25,7 +25,9 @@ void judge_ending(const Dossier& dossier, std::size_t run, Ledger& ledger) {
     gap(fmt::format("The run is unfinished: {}. --resume goes on with it.",
                     end.reason.empty() ? "it is still going, or was killed" : printable(end.reason)));
   if (end.state == RunState::stopped)
-    gap(fmt::format("The run stopped early ({}). --resume goes on with it.", end.reason));
+    gap(context.imported()
+            ? fmt::format("The import is not whole: {}.", end.reason)
+            : fmt::format("The run stopped early ({}). --resume goes on with it.", end.reason));
   const Coverage& coverage = study.figures.summary.coverage;
   if (coverage.pairs_measured + coverage.pairs_failed == 0) gap("No pair was measured.");
   Proof silent{{Clause::finished}};
@@ -189,6 +191,11 @@ void judge_runs(const Dossier& dossier, Ledger& ledger) {
     if (dossier.studies[run]->context.has_traffic()) judge_ending(dossier, run, ledger);
   }
   judge_coverage(dossier, ledger);
+  if (is_part_of_the_spec(dossier)) {
+    ledger.add_gap(
+        {Clause::hosts, 1.0 * dossier.cluster.ports_of_host.size(), 1.0 * dossier.spec().hosts.size()},
+        "This is a part of the cluster. For a verdict on these hosts alone, name them with analyze --hosts.");
+  }
   judge_class_of_service(dossier, ledger);
   judge_dark_adapters(dossier, ledger);
   judge_left_out_bandwidth(dossier, ledger);

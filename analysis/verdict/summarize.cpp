@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
@@ -43,6 +45,37 @@ void add_cells(const Domain& domain, const Series& series, SeriesSummary& summar
   }
 }
 
+// The third best of a port's pairs is no outlier, and a few partners on its leaf give it.
+void add_port_figures(const Domain& domain, const Series& series, SeriesSummary& summary) {
+  using Best = std::array<float, 3>;
+  const bool latency = is_latency(series.test);
+  const float sign = latency ? -1 : 1;
+  std::vector<std::array<Best, 2>> best(
+      domain.context.info.endpoints.size(),
+      {Best{-HUGE_VALF, -HUGE_VALF, -HUGE_VALF}, Best{-HUGE_VALF, -HUGE_VALF, -HUGE_VALF}});
+  for (Cell cell = 0; cell < series.cells.size(); ++cell) {
+    const float value = sign * series.cells[cell].best;
+    for (Best* kept :
+         {&best[domain.readings.src(cell)][0], &best[domain.readings.dst(cell)][latency ? 0 : 1]}) {
+      if (!(value > kept->back()) || std::ranges::count(*kept, value) > 0) continue;
+      kept->back() = value;
+      std::ranges::sort(*kept, std::greater{});
+    }
+  }
+  for (const EndpointId id : domain.context.endpoints_on(summary.rail)) {
+    for (const int side : {0, 1}) {
+      const Best& kept = best[id][side];
+      const float value = std::isfinite(kept.back()) ? kept.back() : kept.front();
+      if (std::isfinite(value))
+        summary.ports.push_back({id,
+                                 latency     ? Direction::none
+                                 : side == 0 ? Direction::tx
+                                             : Direction::rx,
+                                 sign * value});
+    }
+  }
+}
+
 SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally& tally) {
   SeriesSummary summary{key.rail, key.test, key.size_bytes, tally.values.distribution(), tally.failed};
   summary.memory = domain.context.memory;
@@ -57,9 +90,42 @@ SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally&
     if (key.size_bytes > 0) summary.messages_per_second = summary.values.median * 1e9 / 8 / key.size_bytes;
   }
   for (const Series& series : domain.readings.series) {
-    if (series.test == key.test && series.size_bytes == key.size_bytes) add_cells(domain, series, summary);
+    if (series.test != key.test || series.size_bytes != key.size_bytes) continue;
+    add_cells(domain, series, summary);
+    add_port_figures(domain, series, summary);
   }
   return summary;
+}
+
+// Those of the tier that lead down to these ports.
+std::vector<std::string> switches_above(const FabricMap& map, const std::vector<EndpointId>& ports,
+                                        std::uint32_t tier) {
+  const Fabric& fabric = map.fabric();
+  std::set<NodeId> nodes;
+  for (const EndpointId id : ports) nodes.insert(map.leaf(id));
+  nodes.erase(no_node);
+  for (std::uint32_t next = 2; next <= tier; ++next) {
+    for (const NodeId node : std::exchange(nodes, {})) {
+      for (const FabricPort& port : fabric.nodes[node].ports) {
+        if (port.out != no_link && map.tier(fabric.target(port.out).node) == next)
+          nodes.insert(fabric.target(port.out).node);
+      }
+    }
+  }
+  std::vector<std::string> names;
+  for (const NodeId node : nodes) names.push_back(fabric.describe(node));
+  return names;
+}
+
+void name_groups(const Context& context, RailGroups& rail) {
+  if (rail.inferred || !context.map) return;
+  for (std::uint32_t level = 0; level < rail.levels.size(); ++level) {
+    rail.switches.emplace_back();
+    for (const std::vector<EndpointId>& group : rail.levels[level])
+      rail.switches.back().push_back(switches_above(*context.map, group, level + 1));
+  }
+  rail.switches.push_back(
+      {switches_above(*context.map, context.endpoints_on(rail.rail), rail.levels.size() + 1)});
 }
 
 void list_groups(const Domain& domain, std::int32_t rail, Figures& figures) {
@@ -76,6 +142,7 @@ void list_groups(const Domain& domain, std::int32_t rail, Figures& figures) {
       groups.levels.back().push_back(std::move(ids));
     }
   }
+  name_groups(domain.context, groups);
   figures.summary.groups.push_back(std::move(groups));
 }
 

@@ -203,7 +203,12 @@ std::string cable_advice(const Dossier& dossier, const Cause& cause) {
   const bool has_real_port = at.known() && dossier.view->has_cables();
   std::string place =
       dossier.options.cabling && !has_real_port ? dossier.options.cabling->whereabouts(port) : "";
-  if (place.empty() && at.known()) place = port_words(dossier, at);
+  if (place.empty() && at.known()) {
+    place = port_words(dossier, at);
+    const PlannedCable* planned = dossier.options.cabling ? dossier.options.cabling->find(port) : nullptr;
+    if (planned != nullptr && !planned->location.empty())
+      place += fmt::format("; {} is at {}", port.host, planned->location);
+  }
   if (place.empty()) return "";
   const auto faults_the_link = [](const Hypothesis& one) {
     return is_of_switches(one.basis) || one.self_evident || one.symptom == Symptom::errors;

@@ -13,9 +13,8 @@ output=$("$fabscope" --version 2>&1) || answer "fabscope does not start: $output
 [[ -d $folder ]] || answer "$folder is not there; is the shared file system mounted?"
 grep -q "^ *$management:" /proc/net/dev || answer "there is no management interface $management"
 
-output=$(FABSCOPE_HOST=$host "$fabscope" doctor --json "${@:4}" 2>&1)
+output=$(FABSCOPE_HOST=$host "$fabscope" doctor --format host-reason "${@:4}" 2>&1)
 status=$?
 ((status <= 1)) || answer "doctor ended with status $status: $output"
-evidence=$(sed -n '/"kind": "host"/,/"evidence"/s/^ *"evidence": "\(.*\)",$/\1/p' <<<"$output" | head -n 1)
-[[ $evidence ]] && answer "doctor: $evidence"
+((status == 1)) && [[ $output ]] && answer "doctor: $output"
 answer ok

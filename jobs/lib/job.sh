@@ -13,22 +13,32 @@ source "$jobs/lib/survey.sh"
 
 most_requeues=20
 signal=''
-results=()
-results_of_doctor=()
-missing_stages=()
-
-# The export of any other run begins with a warning.
-is_complete() { [[ $("$fabscope" export "$1" 2>&1 | head -n 1) == src,* ]]; }
+measured_any=''
+verdict_options=()
 
 # The job gave its verdict, and no stage has anything left to measure.
 is_finished() {
   local stage
   [[ -s $out/verdict.json ]] || return 1
   for stage in "${stages[@]}"; do [[ -f $out/$stage.h5 ]] || return 1; done
-  for stage in "$out"/*.h5; do is_complete "$stage" || return 1; done
+  if [[ -f $out/stages.txt ]]; then
+    while IFS= read -r stage; do [[ -f $out/$stage ]] || return 1; done <"$out/stages.txt"
+  fi
+  for stage in "$out"/*.h5; do [[ $("$fabscope" query state "$stage") == complete ]] || return 1; done
 }
 
-forget_verdict() { rm -f "$out"/{report.html,verdict.txt,verdict.json,drain.txt,good-hosts.txt}; }
+forget_verdict() {
+  rm -f "$out"/{report.html,verdict.txt,verdict.json,drain.txt,resume.txt,good-hosts.txt,work-order.csv,metrics.prom}
+}
+
+# owe FILE...: without these the folder cannot pass, whoever analyses it.
+owe() {
+  local file
+  for file; do grep -qsxF "$file" "$out/stages.txt" || echo "$file" >>"$out/stages.txt"; done
+}
+
+# keep FILE NAME: the folder holds all that its verdict rests on. A waiver's age counts, so the time is kept.
+keep() { [[ -z $1 || $1 -ef $out/$2 ]] || cp -pL -- "$1" "$out/$2" || die "cannot copy $1 to $out"; }
 
 # Results of other hosts, or of another day, must not pass for these.
 claim_folder() {
@@ -44,7 +54,12 @@ claim_folder() {
   else
     echo "$listed" >"$out/hosts.txt"
     : >"$out/excluded.tsv"
+    : >"$out/stages.txt"
   fi
+  owe "${stages[@]/%/.h5}"
+  save_options
+  keep "$waivers" waivers.txt
+  keep "$node_name_map" node-name-map.txt
 }
 
 begin() {
@@ -52,12 +67,23 @@ begin() {
   trap 'on_signal TERM' TERM
   trap 'on_signal INT' INT
   read_options "$@"
-  fabscope=$(find_program) || exit
+  "${choose_hosts:-:}"
+  ((${#all_hosts[@]} >= 2)) || die "measuring needs two hosts or more"
   choose_doctor_options
   management=${management:-$(find_management_interface)} || exit
   keep_mpi_on_management_network
   ulimit -Sl hard
+  [[ $earlier && $earlier -ef $out ]] && die "--out must be another folder than the earlier job's"
   claim_folder
+  # Every stage is held to the earlier job's spec, unless there is another.
+  if [[ $earlier && -z ${given[--spec]:-} ]]; then
+    "$fabscope" query spec "$earlier/all-pairs.h5" >"$out/spec.toml" || exit 2
+    if [[ -s $out/spec.toml ]]; then
+      analysis_options+=(--spec "$out/spec.toml" --encoding "$out/spec.toml=UTF-8")
+    else
+      rm "$out/spec.toml"
+    fi
+  fi
 
   say "screening ${#all_hosts[@]} hosts; MPI stays on $management"
   mapfile -t hosts < <(hosts_not_excluded)
@@ -81,21 +107,31 @@ stop_if_signalled() {
 # Compares the hosts with each other and probes each rail. The findings join the verdict.
 doctor() {
   say "doctor on ${#hosts[@]} hosts"
+  owe doctor.json
   launch doctor --json "${doctor_options[@]}" >"$out/doctor.json"
+  "$fabscope" query doctor "$out/doctor.json" &>/dev/null || rm "$out/doctor.json"
   stop_if_signalled
-  if grep -q '"verdict"' "$out/doctor.json"; then
-    results_of_doctor=(--doctor "$out/doctor.json")
-  else
-    missing_stages+=(doctor)
-  fi
+}
+
+# The earlier folder goes inside this one, as hard links where it can, so that this one can be moved alone.
+follow_earlier_job() {
+  [[ -d $out/before ]] && return
+  local copy=$out/.before
+  [[ $(realpath "$out")/ != "$(realpath "$earlier")"/* ]] || die "--out must not be inside the earlier job's folder"
+  rm -rf "$copy"
+  cp -al -- "$earlier/." "$copy" 2>/dev/null || { rm -rf "$copy" && cp -a -- "$earlier/." "$copy"; } || die "cannot copy $earlier"
+  mv "$copy" "$out/before"
 }
 
 # sweep NAME OPTIONS...: fills NAME.h5, and goes on without any host that dies meanwhile.
+# With `retest`, it begins from that file.
 sweep() {
-  local name=$1 status tries=0
+  local name=$1 status tries=0 start
   shift
   while :; do
-    launch sweep -o "$out/$name.h5" --resume "$@" "${analysis_options[@]}" "${sweep_options[@]}" >>"$out/$name.txt"
+    start=(--resume)
+    [[ ${retest:-} && ! -f $out/$name.h5 ]] && start=(--retest "$retest")
+    launch sweep -o "$out/$name.h5" "${start[@]}" "$@" "${analysis_options[@]}" "${sweep_options[@]}" >>"$out/$name.txt"
     status=$?
     stop_if_signalled
     ((tries++))
@@ -110,28 +146,27 @@ sweep() {
 # measure NAME OPTIONS...: a sweep that counts towards the verdict.
 measure() {
   say "$1 on ${#hosts[@]} hosts"
+  owe "$1.h5"
   sweep "$@"
   local status=$?
   if [[ -f $out/$1.h5 ]] && ((status != 2)); then
-    results+=("$out/$1.h5")
+    measured_any=yes
   else
-    ((${#results[@]} || status == 3)) || die "$1 could not run (status $status); the reason is above"
-    missing_stages+=("$1")
+    [[ $measured_any ]] || ((status == 3)) || die "$1 could not run (status $status); the reason is above"
+    say "$1 could not run (status $status); the reason is above"
   fi
 }
 
 # Many fabrics keep their rails apart on purpose, so a few hosts try it, outside the verdict.
 rails_connect() {
   [[ -f $out/cross-rail.h5 ]] && return
-  local hosts=("${hosts[@]:0:4}") probe=$out/cross-rail-probe.h5 options=(--rails cross --no-retest) rows
+  local hosts=("${hosts[@]:0:4}") probe=$out/.cross-rail-probe.h5 options=(--rails cross --no-retest) joined
   is_sweep_option --test || options+=(--test send_lat)
   launch sweep -o "$probe" --force "${options[@]}" "${sweep_options[@]}" &>"$out/cross-rail-probe.txt"
   stop_if_signalled
-  rows=$("$fabscope" export "$probe" 2>/dev/null)
+  joined=$("$fabscope" query joined-rails "$probe" 2>/dev/null)
   rm -f "$probe" "$probe".*
-  awk -F, 'NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i; next }
-           $column["status"] == "ok" && $column["src_rail"] != $column["dst_rail"] { found = 1 }
-           END { exit !found }' <<<"$rows" && return
+  [[ $joined ]] && return
   say "no pair answers across rails, so that stage is left out"
   return 1
 }
@@ -145,8 +180,9 @@ check_payloads() {
 
 # A GPU's path is within its host, so a sample of partners shows it. Host memory beside it tells it from the fabric.
 check_gpu_paths() {
-  [[ $gpu == yes ]] || { [[ $gpu == auto ]] && grep -q '"gpu": {' "$out/doctor.json"; } || return 0
-  local options=(--pattern sample "${gpu_options[@]}")
+  local options=(--pattern sample "${gpu_options[@]}") with_gpus=()
+  [[ $gpu == auto ]] && mapfile -t with_gpus < <("$fabscope" query gpu-hosts "$out/all-pairs.h5" 2>/dev/null)
+  [[ $gpu == yes ]] || ((${#with_gpus[@]} >= 2)) || return 0
   is_sweep_option "--transport tcp" && return
   is_sweep_option --memory || options+=(--memory "host,gpu")
   is_sweep_option --verify || options+=(--verify)
@@ -162,27 +198,16 @@ keep_loaded() {
   measure "$1" "${options[@]}"
 }
 
-# One verdict over all the stages.
+# One verdict over all the stages. Their files hold the spec, the topology and the cabling plan.
 finish() {
-  local inputs=("${results[@]}" "${surveys[@]}" "${results_of_doctor[@]}" --excluded "$out/excluded.tsv" "${analysis_options[@]}") status=0
   say "analysing"
   forget_verdict
-  if ((${#results[@]})); then
-    "$fabscope" analyze "${inputs[@]}" >"$out/verdict.txt"
-    status=$?
-  fi
-  ((${#missing_stages[@]} == 0)) || say "these stages could not run: ${missing_stages[*]}"
-  if ((status == 0 && ${#missing_stages[@]})); then
-    echo "Verdict: incomplete. These stages could not run: ${missing_stages[*]}" | tee "$out/verdict.txt"
+  if [[ -z $measured_any ]]; then
+    echo "Verdict: incomplete. No stage could run." | tee "$out/verdict.txt"
     exit 3
   fi
-  cat "$out/verdict.txt"
-  ((status <= 1 || status == 3)) || exit "$status"
-
-  "$fabscope" analyze "${inputs[@]}" --json >"$out/verdict.json"
-  "$fabscope" analyze "${inputs[@]}" --format drain >"$out/drain.txt"
-  "$fabscope" analyze "${inputs[@]}" --format good-hosts >"$out/good-hosts.txt"
-  "$fabscope" report "${inputs[@]}" -o "$out/report.html" >/dev/null
+  "$fabscope" analyze "$out" --save "$out" "${verdict_options[@]}" "${encoding_options[@]}"
+  local status=$?
   [[ -f $out/report.html ]] && printf '\nOpen this report in a browser: %s\n' "$out/report.html"
   exit "$status"
 }

@@ -16,7 +16,7 @@ is_rail() {
   [[ $(cat "$folder/type" 2>/dev/null) == "$infiniband" || -d $folder/device/infiniband ]] || return 1
   device=$(basename "$folder"/device/infiniband/*)
   port=$(($(cat "$folder/dev_port" 2>/dev/null) + 1))
-  ! grep -qE "^ +($device:$port|$1(:1)?): no rail" <<<"$(timeout -k 2 "$host_timeout" "$fabscope" doctor "${doctor_options[@]}" 2>&1)"
+  ! grep -qxF -e "$device:$port" -e "$1:1" <<<"$(timeout -k 2 "$host_timeout" "$fabscope" doctor --format spare-ports "${doctor_options[@]}")"
 }
 
 # The interface that leads to the other hosts or, if that is on the fabric, the default route's.

@@ -22,52 +22,18 @@ $purpose
   --launcher-flags FLAGS  More flags for the launcher, as one word
   --ssh COMMAND           How to reach a host outside Slurm (default: ssh)
   --host-timeout SECONDS  How long a host may take to answer the screen (default: 60)
-${job_options:+$job_options$newline}  --spec, --topology, --routes, --node-name-map, --cabling FILE
+${job_options:+$job_options$newline}  --spec, --topology, --routes, --node-name-map, --cabling, --waivers FILE, --encoding NAME
                           As for fabscope analyze
 
 Exit status: 0 passed, 1 failed, 2 bad usage or nothing to measure with, 3 incomplete.
 USAGE
 }
 
-# Prints the hosts of a list such as cn[08-10,12],gpu1, one on each line.
-expand_hosts() {
-  local list=$1 item='^([^],[]|\[[^][]*\])+' name before range after number
-  local -a ranges
-  while [[ $list =~ $item ]]; do
-    name=${BASH_REMATCH[0]} list=${list:${#BASH_REMATCH[0]}} list=${list#,}
-    if [[ $name =~ ^([^[]*)\[([^]]*)\](.*)$ ]]; then
-      before=${BASH_REMATCH[1]} after=${BASH_REMATCH[3]}
-      IFS=, read -ra ranges <<<"${BASH_REMATCH[2]}"
-      for range in "${ranges[@]:-}"; do
-        local first=${range%-*} last=${range#*-} padded
-        if [[ ! $range =~ ^[0-9]{1,9}(-[0-9]{1,9})?$ ]] || ((10#$first > 10#$last)); then
-          die "'$range' in '$name' is not a number or a rising range"
-        fi
-        for ((number = 10#$first; number <= 10#$last; number++)); do
-          printf -v padded '%0*d' "${#first}" "$number"
-          expand_hosts "$before$padded$after"
-        done
-      done
-    else
-      [[ $name =~ ^[A-Za-z0-9][A-Za-z0-9._-]*$ ]] || die "$(printf %q "$name") is not a host name"
-      echo "$name"
-    fi
-  done
-  [[ -z $list ]] || die "cannot read the host list from $(printf %q "$list") on"
-}
-
-read_hostfile() {
-  [[ -r $1 && ! -d $1 ]] || die "cannot read the host file $1"
-  sed -e $'1s/^\xef\xbb\xbf//' -e 's/#.*//' -- "$1" | tr '\r' '\n' | awk 'NF {print $1}' | paste -sd,
-}
-
 set_option() {
+  given[$1]=$2
   case $1 in
-    --hosts) host_list=$2 ;;
-    --hostfile)
-      host_list=$(read_hostfile "$2") || exit
-      [[ $host_list ]] || die "there are no hosts in $2"
-      ;;
+    --hosts) host_query=(hostlist -- "$2") ;;
+    --hostfile) host_query=(hostfile -- "$2") ;;
     --out) out=$2 ;;
     --management) management=$2 ;;
     --launcher) launcher=$2 ;;
@@ -77,6 +43,12 @@ set_option() {
     --spec | --topology | --routes | --node-name-map | --cabling)
       [[ -r $2 ]] || die "$1: cannot read $2"
       analysis_options+=("$1" "$2")
+      [[ $1 == --node-name-map ]] && node_name_map=$2
+      ;;
+    --encoding) encoding_options+=("$1" "$2") ;;
+    --waivers)
+      [[ -r $2 ]] || die "$1: cannot read $2"
+      waivers=$2
       ;;
     *) set_job_option "$@" ;;
   esac
@@ -94,6 +66,11 @@ set_job_option() {
       [[ $2 =~ ^(auto|yes|no)$ ]] || die "--cross is auto, yes or no"
       cross=$2
       ;;
+    --after | --baseline)
+      [[ -f $2/verdict.json && -f $2/all-pairs.h5 ]] || die "$1: $2 is not the folder of a finished acceptance"
+      earlier=$2
+      ;;
+    --nodes) returning=$2 ;;
     --gpu)
       [[ $2 =~ ^(auto|yes|no)$ ]] || die "--gpu is auto, yes or no"
       gpu=$2
@@ -110,12 +87,36 @@ set_job_option() {
   esac
 }
 
+# The choices that a later job must share, one word on each line.
+save_options() {
+  local option
+  for option in --load --cross --gpu --gpu-map; do
+    [[ ${given[$option]:-} ]] && printf '%s\n' "$option=${given[$option]}"
+  done >"$out/job-options.txt"
+  for option in "${sweep_options[@]}"; do printf '%s\n' "$option"; done >"$out/sweep-options.txt"
+}
+
+# What is not given anew is as in the earlier job.
+take_earlier_options() {
+  local option
+  if [[ -f $earlier/job-options.txt ]]; then
+    while IFS= read -r option; do
+      [[ ${given[${option%%=*}]:-} || $job_options != *"  ${option%%=*} "* ]] || set_option "${option%%=*}" "${option#*=}"
+    done <"$earlier/job-options.txt"
+  fi
+  ((${#sweep_options[@]} == 0)) && [[ -f $earlier/sweep-options.txt ]] && mapfile -t sweep_options <"$earlier/sweep-options.txt"
+  [[ -z $waivers && -f $earlier/waivers.txt ]] && waivers=$earlier/waivers.txt
+  ((${#host_query[@]})) || [[ $job != acceptance ]] || host_query=(hostfile -- "$earlier/hosts.txt")
+}
+
 read_options() {
-  host_list=${SLURM_JOB_NODELIST:-}
+  host_query=(${SLURM_JOB_NODELIST:+hostlist -- "$SLURM_JOB_NODELIST"})
   out=fabscope-$job-${SLURM_JOB_ID:-$(date +%Y%m%d-%H%M%S)}
   management='' ssh_command=ssh host_timeout=60
   : "${launcher:=$([[ ${SLURM_JOB_ID:-} ]] && echo srun || echo mpirun)}"
-  launcher_flags=() analysis_options=() sweep_options=()
+  launcher_flags=() analysis_options=() encoding_options=() sweep_options=()
+  earlier='' waivers='' node_name_map=''
+  declare -gA given=()
   while (($#)); do
     case $1 in
       -h | --help) usage && exit 0 ;;
@@ -129,16 +130,18 @@ read_options() {
     esac
     shift
   done
+  [[ $earlier ]] && take_earlier_options
+  analysis_options+=("${encoding_options[@]}")
 
   [[ $launcher == mpirun || ($launcher == srun && ${SLURM_JOB_ID:-}) ]] ||
     die "--launcher is mpirun or, inside a Slurm job, srun"
   command -v "$launcher" >/dev/null || die "$launcher is not on the PATH; load the MPI module first"
   [[ $host_timeout =~ ^[1-9][0-9]*$ ]] || die "--host-timeout takes whole seconds"
-  [[ $host_list ]] || die "name the hosts with --hosts or --hostfile, or submit this script with sbatch"
-  local expanded
-  expanded=$(expand_hosts "$host_list") || exit
-  mapfile -t all_hosts < <(awk '!seen[$0]++' <<<"$expanded")
-  ((${#all_hosts[@]} >= 2)) || die "measuring needs two hosts or more"
+  ((${#host_query[@]})) || die "name the hosts with --hosts or --hostfile, or submit this script with sbatch"
+  fabscope=$(find_program) || exit
+  local listed
+  listed=$("$fabscope" query "${encoding_options[@]}" "${host_query[@]}") || exit 2
+  mapfile -t all_hosts <<<"$listed"
 }
 
 # Sets `doctor_options` to those of the sweep's options that choose ports and addresses.

@@ -3,7 +3,6 @@
 
 survey_options=()
 opening_survey=''
-surveys=()
 
 # take_survey FILE. Its own findings come again in the job's verdict.
 take_survey() {
@@ -23,7 +22,7 @@ open_survey() {
   [[ $survey == no ]] && return
   local file=$out/survey-before.h5
   if [[ $survey != auto ]]; then
-    file=$survey
+    keep "$survey" survey-before.h5
   elif [[ ! -f $file ]] && ! { "$fabscope" survey --check &>/dev/null && take_survey "$file"; }; then
     grep -qs InfiniBand /sys/class/infiniband/*/ports/*/link_layer &&
       ask_for_survey "this job cannot survey the switches. Before the next, have root run this, and give the file to --survey:" survey-before.h5
@@ -31,11 +30,13 @@ open_survey() {
   fi
   if ! launch sweep --dry-run -o "$out/dry-run.h5" --topology "$file" "${sweep_options[@]}" >/dev/null; then
     stop_if_signalled
-    [[ $survey == auto ]] || die "--survey: $file does not fit this job; the reason is above"
+    [[ $survey -ef $file ]] || rm -f "$file"
+    [[ $survey == auto ]] || die "--survey: $survey does not fit this job; the reason is above"
     say "going on without the survey"
     return
   fi
   opening_survey=$file
+  "$fabscope" survey --check &>/dev/null && owe survey-after.h5
   [[ " ${analysis_options[*]} " == *" --topology "* ]] || analysis_options+=(--topology "$file")
 }
 
@@ -44,12 +45,11 @@ close_survey() {
   [[ $opening_survey ]] || return 0
   local file=$out/survey-after.h5
   if "$fabscope" survey --check &>/dev/null; then
-    if take_survey "$file"; then surveys=("$opening_survey" "$file"); else missing_stages+=(survey); fi
+    owe survey-after.h5
+    take_survey "$file" || rm -f "$file"
     return
   fi
   ask_for_survey "for the errors that the switches counted, have root run this now:" "$file"
   say "and then:"
-  printf ' %q' "$fabscope" report "${results[@]}" "$opening_survey" "$file" "${results_of_doctor[@]}" \
-    --excluded "$out/excluded.tsv" -o "$out/report.html" >&2
-  echo >&2
+  printf '  %q analyze %q --save %q\n' "$fabscope" "$out" "$out" >&2
 }

@@ -53,6 +53,7 @@ PairList parse_pair_list(const TextFile& file) {
           fmt::format("{} is not a source and a destination{}", excerpt(row->line.text),
                       has_header ? "" : "; titles and more columns need a header that names src and dst"));
     }
+    list.lines.push_back(row->line.number);
     list.names.emplace_back(src);
     list.names.emplace_back(dst);
     // A table of the user's own may mean something else by that title.

@@ -16,14 +16,6 @@
 namespace fabscope::cli {
 namespace {
 
-// An unset shell variable must not turn into a verdict without the spec.
-auto store_file_name(std::string& target) {
-  return [&target](const std::string& value) {
-    if (value.empty()) throw InputError("the file name is empty");
-    target = value;
-  };
-}
-
 // Null if no flag names any part of it. Topology, names and routes each replace only their own kind.
 std::shared_ptr<const Fabric> given_fabric(const AnalysisFlags& flags, const Fabric* stored) {
   if (!flags.topology.empty()) {
@@ -123,25 +115,50 @@ AnalysisOptions for_offline_use(const RunInputs& inputs) {
 
 }  // namespace
 
+std::function<void(const std::string&)> store_file_name(std::string& target) {
+  return [&target](const std::string& value) {
+    if (value.empty()) throw InputError("the file name is empty");
+    target = value;
+  };
+}
+
+Option encoding_option() {
+  const auto name = [](const std::string& value) {
+    const std::size_t equals = value.rfind('=');
+    const std::string path = equals == std::string::npos ? "" : value.substr(0, equals);
+    if (!path.empty() && !std::filesystem::exists(path))
+      throw InputError(printable(path) + " does not exist");
+    name_encoding(path, value.substr(equals + 1));
+  };
+  return {"--encoding",
+          "[FILE=]NAME",
+          "The encoding of the text files, or of one, such as windows-1250 or UTF-16 (default: UTF-8)",
+          name,
+          false,
+          true};
+}
+
 void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags) {
   options.push_back(
       {"--spec", "FILE", "Acceptance spec (TOML): expected hosts and limits", store_file_name(flags.spec)});
   options.push_back({"--topology", "FILE",
                      "A survey, the output of ibnetdiscover, iblinkinfo or ibdiagnet, a folder of lldpctl's, "
-                     "or Slurm's topology.conf",
+                     "or Slurm's topology.conf or topology.yaml",
                      store_file_name(flags.topology)});
   options.push_back({"--routes", "PATH", "Output of dump_fts, or a folder of ibroute files; needs a topology",
                      store_file_name(flags.routes)});
   options.push_back({"--node-name-map", "FILE",
                      "Names by GUID, as ibnetdiscover takes them; needs a topology",
                      store_file_name(flags.node_name_map)});
-  options.push_back({"--cabling", "FILE", "Cabling plan (CSV): host, device, switch, switch port, location",
+  options.push_back({"--cabling", "FILE",
+                     "Cabling plan (CSV): host, device, switch, switch port, location, switch location",
                      store_file_name(flags.cabling)});
   options.push_back({"--excluded", "FILE",
                      "Hosts left out of the run, one 'HOST<TAB>reason' a line; each is a finding",
                      store_file_name(flags.excluded)});
   options.push_back({"--doctor", "FILE", "Output of 'doctor --json'; its findings and notes join the verdict",
                      store_file_name(flags.doctor)});
+  options.push_back(encoding_option());
 }
 
 RunInputs read_given_inputs(const AnalysisFlags& flags, const std::string& earlier_path) {
@@ -164,41 +181,27 @@ AnalysisOptions analysis_options_of(const RunInputs& inputs) {
   return options;
 }
 
-AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vector<std::string>& run_paths) {
+AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vector<std::string>& run_paths,
+                                      const std::vector<std::string>& other_paths) {
   RunInputs stored;
   for (const std::string& path : run_paths) {
     const RunInputs own = read_run_inputs(path);
     stored.surveys.insert(stored.surveys.end(), own.surveys.begin(), own.surveys.end());
     stored.fill_from(own);
   }
-  rename_surveyed_nodes(flags.node_name_map, stored.surveys);
+  for (const std::string& path : other_paths) {
+    const RunInputs other = read_run_inputs(path);
+    stored.fill_from({.spec = other.spec,
+                      .fabric = stored.surveys.empty() ? other.known_fabric() : nullptr,
+                      .cabling = other.cabling});
+  }
+  rename_surveyed_nodes(flags.node_name_map.empty() ? flags.survey_names : flags.node_name_map,
+                        stored.surveys);
   RunInputs inputs = given_inputs(flags, stored);
   inputs.surveys.insert(inputs.surveys.end(), stored.surveys.begin(), stored.surveys.end());
   inputs.surveys = in_order(std::move(inputs.surveys));
   inputs.fill_from(stored);
   return for_offline_use(inputs);
-}
-
-std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& flags,
-                                                           const std::vector<std::string>& run_paths) {
-  std::vector<RunInputs> stored;
-  RunInputs borrowed;
-  for (const std::string& path : run_paths) {
-    const RunInputs& own = stored.emplace_back(read_run_inputs(path));
-    borrowed.fill_from({.spec = own.spec, .fabric = own.known_fabric(), .cabling = own.cabling});
-  }
-  const RunInputs given = given_inputs(flags, borrowed);
-  std::vector<AnalysisOptions> options;
-  for (const RunInputs& own : stored) {
-    RunInputs inputs = given;
-    inputs.surveys.insert(inputs.surveys.end(), own.surveys.begin(), own.surveys.end());
-    inputs.fill_from(own);
-    inputs.fill_from({.spec = borrowed.spec,
-                      .fabric = inputs.surveys.empty() ? borrowed.fabric : nullptr,
-                      .cabling = borrowed.cabling});
-    options.push_back(for_offline_use(inputs));
-  }
-  return options;
 }
 
 OpenRuns::OpenRuns(const std::vector<std::string>& paths, const AnalysisOptions& options) {

@@ -19,10 +19,15 @@ struct AnalysisFlags {
   std::string cabling;
   std::string excluded;
   std::string doctor;
+  std::string survey_names;  // a job's node name map, which its runs have had already
 };
 
-// Appends --spec, --topology, --routes, --node-name-map, --cabling, --excluded and --doctor. `flags` must
-// outlive the command.
+Option encoding_option();
+// Refuses an empty name: an unset shell variable must not turn into a verdict without the file.
+std::function<void(const std::string&)> store_file_name(std::string& target);
+
+// Appends --spec, --topology, --routes, --node-name-map, --cabling, --excluded, --doctor and --encoding.
+// `flags` must outlive the command.
 void add_analysis_options(std::vector<Option>& options, AnalysisFlags& flags);
 
 // These throw InputError for a bad file, or a flag that lacks the one it depends on.
@@ -32,11 +37,10 @@ RunInputs read_given_inputs(const AnalysisFlags& flags, const std::string& earli
 AnalysisOptions analysis_options_of(const RunInputs& inputs);
 
 // For one verdict over result files: each kind of input from its flag, else from the first file that has it.
-AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vector<std::string>& run_paths);
-// For comparing result files, one for each: from the flag, else from the file itself, else from another.
-// Hosts left out of one job and its doctor's findings say nothing about another, and are not borrowed.
-std::vector<AnalysisOptions> load_analysis_options_of_each(const AnalysisFlags& flags,
-                                                           const std::vector<std::string>& run_paths);
+// A spec, topology or cabling plan that none has is borrowed from `other_paths`, the runs that they are
+// compared with.
+AnalysisOptions load_analysis_options(const AnalysisFlags& flags, const std::vector<std::string>& run_paths,
+                                      const std::vector<std::string>& other_paths = {});
 
 // Refuses a survey.
 std::unique_ptr<RunSource> open_measured_run(const std::string& path);

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "analysis_options.hpp"
 #include "run_options.hpp"
 #include "sweep_flags.hpp"
 
@@ -9,10 +10,21 @@ Command doctor_command() {
   struct Flags {
     DoctorRequest request;
     JobFlags job;
+    std::string spec;
   };
   const auto flags = std::make_shared<Flags>();
   std::vector<Option> options{
-      {"--json", "", "Print the verdict, findings, notes and ports as JSON", switch_to(flags->request.json)},
+      {"--json", "", "Print the verdict, findings, notes and ports as JSON",
+       [&format = flags->request.format](const std::string& /*unused*/) { format = DoctorFormat::json; }},
+      {"--format", "text|json|reason|host-reason|spare-ports",
+       "reason is one line for a drain, or nothing if the host is sound; host-reason, the same for faults of "
+       "the whole host; "
+       "spare-ports lists those on no rail (default: text)",
+       choose_in(flags->request.format)},
+      {"--spec", "FILE",
+       "Also hold the number of ports, their rates and their firmware to the cluster's spec",
+       store_file_name(flags->spec)},
+      encoding_option(),
       {"--sysfs-root", "DIR", "Check a captured /sys tree instead of this host",
        store_in(flags->request.sysfs_root)},
       {"--capture", "DIR",
@@ -31,6 +43,7 @@ Command doctor_command() {
     return run_doctor(flags->job.rank_timeout_seconds, [&] {
       flags->request.transport_chosen = with_transport_named(invocation).given.contains("transport");
       flags->request.rails = flags->job.rail_options();
+      if (!flags->spec.empty()) flags->request.spec = std::make_shared<Spec>(read_spec(flags->spec));
       return flags->request;
     });
   };

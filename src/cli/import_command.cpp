@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "fabscope/cli/analysis_judge.hpp"
@@ -37,10 +38,9 @@ void refuse_to_replace(const std::string& input, const std::string& output) {
 
 ExitStatus import_survey_files(const ImportRequest& request, std::vector<SiteFile> files, WriteMode mode,
                                const Invocation& invocation) {
-  for (const char* flag : {"metric", "unit", "columns", "decimal", "diagonal", "size"}) {
+  for (const char* flag : {"metric", "unit", "columns", "decimal", "diagonal", "zeros", "size"}) {
     if (invocation.given.contains(flag))
-      throw InputError(
-          fmt::format("--{} is for one list of pairs or matrix, and not for files about the switches", flag));
+      throw InputError(fmt::format("--{} is for measurements, and not for files about the switches", flag));
   }
   std::optional<TextFile> names;
   if (invocation.given.contains("node-name-map")) names = read_text_file(request.node_name_map);
@@ -60,6 +60,13 @@ ExitStatus import_survey_files(const ImportRequest& request, std::vector<SiteFil
   return ExitStatus::passed;
 }
 
+bool tells_of_switches(const SiteFile& file) {
+  if (file.kind() != SiteFileKind::folder) return file.kind() != SiteFileKind::other;
+  return std::ranges::any_of(files_at(file.path()), [](const std::string& path) {
+    return SiteFile(path).kind() != SiteFileKind::other;
+  });
+}
+
 ExitStatus import_files(const ImportRequest& request, const Invocation& invocation) {
   const WriteMode mode = request.force ? WriteMode::overwrite : WriteMode::create;
   RunWriter::check_path(request.output, mode);
@@ -68,12 +75,20 @@ ExitStatus import_files(const ImportRequest& request, const Invocation& invocati
     refuse_to_replace(input, request.output);
     files.emplace_back(input == "-" ? "/dev/stdin" : input, max_import_bytes);
   }
-  if (files.size() > 1 || files.front().kind() != SiteFileKind::other)
+  if (std::ranges::any_of(files, tells_of_switches))
     return import_survey_files(request, std::move(files), mode, invocation);
   if (invocation.given.contains("node-name-map"))
     throw InputError("--node-name-map is for files about the switches, and " +
                      printable(files.front().path()) + " is none");
-  ImportedRun imported = import_results(files.front().take_text(max_import_bytes), request.options);
+  const bool is_one_file = files.size() == 1 && files.front().kind() == SiteFileKind::other;
+  const auto is_pipe = [](const SiteFile& file) {
+    return file.kind() == SiteFileKind::other && !std::filesystem::is_regular_file(file.path());
+  };
+  if (!is_one_file && std::ranges::any_of(files, is_pipe))
+    throw InputError("a pipe can be imported only by itself");
+  ImportedRun imported = is_one_file
+                             ? import_results(files.front().take_text(max_import_bytes), request.options)
+                             : import_results(request.inputs, request.options);
   for (const std::string& note : imported.notes) fmt::print(stderr, "fabscope: warning: {}\n", note);
 
   RunInfo& info = imported.run.run_info;
@@ -93,11 +108,12 @@ Command import_command() {
   return {
       .name = "import",
       .summary =
-          "Make a result file of another tool's pair list or matrix, of an export, or of files about the "
-          "switches",
+          "Make a result file of other tools' logs, pair lists or matrices, of an export, or of files about "
+          "the switches",
       .options =
           {{"file", "FILE",
-            "A list of pairs or a matrix, as CSV or other text; or files and folders from ibnetdiscover, "
+            "Logs of mpiGraph, nccl-tests, OSU or perftest, lists of pairs or matrices, or a folder of them; "
+            "or files and folders from ibnetdiscover, "
             "iblinkinfo, ibqueryerrors, ibdiagnet, dump_fts or lldpctl, the earliest first. - is standard "
             "input",
             [request](const std::string& value) { request->inputs.push_back(value); }, true, true},
@@ -116,6 +132,8 @@ Command import_command() {
            {"--diagonal", "WHICH",
             "Whether a matrix without names holds each endpoint's value with itself: present or absent",
             [options](const std::string& value) { options->diagonal = parse_choice<MatrixDiagonal>(value); }},
+           {"--zeros", "WHICH", "What scattered bandwidths of 0 in a matrix are: failed or unmeasured",
+            [options](const std::string& value) { options->zeros = parse_choice<MatrixZeros>(value); }},
            {"-s,--size", "BYTES", "The message size, where the file does not say",
             [options](const std::string& value) {
               const std::vector<std::uint32_t> sizes = parse_message_sizes(value);
@@ -127,6 +145,7 @@ Command import_command() {
             choose_in(options->memory)},
            {"--node-name-map", "FILE", "Names by GUID, as ibnetdiscover takes them",
             store_in(request->node_name_map)},
+           encoding_option(),
            {"--force", "", "Replace the result file if it exists", switch_to(request->force)}},
       .run = [request](const Invocation& invocation) { return import_files(*request, invocation); }};
 }

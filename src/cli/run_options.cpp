@@ -199,6 +199,8 @@ void complete_run_options(RunOptions& options, const Invocation& invocation) {
     PairList list = parse_pair_list(read_text_file(options.pairs_path));
     for (const std::string& note : list.notes) std::fputs((printable(note) + '\n').c_str(), stderr);
     settings.plan.listed_pairs = std::move(list.names);
+    settings.plan.pairs_file = options.pairs_path;
+    settings.plan.pair_lines = std::move(list.lines);
     if (!invocation.given.contains("test")) listed_tests = std::move(list.tests);
     if (list.needs_gpu && !invocation.given.contains("memory"))
       settings.plan.memories = {Memory::host, Memory::gpu};

@@ -82,6 +82,10 @@ std::string findings_text(const std::vector<Finding>& findings) {
     text += fmt::format("    Seen: {}{}\n    Do:   {}\n", printable(finding.evidence),
                         finding.check.empty() ? "" : " [" + printable(finding.check) + "]",
                         printable(finding.advice));
+    std::vector<std::string> ids;
+    for (const std::size_t member : members) ids.push_back(findings[member].id);
+    if (!finding.id.empty()) text += fmt::format("    Id:   {}\n", first_few(ids, ", "));
+    if (!finding.waiver.empty()) text += fmt::format("    Waived: {}\n", printable(finding.waiver));
   }
   return text;
 }
@@ -112,6 +116,7 @@ nlohmann::ordered_json finding_json(const Finding& finding) {
   item["memory"] = name_of(finding.memory);
   item["evidence"] = finding.evidence;
   item["advice"] = finding.advice;
+  if (!finding.waiver.empty()) item["waiver"] = finding.waiver;
   return item;
 }
 
@@ -212,6 +217,11 @@ ExitStatus exit_status_of(Verdict verdict) {
   return verdict == Verdict::fail ? ExitStatus::failed : ExitStatus::incomplete;
 }
 
+std::size_t count_waived(const Assessment& assessment) {
+  return std::ranges::count_if(assessment.findings,
+                               [](const Finding& finding) { return !finding.waiver.empty(); });
+}
+
 std::string headline(const Finding& finding) {
   const std::string who = who_is_at_fault(finding);
   std::string text =
@@ -237,6 +247,8 @@ std::string describe(const Suspect& suspect) {
 std::string assessment_text(const Assessment& assessment) {
   std::string text = fmt::format("Verdict: {}", name_of(assessment.verdict));
   if (!assessment.findings.empty()) text += ", " + counted(assessment.findings.size(), "finding");
+  if (const std::size_t waived = count_waived(assessment); waived > 0)
+    text += fmt::format(", {} waived", waived);
   text += '\n' + criteria_table(assessment.criteria) + findings_text(assessment.findings) +
           suspects_text(assessment.suspects);
   if (!assessment.notes.empty()) text += "\nNotes:\n";

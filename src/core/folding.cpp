@@ -72,7 +72,7 @@ std::vector<FoldedFinding> fold_findings(const std::vector<Finding>& findings) {
   std::map<decltype(fold_key(Finding{})), std::vector<std::size_t>> folds_by_key;
   for (std::size_t index = 0; index < findings.size(); ++index) {
     const Finding& finding = findings[index];
-    if (can_fold(finding)) {
+    if (can_fold(finding) && finding.waiver.empty()) {
       std::vector<std::size_t>& alike = folds_by_key[fold_key(finding)];
       const auto equal = std::ranges::find_if(alike, [&](std::size_t fold) {
         const Finding& first = folds[fold].finding;

@@ -204,4 +204,9 @@ std::string compress_hostlist(std::vector<std::string> hosts) {
   return join(items, ",");
 }
 
+std::string short_host_name(const std::string& host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  return lower_case(is_address ? host : host.substr(0, host.find('.')));
+}
+
 }  // namespace fabscope

@@ -106,6 +106,7 @@ Assessment assess_hosts(const std::vector<HostFacts>& hosts, const Rails& rails,
   check_addresses(exam, problems);
   check_roce(exam, problems);
   check_gpus(exam, problems);
+  check_against_spec(exam, problems);
   note_circumstances(exam, problems);
   Assessment assessment{.notes = rails.notes};
   problems.write_into(assessment, !capabilities_of(settings.transport).rdma);

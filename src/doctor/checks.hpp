@@ -41,6 +41,8 @@ void check_structure(const Examination& exam, ProblemList& problems);
 void check_addresses(const Examination& exam, ProblemList& problems);
 // Drivers, registration, ACS, the IOMMU and the distance to each port.
 void check_gpus(const Examination& exam, ProblemList& problems);
+// The number of ports, their rates and their firmware.
+void check_against_spec(const Examination& exam, ProblemList& problems);
 // PFC, trust and the traffic class.
 void check_roce(const Examination& exam, ProblemList& problems);
 

@@ -25,6 +25,7 @@ struct PlanColumns {
   std::size_t switch_name = 2;
   std::size_t switch_port = 3;
   std::size_t location = 4;
+  std::size_t switch_location = no_plan_column;
   std::size_t count = 5;
 };
 
@@ -45,8 +46,10 @@ std::optional<PlanColumns> parse_plan_header(const Row& row) {
       .switch_name =
           find_plan_column(row, {"switch", "switchname", "switchguid", "leaf", "leafswitch", "sw"}),
       .switch_port = find_plan_column(row, {"switchport", "swport", "leafport"}),
-      .location = find_plan_column(row, {"location", "freetextlocation", "where", "position", "rack", "label",
-                                         "notes", "note", "comment"}),
+      .location = find_plan_column(
+          row, {"hostlocation", "hostrack", "nodelocation", "noderack", "location", "freetextlocation",
+                "where", "position", "rack", "label", "notes", "note", "comment"}),
+      .switch_location = find_plan_column(row, {"switchlocation", "switchrack", "leaflocation", "leafrack"}),
       .count = row.fields.size()};
   if (columns.host == no_plan_column || columns.switch_name == no_plan_column) return std::nullopt;
   // A bare "port" is the switch's if it follows the switch, and else the adapter's.
@@ -74,7 +77,8 @@ PlannedCable parse_planned_cable(const Row& row, const PlanColumns& columns) {
                      .switch_name = text(columns.switch_name),
                      .switch_port = text(columns.switch_port),
                      .location = text(columns.location),
-                     .line = row.line.number};
+                     .line = row.line.number,
+                     .switch_location = text(columns.switch_location)};
   if (cable.host.empty()) row.line.fail("the host is empty; every row needs its own");
   if (cable.switch_name.empty()) row.line.fail("the switch is empty; every row needs its own");
   if (cable.switch_port.empty()) row.line.fail("the switch port is empty");
@@ -153,30 +157,27 @@ std::string CablingPlan::whereabouts(const Endpoint& endpoint) const {
 
 std::string CablingPlan::location_of(const Fabric& fabric, PortRef at) const {
   if (!at.known() || !fabric.is_switch(at.node)) return "";
-  // For rows that lead to the switch, and for those that start from it.
-  std::array<std::string, 2> of_port;
-  std::array<std::set<std::string>, 2> of_switch;
+  std::set<std::string> locations;
   for (const std::string& key : switch_keys(fabric.nodes[at.node])) {
     const auto [first, end] = rows_by_switch.equal_range(key);
     if (first == end || is_shared_switch_key(fabric, at.node, key)) continue;
     for (auto entry = first; entry != end; ++entry) {
       const PlannedCable& cable = cables[entry->second];
-      if (cable.location.empty()) continue;
       const bool starts = switch_key(cable.switch_name) != key;
-      if (is_port_named(fabric, at, starts ? cable.own_port : cable.switch_port))
-        of_port[starts] = cable.location;
-      of_switch[starts].insert(cable.location);
+      const std::string& location = starts ? cable.location : cable.switch_location;
+      if (location.empty()) continue;
+      if (is_port_named(fabric, at, starts ? cable.own_port : cable.switch_port)) return location;
+      locations.insert(location);
     }
   }
-  for (const std::string& location : of_port) {
-    if (!location.empty()) return location;
-  }
-  const std::set<std::string>& locations = of_switch[of_switch[0].empty() ? 1 : 0];
   return locations.size() == 1 ? *locations.begin() : "";
 }
 
 std::string PlannedCable::whereabouts() const {
-  return fmt::format("{} port {}{}", switch_name, switch_port, location.empty() ? "" : " (" + location + ")");
+  std::vector<std::string> places{switch_location, location.empty() ? "" : host + " is at " + location};
+  std::erase(places, "");
+  return fmt::format("{} port {}{}", switch_name, switch_port,
+                     places.empty() ? "" : " (" + join(places, "; ") + ")");
 }
 
 CablingPlan parse_cabling_plan(const TextFile& file) {

@@ -14,15 +14,13 @@ std::string why_no_topology(std::string_view text) {
   if (trim(text).empty()) return "it is empty";
   const auto holds = [&](std::string_view lower) { return Scanner(text).skip_past(lower); };
   if (holds("unicast lids")) return "it holds forwarding tables, which go to --routes";
-  if (holds("- topology:"))
-    return "Slurm's topology.yaml is not read; give the output of `scontrol show topology`";
   const SiteFileKind kind = kind_of_text(text);
   if (kind == SiteFileKind::ibqueryerrors || kind == SiteFileKind::net_dump_ext)
     return "it holds counters and no cables; give it to 'fabscope import'";
   if (holds("# topology file"))
     return "it has ibnetdiscover's heading but no Switch or Ca line; it looks cut short";
   return "it is neither the output of ibnetdiscover, iblinkinfo or lldpctl -f json, nor ibdiagnet's db_csv, "
-         "nor Slurm's topology.conf";
+         "nor Slurm's topology.conf or topology.yaml";
 }
 
 Fabric read_topology_folder(const std::string& folder) {
@@ -46,6 +44,7 @@ Fabric parse_topology(const TextFile& file) {
     if (is_ibnetdiscover_line(line.text)) parse = parse_ibnetdiscover;
     if (is_ports_report_line(line.text)) parse = parse_ports_report;
     if (is_slurm_topology_line(line.text)) parse = parse_slurm_topology;
+    if (is_slurm_yaml_line(line.text)) parse = parse_slurm_yaml;
     if (is_iblinkinfo_line(line.text))
       parse = [](const TextFile& text) { return parse_iblinkinfo(text).survey.fabric; };
     if (is_db_csv_line(line.text))

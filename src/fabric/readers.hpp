@@ -13,6 +13,7 @@ namespace fabscope {
 bool is_ibnetdiscover_line(std::string_view text);
 bool is_ports_report_line(std::string_view text);
 bool is_slurm_topology_line(std::string_view text);
+bool is_slurm_yaml_line(std::string_view text);
 bool is_iblinkinfo_line(std::string_view text);
 bool is_ibqueryerrors_line(std::string_view text);
 bool is_db_csv_line(std::string_view text);
@@ -36,6 +37,13 @@ struct Listing {
 Fabric parse_ibnetdiscover(const TextFile& file);
 Fabric parse_ports_report(const TextFile& file);
 Fabric parse_slurm_topology(const TextFile& file);
+Fabric parse_slurm_yaml(const TextFile& file);
+// A line of topology.conf, without its comment and joined to those that continue it.
+struct SlurmStatement {
+  Line line;
+  std::string text;
+};
+Fabric fabric_of_slurm_statements(const TextFile& file, const std::vector<SlurmStatement>& statements);
 Listing parse_iblinkinfo(const TextFile& file);
 Listing parse_ibqueryerrors(const TextFile& file);
 Listing parse_db_csv(const TextFile& file);

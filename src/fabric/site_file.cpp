@@ -12,12 +12,9 @@ namespace {
 constexpr std::size_t telling_bytes = 1U << 20;
 
 SiteFileKind kind_of_file(const std::string& path) {
-  std::string start(telling_bytes, '\0');
-  std::ifstream file(path, std::ios::binary);
-  if (!file) read_text_file(path);  // says why not
-  start.resize(file.read(start.data(), telling_bytes).gcount());
+  if (!std::ifstream(path)) read_text_file(path);  // says why not
   try {
-    return kind_of_text(decode_text(path, std::move(start)).text);
+    return kind_of_text(read_text_start(path, telling_bytes));
   } catch (const InputError&) {
     return SiteFileKind::other;  // it is not text
   }

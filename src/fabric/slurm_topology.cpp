@@ -40,19 +40,8 @@ class SlurmReader {
  public:
   explicit SlurmReader(const TextFile& file) : file_(file) {}
 
-  Fabric read() {
-    Line start;
-    std::string statement;
-    for_each_line(file_, [&](const Line& line) {
-      if (statement.empty()) start = line;
-      const std::string_view text = line.text.substr(0, line.text.find('#'));
-      const bool continues = trim(text).ends_with('\\');
-      statement += continues ? text.substr(0, text.rfind('\\')) : text;
-      if (continues) return;
-      read_statement(start, trim(statement));
-      statement.clear();
-    });
-    if (!statement.empty()) start.fail("the last line ends in '\\'; the file looks cut short");
+  Fabric read(const std::vector<SlurmStatement>& statements) {
+    for (const auto& [line, text] : statements) read_statement(line, trim(text));
     if (fabric_.count(NodeKind::adapter) == 0) fail_in(file_.name, "no switch or block in it has Nodes=");
     if (fabric_.format == FabricFormat::slurm_block) join_blocks();
     join_switches();
@@ -75,6 +64,9 @@ class SlurmReader {
     }
     const std::vector<SlurmSetting> settings = split_slurm_settings(text);
     if (!is_slurm_topology_line(text)) return read_other_statement(line, settings);
+    if (lower_case(settings.front().key) == "ringname")
+      line.fail(
+          "this is a ring, which says nothing of switches; give a tree or blocks, or leave --topology out");
     const NodeId id = add_group(line, settings.front());
     const auto has = [&](std::string_view key) {
       return std::any_of(settings.begin(), settings.end(),
@@ -260,9 +252,26 @@ class SlurmReader {
 
 bool is_slurm_topology_line(std::string_view text) {
   Scanner scanner(text);
-  return (scanner.take("switchname") || scanner.take("blockname")) && scanner.take("=");
+  return (scanner.take("switchname") || scanner.take("blockname") || scanner.take("ringname")) &&
+         scanner.take("=");
 }
 
-Fabric parse_slurm_topology(const TextFile& file) { return SlurmReader(file).read(); }
+Fabric fabric_of_slurm_statements(const TextFile& file, const std::vector<SlurmStatement>& statements) {
+  return SlurmReader(file).read(statements);
+}
+
+Fabric parse_slurm_topology(const TextFile& file) {
+  std::vector<SlurmStatement> statements;
+  bool continues = false;
+  for_each_line(file, [&](const Line& line) {
+    const std::string_view text = line.text.substr(0, line.text.find('#'));
+    if (!continues && trim(text).empty()) return;
+    if (!continues) statements.push_back({line});
+    continues = trim(text).ends_with('\\');
+    statements.back().text += continues ? text.substr(0, text.rfind('\\')) : text;
+  });
+  if (continues) statements.back().line.fail("the last line ends in '\\'; the file looks cut short");
+  return fabric_of_slurm_statements(file, statements);
+}
 
 }  // namespace fabscope

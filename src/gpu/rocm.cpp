@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <fstream>
+
 #include "fabscope/core/text.hpp"
 #include "library.hpp"
 #include "vendor_calls.hpp"
@@ -37,6 +39,14 @@ class HipBlock final : public Block {
         hip_.export_range(start_, size_bytes_, &buffer.descriptor, &buffer.offset) != 0)
       return std::nullopt;
     return buffer;
+  }
+
+  [[nodiscard]] std::uint64_t spilled_bytes() const override {
+    std::uint64_t bytes = 0;
+    std::ifstream("/sys/bus/pci/devices/" + lower_case(text_from(hip_.bus_id, ordinal_)) +
+                  "/mem_info_gtt_used") >>
+        bytes;
+    return bytes;
   }
 
   void write(std::uint64_t to, std::span<const std::uint8_t> bytes) override {

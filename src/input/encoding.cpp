@@ -1,53 +1,50 @@
 #include "encoding.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <filesystem>
+#include <map>
 #include <utility>
 
+#include "fabscope/core/error.hpp"
 #include "fabscope/input/text_file.hpp"
 
 namespace fabscope {
 namespace {
 
-void append_utf8(char32_t point, std::string& text) {
-  const int trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  static constexpr std::array<char32_t, 4> lead{0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(lead[trailing] | point >> 6 * trailing);
-  for (int shift = 6 * (trailing - 1); shift >= 0; shift -= 6) {
-    text += static_cast<char>(0x80 | (point >> shift & 0x3f));
+// By file or folder; "" stands for all others.
+std::map<std::string, std::string>& named_encodings() {
+  static std::map<std::string, std::string> encodings;
+  return encodings;
+}
+
+std::string encoding_of(const std::string& file) {
+  const std::map<std::string, std::string>& named = named_encodings();
+  std::error_code absent;
+  for (const auto& [path, encoding] : named) {
+    if (std::filesystem::equivalent(path, file, absent) ||
+        std::filesystem::equivalent(path, std::filesystem::path(file).parent_path(), absent))
+      return encoding;
   }
+  return named.contains("") ? named.at("") : "UTF-8";
 }
 
-char32_t from_windows_1252(unsigned char byte) {
-  static constexpr std::u16string_view from_0x80 =
-      u"€\ufffd‚ƒ„…†‡ˆ‰Š‹Œ\ufffdŽ\ufffd\ufffd‘’“”•–—˜™š›œ\ufffdžŸ";
-  static_assert(from_0x80.size() == 0x20);
-  return byte >= 0x80 && byte < 0xa0 ? from_0x80[byte - 0x80] : byte;
-}
-
-// Removes the first character from `bytes`, which starts with a byte beyond ASCII.
-char32_t take_wide_character(std::string_view& bytes) {
-  const auto lead = static_cast<unsigned char>(bytes.front());
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  bool valid = lead >= 0xc2 && lead <= 0xf4 && length <= bytes.size();
-  char32_t point = lead & (0x7fU >> length);
-  for (const char next : bytes.substr(1, length - 1)) {
-    valid = valid && (next & 0xc0) == 0x80;
-    point = point << 6 | (next & 0x3f);
-  }
-  static constexpr std::array<char32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
-  valid = valid && point >= least[length] && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff);
-  bytes.remove_prefix(valid ? length : 1);
-  return valid ? point : from_windows_1252(lead);
-}
-
-constexpr char dos_end_of_file = 0x1a;
-
-bool needs_no_change(char byte) {
-  return static_cast<unsigned char>(byte) < 0x80 && byte != '\0' && byte != '\r' && byte != dos_end_of_file;
+std::unique_ptr<void, int (*)(iconv_t)> open_converter(const std::string& encoding) {
+  iconv_t converter = encoding.empty() ? nullptr : iconv_open("UTF-8", encoding.c_str());
+  if (converter == nullptr || reinterpret_cast<std::intptr_t>(converter) == -1)
+    throw InputError(excerpt(encoding) + " is no encoding; 'iconv -l' lists them");
+  return {converter, iconv_close};
 }
 
 }  // namespace
+
+void name_encoding(const std::string& path, const std::string& encoding) {
+  open_converter(encoding);
+  named_encodings()[path] = encoding;
+}
 
 void refuse_binary_formats(std::string_view file, std::string_view head) {
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 7> formats{{
@@ -64,50 +61,53 @@ void refuse_binary_formats(std::string_view file, std::string_view head) {
   }
 }
 
-bool looks_like_utf16(std::string_view head) {
-  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) return true;
-  // Without a byte order mark, two ASCII characters show it.
-  return head.size() >= 4 && (head[0] == 0) != (head[1] == 0) && (head[0] == 0) == (head[2] == 0) &&
-         (head[1] == 0) == (head[3] == 0);
-}
+Decoder::Decoder(std::string file)
+    : file_(std::move(file)), encoding_(encoding_of(file_)), converter_(open_converter(encoding_)) {}
 
-std::string utf16_to_utf8(std::string_view file, std::string_view bytes) {
-  if (bytes.size() % 2 != 0) fail_in(file, "it is UTF-16 text that ends in the middle of a character");
-  const std::size_t high = bytes[0] == 0 || bytes.starts_with("\xfe\xff") ? 0 : 1;
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + high]) << 8 |
-           static_cast<unsigned char>(bytes[at + 1 - high]);
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t point = unit_at(at);
-    if ((point & 0xfc00) == 0xd800 && at + 2 < bytes.size() && (unit_at(at + 2) & 0xfc00) == 0xdc00) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3ff) << 10 | (unit_at(at) & 0x3ff));
-    } else if ((point & 0xf800) == 0xd800) {
-      point = 0xfffd;
-    }
-    append_utf8(point, text);
+void Decoder::append(std::string& bytes, bool at_end, std::string& text) {
+  constexpr std::size_t most_growth = 4;
+  const std::size_t before = text.size();
+  std::size_t left = bytes.size();
+  std::size_t room = most_growth * left;
+  text.resize(before + room);
+  char* from = bytes.data();
+  char* to = text.data() + before;
+  const bool stopped =
+      iconv(converter_.get(), &from, &left, &to, &room) == SIZE_MAX && (at_end || errno != EINVAL);
+  text.resize(text.size() - room);
+  const std::size_t end = std::min(text.find('\0', before), text.size());
+  lines_ += std::count(text.data() + before, text.data() + end, '\n');
+  if (stopped || end < text.size()) {
+    fail_at(
+        file_, lines_ + 1,
+        fmt::format(
+            "it is not {} text{}; name the file's encoding with --encoding, such as windows-1250 or UTF-16",
+            encoding_, stopped ? "" : " (it holds NUL bytes)"));
   }
-  return text;
+  bytes.erase(0, bytes.size() - left);
 }
 
-std::string normalize_text(std::string_view file, std::string bytes) {
-  if (std::all_of(bytes.begin(), bytes.end(), [](char byte) { return needs_no_change(byte); })) return bytes;
-  std::string text;
-  text.reserve(bytes.size());
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const char byte = rest.front();
-    if (byte == '\0') fail_in(file, "it is not a text file (it holds NUL bytes)");
-    if (static_cast<unsigned char>(byte) < 0x80) {
-      if (byte != dos_end_of_file) text += byte == '\r' ? '\n' : byte;
-      rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
-      continue;
+std::string normalize_text(std::string text) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> plainer{{
+      {"\r\n", "\n"},
+      {"\r", "\n"},
+      {"\x1a", ""},  // DOS's end of file
+      {"\ufeff", ""},
+      {"\u200b", ""},
+      {"\u00a0", " "},
+      {"\u202f", " "},
+      {"\u2009", " "},
+  }};
+  for (const auto& [odd, plain] : plainer) {
+    std::size_t at = text.find(odd);
+    if (at == std::string::npos) continue;
+    std::string rewritten;
+    std::size_t done = 0;
+    for (; at != std::string::npos; at = text.find(odd, done)) {
+      rewritten.append(text, done, at - done).append(plain);
+      done = at + odd.size();
     }
-    const char32_t point = take_wide_character(rest);
-    const bool invisible = point == 0xfeff || point == 0x200b;
-    const bool blank = point == 0xa0 || point == 0x202f || point == 0x2009;
-    if (!invisible) append_utf8(blank ? U' ' : point, text);
+    text = std::move(rewritten.append(text, done));
   }
   return text;
 }

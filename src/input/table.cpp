@@ -200,7 +200,7 @@ void for_each_row(const TextFile& file, char separator, const std::function<void
 std::vector<Row> read_table(const TextFile& file) {
   std::vector<Row> rows;
   for_each_row(file, detect_separator(file), [&](const Row& row) {
-    if (row.blank() || row.fields.front().starts_with('#')) return;
+    if (row.blank() || row.fields.front().starts_with('#') || row.fields.front().starts_with("```")) return;
     std::vector<std::string>& fields = rows.emplace_back(row).fields;
     while (fields.back().empty()) fields.pop_back();
   });

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -27,7 +28,7 @@ struct HandleCloser {
 class PieceReader {
  public:
   PieceReader(const std::string& path, std::uint64_t max_bytes)
-      : path_(path), max_bytes_(max_bytes), file_(std::fopen(path.c_str(), "rb")) {
+      : path_(path), max_bytes_(max_bytes), file_(std::fopen(path.c_str(), "rb")), decoder_(path) {
     struct stat status {};
     if (!file_ || fstat(fileno(file_.get()), &status) != 0) fail_to_read();
     if (S_ISDIR(status.st_mode)) fail_in(path_, "it is a folder, where a file belongs");
@@ -36,20 +37,24 @@ class PieceReader {
   }
 
   // False at the end of the file.
-  bool append_piece(std::string& bytes) {
-    const std::size_t before = bytes.size();
-    bytes.resize(before + piece_bytes);
-    const std::size_t got = std::fread(bytes.data() + before, 1, piece_bytes, file_.get());
+  bool append_piece(std::string& text) {
+    const std::size_t before = bytes_.size();
+    bytes_.resize(before + piece_bytes);
+    const std::size_t got = std::fread(bytes_.data() + before, 1, piece_bytes, file_.get());
     if (std::ferror(file_.get()) != 0) fail_to_read();
-    bytes.resize(before + got);
+    bytes_.resize(before + got);
+    if (bytes_read_ == 0) refuse_binary_formats(path_, bytes_);
     check_size(bytes_read_ += got);
+    decoder_.append(bytes_, got == 0, text);
     return got != 0;
   }
 
-  void append_rest(std::string& bytes) {
-    bytes.reserve(known_bytes_ + piece_bytes);
-    while (append_piece(bytes)) {
+  std::string read(std::size_t enough_bytes) {
+    std::string text;
+    text.reserve(std::min(known_bytes_, enough_bytes) + 4 * piece_bytes);
+    while (text.size() < enough_bytes && append_piece(text)) {
     }
+    return normalize_text(std::move(text));
   }
 
  private:
@@ -66,6 +71,8 @@ class PieceReader {
   std::string path_;
   std::uint64_t max_bytes_;
   std::unique_ptr<std::FILE, HandleCloser> file_;
+  Decoder decoder_;
+  std::string bytes_;              // not yet decoded
   std::uint64_t known_bytes_ = 0;  // 0 for a pipe
   std::uint64_t bytes_read_ = 0;
 };
@@ -116,21 +123,18 @@ std::string excerpt(std::string_view text) {
 }
 
 TextFile read_text_file(const std::string& path, std::uint64_t max_bytes) {
-  PieceReader reader(path, max_bytes);
-  std::string bytes;
-  reader.append_piece(bytes);
-  refuse_binary_formats(path, bytes);
-  if (!looks_like_utf16(bytes))
-    normalize_text(path, bytes);  // refuses other binary data before reading it all
-  reader.append_rest(bytes);
-  return decode_text(path, std::move(bytes));
+  return {path, PieceReader(path, max_bytes).read(SIZE_MAX)};
+}
+
+std::string read_text_start(const std::string& path, std::size_t bytes) {
+  return PieceReader(path, UINT64_MAX).read(bytes);
 }
 
 TextFile decode_text(std::string name, std::string bytes) {
   refuse_binary_formats(name, bytes);
-  if (looks_like_utf16(bytes)) bytes = utf16_to_utf8(name, bytes);
-  std::string text = normalize_text(name, std::move(bytes));
-  return {.name = std::move(name), .text = std::move(text)};
+  std::string text;
+  Decoder(name).append(bytes, true, text);
+  return {.name = std::move(name), .text = normalize_text(std::move(text))};
 }
 
 void for_each_line(const TextFile& file, const LineVisitor& visit) {
@@ -140,24 +144,18 @@ void for_each_line(const TextFile& file, const LineVisitor& visit) {
 
 void stream_lines(const std::string& path, std::uint64_t max_bytes, const LineVisitor& visit) {
   PieceReader reader(path, max_bytes);
-  std::string bytes;
-  reader.append_piece(bytes);
-  refuse_binary_formats(path, bytes);
-  if (looks_like_utf16(bytes)) {
-    reader.append_rest(bytes);
-    for_each_line(decode_text(path, std::move(bytes)), visit);
-    return;
-  }
+  std::string text;
   Line line{.file = path};
-  while (reader.append_piece(bytes)) {
+  while (reader.append_piece(text)) {
     // A CR in the last place may be half of a CRLF.
-    const std::size_t whole = bytes.find_last_of(bytes.back() == '\r' ? "\n" : "\r\n") + 1;
-    const std::size_t cut = whole != 0 ? whole : bytes.rfind('\r', bytes.size() - 2) + 1;
-    visit_lines(normalize_text(path, bytes.substr(0, cut)), line, visit);
-    bytes.erase(0, cut);
-    check_line_length(path, line.number + 1, bytes.size());
+    const std::size_t cut =
+        std::string_view(text).substr(0, text.size() - (text.ends_with('\r') ? 1 : 0)).find_last_of("\r\n") +
+        1;
+    visit_lines(normalize_text(text.substr(0, cut)), line, visit);
+    text.erase(0, cut);
+    check_line_length(path, line.number + 1, text.size());
   }
-  visit_lines(normalize_text(path, std::move(bytes)), line, visit);
+  visit_lines(normalize_text(std::move(text)), line, visit);
 }
 
 std::vector<std::string> files_at(const std::string& path) {
@@ -176,6 +174,10 @@ std::vector<std::string> files_at(const std::string& path) {
 }
 
 void SkippedLines::add(const Line& line) {
+  const auto count_in = [&](int (*is_of_kind)(int)) {
+    return std::ranges::count_if(line.text, [&](unsigned char letter) { return is_of_kind(letter) != 0; });
+  };
+  if (!trim(line.text).starts_with('#') && count_in(isdigit) > count_in(isalpha)) ++count_of_figures_;
   if (count_++ != 0) return;
   file_ = printable(line.file);
   first_ = fmt::format("line {}: {}", line.number, excerpt(trim(line.text)));

@@ -66,6 +66,16 @@ Iommu iommu_of(const std::string& folder) {
   return type.empty() ? Iommu::unknown : type == "identity" ? Iommu::passthrough : Iommu::translating;
 }
 
+// A socket may have several NUMA nodes. Where sysfs does not say, each node counts as one.
+std::uint64_t socket_of(std::uint64_t numa_node, const std::string& sysfs_root) {
+  const std::string cpus =
+      sysfs::read_text(fmt::format("{}/devices/system/node/node{}/cpulist", sysfs_root, numa_node));
+  const std::string first = cpus.substr(0, cpus.find_first_of(",-"));
+  return sysfs::read_unsigned(
+             fmt::format("{}/devices/system/cpu/cpu{}/topology/physical_package_id", sysfs_root, first))
+      .value_or(numa_node);
+}
+
 struct Way {
   GpuPath path;
   std::size_t bridges = 0;
@@ -78,7 +88,8 @@ Way way_to(GpuPath gpu, const Endpoint& port, const std::string& sysfs_root) {
   if (adapter.empty() || device.empty()) return {std::move(gpu)};
   const auto [adapter_only, device_only] = std::ranges::mismatch(adapter, device);
   const auto node = sysfs::read_unsigned(device.back() + "/numa_node");
-  const bool other_node = node && port.numa_node >= 0 && std::cmp_not_equal(*node, port.numa_node);
+  const bool other_node =
+      node && port.numa_node >= 0 && socket_of(*node, sysfs_root) != socket_of(port.numa_node, sysfs_root);
   gpu.distance = adapter_only != adapter.begin() ? GpuDistance::same_switch
                  : other_node                    ? GpuDistance::other_socket
                                                  : GpuDistance::same_socket;
@@ -132,6 +143,7 @@ void choose_gpus(const std::vector<Endpoint*>& ports, const std::vector<GpuPath>
   const std::map<std::string, std::string> chosen = parse_gpu_map(map);
   std::vector<std::size_t> users(gpus.size());
   for (Endpoint* port : ports) {
+    const GpuPath on_bus = port->gpu;
     auto named = chosen.find(fmt::format("{}:{}", port->device, port->port));
     if (named == chosen.end()) named = chosen.find(port->device);
     std::optional<std::tuple<bool, GpuDistance, std::size_t, std::size_t, std::size_t>> best;
@@ -151,6 +163,8 @@ void choose_gpus(const std::vector<Endpoint*>& ports, const std::vector<GpuPath>
     }
     if (best) {
       ++users[std::get<4>(*best)];
+      port->gpu.nearest = on_bus.is_present() ? on_bus.nearest : port->gpu.distance;
+      port->gpu.on_host = std::max<std::uint32_t>(on_bus.on_host, gpus.size());
     } else if (named != chosen.end() && !gpus.empty()) {
       port->gpu = {
           .vendor = gpus.front().vendor,

@@ -88,6 +88,13 @@ std::vector<PcieLink> read_gpu_links(const std::string& folder) {
   own.speed_gts = own.best_speed_gts = std::clamp(own.best_speed_gts, own.speed_gts, slot->best_speed_gts);
   own.best_width = std::clamp(own.best_width, own.width, slot->best_width);
   std::vector<PcieLink> links = read_uplinks(folder);
+  // AMD's cards have a switch of their own, and it is that link which idles.
+  constexpr std::uint64_t amd = 0x1002;
+  std::string bridge = folder;
+  for (PcieLink& link : links) {
+    bridge = folder_above(folder_above(bridge));
+    if (sysfs::read_unsigned(bridge + "/vendor") == amd) link.speed_gts = link.best_speed_gts;
+  }
   links.insert(links.begin(), std::move(own));
   return links;
 }

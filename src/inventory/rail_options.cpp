@@ -98,7 +98,7 @@ std::vector<RailMapEntry> parse_rail_map(const TextFile& file) {
 std::vector<RailMapEntry> load_rail_map(const std::string& file_or_text) {
   if (file_or_text.empty()) return {};
   const bool is_text = file_or_text.find('=') != std::string::npos && !sysfs::exists(file_or_text);
-  return parse_rail_map(is_text ? decode_text("--rail-map", file_or_text)
+  return parse_rail_map(is_text ? TextFile{"--rail-map", file_or_text}
                                 : read_text_file(file_or_text, max_rail_map_bytes));
 }
 

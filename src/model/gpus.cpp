@@ -24,7 +24,8 @@ void fit_gpus(const ModelSettings& settings, const PlanSettings& plan, std::vect
              .distance = GpuDistance::same_switch,
              .links = {{address, port.pcie_speed_gts, port.pcie_width, port.pcie_speed_gts, port.pcie_width}},
              .acs = Acs::off,
-             .iommu = Iommu::off};
+             .iommu = Iommu::off,
+             .nearest = GpuDistance::same_switch};
     }
     if (!gpu.is_present() || (asked != Memory::gpu && asked != gpu.vendor))
       throw InputError(fmt::format("the host's tree has no {} memory to measure from", name_of(asked)));

@@ -21,16 +21,16 @@ class NameIndex {
     }
   }
 
-  [[nodiscard]] std::vector<EndpointId> find(const std::string& name) const {
+  [[nodiscard]] std::vector<EndpointId> find(const std::string& name, const std::string& place) const {
     const auto found = ids_.find(lower_case(name));
     if (found == ids_.end()) {
-      throw InputError(fmt::format("--pairs: '{}' is no host or endpoint of this job; names look like {}",
+      throw InputError(fmt::format("{}: '{}' is no host or endpoint of this job; names look like {}", place,
                                    name, endpoints_.empty() ? "cn1/mlx5_0:1" : endpoints_.front().name()));
     }
     std::vector<EndpointId> ids = found->second;
     std::erase_if(ids, [this](EndpointId id) { return endpoints_[id].rail == no_rail; });
     if (ids.empty()) {
-      throw InputError(fmt::format("--pairs: {} is on no rail: {}", name,
+      throw InputError(fmt::format("{}: {} is on no rail: {}", place, name,
                                    endpoints_[found->second.front()].excluded_because));
     }
     return ids;
@@ -55,8 +55,12 @@ Batch resolve_listed_pairs(const RunInfo& run) {
   };
 
   for (std::size_t at = 0; at + 1 < settings.listed_pairs.size(); at += 2) {
-    const std::vector<EndpointId> sources = names.find(settings.listed_pairs[at]);
-    const std::vector<EndpointId> destinations = names.find(settings.listed_pairs[at + 1]);
+    const std::string place =
+        at / 2 < settings.pair_lines.size()
+            ? fmt::format("--pairs {}, line {}", settings.pairs_file, settings.pair_lines[at / 2])
+            : "--pairs";
+    const std::vector<EndpointId> sources = names.find(settings.listed_pairs[at], place);
+    const std::vector<EndpointId> destinations = names.find(settings.listed_pairs[at + 1], place);
     const auto may_meet = [&](const Endpoint& one, const Endpoint& other) {
       return one.rail == other.rail || sources.size() + destinations.size() == 2 ||
              (settings.rails == RailMode::cross && one.fabric == other.fabric);
@@ -70,7 +74,7 @@ Batch resolve_listed_pairs(const RunInfo& run) {
       }
     }
     if (!matched) {
-      throw InputError(fmt::format("--pairs: {} and {} are not two different ports on one rail",
+      throw InputError(fmt::format("{}: {} and {} are not two different ports on one rail", place,
                                    settings.listed_pairs[at], settings.listed_pairs[at + 1]));
     }
   }

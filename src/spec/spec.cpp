@@ -256,4 +256,18 @@ Spec parse_spec(const TextFile& file) {
 
 Spec read_spec(const std::string& path) { return parse_spec(read_text_file(path, max_spec_bytes)); }
 
+HostTerms terms_of(const Spec& spec, const HostGroup* group) {
+  HostTerms terms{spec.ports_per_host, spec.ports, spec.bandwidth.min_gbps, spec.bandwidth.min_loaded_gbps,
+                  spec.latency.max_us};
+  if (group == nullptr) return terms;
+  if (group->ports_per_host) terms.ports_per_host = group->ports_per_host;
+  if (group->ports.link_gbps) terms.ports.link_gbps = group->ports.link_gbps;
+  if (!group->ports.firmware.empty()) terms.ports.firmware = group->ports.firmware;
+  if (group->min_gbps) terms.min_gbps = group->min_gbps;
+  if (group->min_loaded_gbps) terms.min_loaded_gbps = group->min_loaded_gbps;
+  if (group->max_us) terms.max_us = group->max_us;
+  terms.gpu_required = group->gpu_required;
+  return terms;
+}
+
 }  // namespace fabscope

@@ -1,6 +1,7 @@
 find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 fabscope_module(store PUBLIC fabscope_core fabscope_input PRIVATE fabscope_fabric HDF5::HDF5 ZLIB::ZLIB)
+use_system_library(fabscope_store nettle/sha2.h "nettle-dev or nettle-devel" nettle libnettle.so.8 libnettle.so.6)
 
 # Optional, since some systems lack it. It inflates twice as fast as zlib.
 find_path(LIBDEFLATE_INCLUDE_DIR libdeflate.h)

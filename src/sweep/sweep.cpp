@@ -215,13 +215,16 @@ ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   if (has_rails) validate_address_settings(cluster.endpoints(), settings.address, settings.measure.transport);
   CheckSettings checks = check_settings(settings, request.rails);
   if (settings.plan.measures_gpu()) checks.gpu_use = GpuUse::checked;
+  checks.spec = request.spec.get();
   const bool live = has_rails && request.sysfs_root.empty();
   const bool probes = live && cluster.hosts().size() > 1;
-  // Only registering some of a GPU's memory shows that it can be done.
+  // Only registering some of a GPU's memory shows that it can be done. A health check leaves the GPUs to the
+  // jobs.
   const bool has_gpus =
       capabilities_of(settings.measure).rdma &&
       std::ranges::any_of(cluster.endpoints(), [](const Endpoint& port) { return port.gpu.is_present(); });
-  if (has_gpus && !request.memory_chosen) settings.plan.memories = {Memory::host, Memory::gpu};
+  if (has_gpus && !request.memory_chosen && !request.spec)
+    settings.plan.memories = {Memory::host, Memory::gpu};
   if (probes || (live && settings.plan.measures_gpu())) {
     cluster.configure(settings);
     cluster.start();
@@ -229,10 +232,10 @@ ExitStatus coordinate_doctor(OrderQueue& queue, DoctorRequest request) {
   if (probes) settle_rails(cluster, settings, request.rails);
   Assessment assessment = assess_hosts(cluster.hosts(), cluster.rails(), checks);
   if (probes) probe_fabric(cluster, request, assessment);
-  const std::string text = request.json ? doctor_json(assessment, cluster.endpoints())
-                                        : port_table(cluster.hosts().front().host, cluster.rails(), checks) +
-                                              '\n' + assessment_text(assessment);
-  std::fputs(text.c_str(), stdout);
+  const std::string& host = cluster.hosts().front().host;
+  if (request.spec && cluster.hosts().size() == 1 && !spec_covers(*request.spec, host))
+    assessment = {.notes = {fmt::format("The spec does not list {}, so it is not judged.", host)}};
+  std::fputs(doctor_output(request.format, host, assessment, cluster.rails(), checks).c_str(), stdout);
   return exit_status_of(assessment.verdict);
 }
 

@@ -48,15 +48,28 @@ GpuBuffer::GpuBuffer(const RdmaDevice& device, std::size_t size_bytes)
     : size_bytes_(round_up(size_bytes, gpu::page_bytes)) {
   const GpuPath& path = device.endpoint.gpu;
   const bool integrated = path.registration == Registration::host;
-  block_ = integrated ? std::make_unique<HostBlock>(size_bytes_, device.endpoint.numa_node)
-                      : gpu::allocator_of(path.vendor).allocate(path.ordinal, size_bytes_);
+  const auto allocate = [&]() -> std::unique_ptr<gpu::Block> {
+    if (integrated) return std::make_unique<HostBlock>(size_bytes_, device.endpoint.numa_node);
+    return gpu::allocator_of(path.vendor).allocate(path.ordinal, size_bytes_);
+  };
+  block_ = allocate();
   const unsigned access = device.access_flags(true, true);
   std::string of_dma_buf = "the GPU's driver does not export it";
+  const std::uint64_t spilled_bytes = block_->spilled_bytes();
   if (const std::optional<gpu::DmaBuf> buffer = block_->export_dma_buf()) {
     region_.reset(register_dma_buf(device.domain(), *buffer, size_bytes_, block_->address(), access));
     registration_ = Registration::dma_buf;
-    if (region_) return;
     of_dma_buf = std::strerror(errno);
+    // Where the kernel allows no peer-to-peer DMA, amdgpu moves the block to the host and reports success.
+    if (region_ && block_->spilled_bytes() < spilled_bytes + size_bytes_) return;
+    if (region_) {
+      of_dma_buf =
+          "the driver moves it to host memory; the kernel needs CONFIG_PCI_P2PDMA and "
+          "CONFIG_DMABUF_MOVE_NOTIFY";
+      region_.reset();
+      block_.reset();
+      block_ = allocate();
+    }
   }
   region_.reset(ibv_reg_mr_iova2(device.domain(), Region{block_->address()}.bytes(), size_bytes_,
                                  block_->address(), access));

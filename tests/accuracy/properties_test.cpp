@@ -293,7 +293,7 @@ TEST(APairListedBothWays, IsOneReading) {
                       text += fmt::format("{},{},{:.4f}\n", one, other, row.value());
                       if (both_ways) text += fmt::format("{},{},{:.4f}\n", other, one, row.value());
                     }
-                    return substance_of(judge(import_results({"pairs.csv", text}, {}).run, {}));
+                    return substance_of(judge(import_results(TextFile{"pairs.csv", text}, {}).run, {}));
                   };
                   ASSERT_EQ(judge_listed(true), judge_listed(false)) << scenario.commands();
                 });

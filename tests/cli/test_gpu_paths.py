@@ -58,6 +58,32 @@ def test_the_paths_of_a_host_or_of_all_are_one_finding(fabscope, simulate, memor
     assert [(finding["kind"], len(finding["subjects"])) for finding in verdict.findings] == [("gpu", ports)], verdict
 
 
+@pytest.mark.parametrize(("fault", "symptom"), [("gpu-far@all", "slow"), ("gpu-latency@all=20", "latency")])
+def test_what_ails_every_gpu_alike_does_not_pass(fabscope, simulate, fault, symptom):
+    verdict = Verdict(fabscope, simulate(*BOTH, "--fault", fault))
+    assert {fault[:2] for fault in verdict.faults} == {("gpu", symptom)}, verdict
+
+
+def test_without_link_rates_host_memory_is_the_gpus_standard(fabscope, simulate, tmp_path):
+    exported = fabscope("export", simulate(*BOTH, "--fault", "gpu-slow@all=0.7")).stdout
+    fabscope("import", "-", "-o", tmp_path / "again.h5", input=exported)
+    assert Verdict(fabscope, tmp_path / "again.h5").kinds == {"gpu"}
+
+
+@pytest.mark.parametrize("more", [("--fault", "fabric-slow=0.2"), ("--fault", "rail-slow@1=0.2"), ()])
+def test_a_path_is_named_beside_a_slow_fabric_or_when_it_turns_slow_midway(fabscope, simulate, more):
+    fault = "gpu-slow@cn0005/mlx5_1:1" + ("=0.6" if more else ",from=0.3s")
+    verdict = Verdict(fabscope, simulate(*BOTH, "--fault", fault, *more))
+    assert ("gpu", "slow", "cn0005/mlx5_1:1") in verdict.faults and "port" not in verdict.kinds, verdict
+
+
+def test_gpus_that_no_run_measured_are_not_covered(fabscope, simulate, gpu_host):
+    flags = "--host-tree", gpu_host[0].root
+    some = simulate(*flags, "--hosts", 4, "--memory", "host,gpu", "--test", "send_lat", name="some.h5")
+    not_covered = Verdict(fabscope, simulate(*flags, "--hosts", 12), some).json["notes"][-1]
+    assert "16 GPUs" in not_covered and "bandwidth from GPU memory" in not_covered
+
+
 def test_gen6_under_gen5_fills_its_links_only_from_the_gpu(fabscope, simulate, tmp_path):
     gen6_under_gen5(Tree(tmp_path / "tree"))
     flags = "--host-tree", tmp_path / "tree", "--hosts", 6
@@ -97,7 +123,7 @@ def test_the_spec_demands_gpu_memory_and_limits_it(fabscope, simulate, tmp_path)
     spec.write_text("[bandwidth]\nmin_gbps = 380\n[gpu]\nmin_gbps = 350\nmax_us = 2.5\n")
     host_only = simulate(*BOTH[:-2], name="host.h5")
     verdict = Verdict(fabscope, host_only, "--spec", spec)
-    assert verdict.criteria("unproven") == {"gpu.connected", "gpu.min_gbps", "gpu.max_us"}, verdict
+    assert verdict.criteria("unproven") == {"gpu.connected", "gpu.min_gbps", "gpu.max_us", "gpu.min_fraction_of_peers"}, verdict
     gpu_only = simulate(*BOTH[:-1], "gpu", name="gpu.h5")
     assert Verdict(fabscope, gpu_only, "--spec", spec).criteria("unproven") == {"bandwidth.min_gbps"}
     assert Verdict(fabscope, gpu_only, host_only, "--spec", spec).result == "pass"
@@ -153,7 +179,7 @@ def test_the_python_frames_and_the_report_keep_the_memories_apart(fabscope, simu
     fabscope("report", path, "-o", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     data = json.loads(page.split('id="data">')[1].split("</script>")[0])
-    assert [series["title"].endswith("GPU memory") for series in data["series"]] == [False, False, True, True]
+    assert [series["title"].endswith("GPU memory") for series in data["runs"][0]["series"]] == [False, False, True, True]
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """`fabscope report`, as a reader sees it in headless Chromium."""
 
 import csv
+import hashlib
 import io
 import json
 import os
 import re
 import shutil
+from contextlib import contextmanager
 
 import h5py
 import pytest
@@ -18,6 +20,7 @@ MAPS = "#panels canvas"
 MARGIN_SHARE = 0.14
 FAILED_COLOUR = [213, 80, 10]
 DARKEST_COLOUR = [8, 33, 79]
+LETTER_PIXELS = 688, 950  # what fits within the margins of both A4 and Letter
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +53,16 @@ def show(fabscope, browser, tmp_path):
         return browser
 
     yield report
+    browser.resize(1280, 800)
     assert browser.errors() == []
+
+
+@contextmanager
+def printing(page):
+    page.resize(*LETTER_PIXELS)
+    page.call("Emulation.setEmulatedMedia", media="print")
+    yield
+    page.call("Emulation.setEmulatedMedia", media="")
 
 
 def point(page, panel, row, column, across):
@@ -226,3 +238,125 @@ def test_a_result_file_is_never_overwritten(fabscope, runs, tmp_path):
         assert result.returncode == 2
         assert str(output) in result.stderr
     assert (runs / "broken.h5").read_bytes() == before
+
+
+@pytest.fixture(scope="module")
+def large(fabscope, tmp_path_factory):
+    path = tmp_path_factory.mktemp("large") / "large.h5"
+    shape = "--hosts", 128, "--adapters", 4, "--oversubscription", 2, "--disclose", "routes"
+    faults = f"port-slow@{SLOW}", f"port-dead@{DEAD}", "cable-slow@leaf-r2-05:18", "host-slow@cn0100", "port-errors@cn0033/mlx5_3:1"
+    fabscope("simulate", *shape, *(word for fault in faults for word in ("--fault", fault)), "-o", path)
+    return path
+
+
+def click_finding(page, words):
+    page.click(".finding button", next(at for at, text in enumerate(page.texts(".finding h3")) if words in text))
+
+
+def test_the_first_page_can_be_signed(fabscope, show, runs, repository, tmp_path):
+    inputs = runs / "broken.h5", "--spec", repository / "jobs/ndr.toml", "--topology", tmp_path / "fabric.topo"
+    fabscope("simulate", *SHAPE, "--save-topology", tmp_path / "fabric.topo", "-o", tmp_path / "other.h5")
+    findings = json.loads(fabscope("analyze", *inputs, "--json").stdout)["findings"]
+    (tmp_path / "waivers").write_text("".join(f"{finding['id']} <b>Spare on order\n" for finding in findings))
+    page = show(*inputs, "--waivers", tmp_path / "waivers", status=0)
+    (first,) = page.texts("#certificate")
+    with h5py.File(runs / "broken.h5") as run:
+        started = run.attrs["started_utc"].decode()
+    checksum = hashlib.sha256((runs / "broken.h5").read_bytes()).hexdigest()
+    for part in "cn[0001-0032]", "NDR InfiniBand", "350 Gb/s", started, "fabscope 0.", checksum, "Not covered", "Signature":
+        assert part in first
+    assert [text.partition(": ")[2] for text in page.texts("#certificate .waiver")] == ["<b>Spare on order"] * 2
+    with printing(page):
+        assert page.value("document.getElementById('certificate').getBoundingClientRect().bottom") < LETTER_PIXELS[1]
+
+
+def test_a_dead_ports_cells_agree_with_the_export(fabscope, show, large):
+    page = show(large, status=1)
+    click_finding(page, DEAD)
+    rows = [row for row in csv.DictReader(io.StringIO(fabscope("export", large).stdout)) if row["test"] == "write_bw"]
+    failed = {(row["src"], row["dst"]) for row in rows if row["status"] not in ("ok", "skipped")}
+    shown = page.value("""data.names.flatMap((src, row) => data.names.flatMap((dst, column) =>
+        onRail(state.rail, row) && data.outcomes[panels[1].map.sweep.codeAt(row, column)]?.failed ? [[src, dst]] : []))""")
+    assert set(map(tuple, shown)) == failed
+    (evidence,) = [text for text in page.texts("#repairs .finding") if DEAD in text]
+    assert int(re.search(r"(\d+) (of \d+ )?pairs", evidence)[1]) == len(failed), evidence
+
+
+def test_a_finding_is_shown_only_over_the_map_that_shows_it(fabscope, show, runs, tmp_path):
+    fault = "--fault", f"port-slow@{SLOW}=70%,test=read_bw"
+    fabscope("simulate", *SHAPE, "--test", "write_bw,read_bw", "--size", "4K,64K", *fault, "-o", tmp_path / "reads.h5")
+    page = show(runs / "healthy.h5", tmp_path / "reads.h5", status=1)
+    choose_first_series = "(menu => (menu.selectedIndex = 0, menu.dispatchEvent(new Event('change'))))(document.querySelector('figure select'))"
+    for leave in lambda: page.click("#rails button", 1), lambda: page.value(choose_first_series):
+        click_finding(page, SLOW)
+        assert page.texts("#mapped-run option:checked, figure option:checked") == ["reads.h5", "read_bw at 64 KiB"]
+        assert pixels(page, DARKEST_COLOUR, index=0) > 0
+        leave()
+        page.settle()
+        assert page.texts("#selection") == [""]
+
+
+def test_switches_go_by_their_names(show, large):
+    page = show(large, status=1)
+    assert any("leaf-r2-05 port 18" in text and "spine-r2-" in text for text in page.texts(".finding h3"))
+    assert {"leaf-r2-05", "spine-r2-[00-07]"} <= set(page.texts("#tree b"))
+    page.click("#search")
+    page.type("leaf-r2-05")
+    assert page.texts("#selection") == ["Showing the ports under leaf-r2-05"]
+    assert page.value("[...state.focus.endpoints].map((at) => data.names[at])") == [f"cn{n:04}/mlx5_2:1" for n in range(81, 97)]
+
+
+def test_a_small_window_shows_the_whole_list_and_has_a_way_back(show, browser, large):
+    browser.resize(1366, 660)
+    page = show(large, status=1)
+    list_is_in_view = "(box => box.top >= 0 && box.bottom < 660)(document.querySelector('#repairs ol').getBoundingClientRect())"
+    assert len(page.texts(".finding h3")) == 5 and page.value(list_is_in_view)
+    for go_back in lambda: page.call("Input.dispatchKeyEvent", type="keyDown", key="Escape"), lambda: page.click("#back"):
+        click_finding(page, SLOW)
+        assert not page.value(list_is_in_view)
+        go_back()
+        page.settle()
+        assert page.value(list_is_in_view) and page.texts("#selection") == [""]
+
+
+def test_a_narrow_window_and_long_names_stay_readable(show, browser, runs, tmp_path):
+    path = shutil.copy(runs / "broken.h5", tmp_path)
+    with h5py.File(path, "r+") as run:
+        hosts = [f"west-hall-compute-{host}.cluster.example.org" for host in run["endpoints/host"].asstr()]
+        del run["endpoints/host"]
+        run["endpoints/host"] = hosts
+    browser.resize(600, 800)
+    page = show(path, status=1)
+    assert page.value("document.documentElement.scrollWidth") <= 600
+    assert min(page.value("[...document.querySelectorAll('#inventory td .names')].map((cell) => cell.clientWidth)")) > 150
+    labels = page.value("data.hosts.slice(0, 32).map((name) => (panels[0].plot.context.font = '10.5px sans-serif', panels[0].plot.shortened(name)))")
+    assert [label[-6:] for label in labels] == [f"cn{n:04}" for n in range(1, 33)] and max(map(len, labels)) < 16
+
+
+def test_on_paper_each_finding_has_its_adapters_and_its_own_map(show, large):
+    page = show(large, status=1)
+    with printing(page):
+        articles = page.value("[...document.querySelectorAll('#printed-findings article')].map((one) => one.innerText)")
+        assert page.value("document.querySelector('#printed-findings canvas').clientWidth") > 250
+    with h5py.File(large) as run:
+        guid, address = run["endpoints/guid"][17], run["endpoints/pci_address"].asstr()[17]
+    (dead,) = [text for text in articles if DEAD in text]
+    assert f"0x{guid:016x}" in dead and address in dead and "rail 1," in dead
+    assert any("leaf-r2-05" in text and "rail 2," in text for text in articles)
+
+
+def test_size_curves_have_points_figures_and_no_hidden_rail(fabscope, show, tmp_path):
+    fabscope("simulate", "--hosts", 4, "--adapters", 2, "--test", "write_bw", "--size", "1K:64K", "-o", tmp_path / "sizes.h5")
+    page = show(tmp_path / "sizes.h5", status=0)
+    hovers = page.texts("#curves circle title")
+    assert len(hovers) == 14 and hovers[-1].startswith("rail 1 at 64 KiB: ")
+    assert page.texts("#curves .figures tbody tr:last-child td")[-1] == hovers[-1].partition(": ")[2]
+    assert len(set(page.value("[...document.querySelectorAll('#curves circle')].map((ring) => ring.r.baseVal.value)"))) == 2
+
+
+def test_after_a_passing_retest_only_current_readings_count(fabscope, show, runs, tmp_path):
+    assert fabscope("simulate", *SHAPE, "--retest", runs / "broken.h5", "-o", tmp_path / "again.h5").returncode == 0
+    page = show(tmp_path / "again.h5", status=0)
+    worst = [float(text.split()[0]) for text in page.texts("#distributions td:last-child") if "Gb/s" in text]
+    assert min(worst) > 0.35 * 394
+    assert "closing reading" not in page.texts("#notes")[0]

@@ -1,6 +1,7 @@
 """The job scripts with mpirun and a stand-in for ssh, whose hosts are all this machine."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -63,6 +64,18 @@ def test_acceptance_measures_from_the_gpus_that_the_hosts_have(job, gpu_stub, tm
     assert ("GPU memory" in result.stdout.partition("Not covered")[2]) == (gpu == "no")
 
 
+def test_node_check_tells_which_end_is_at_fault(job, tmp_path):
+    assert job("acceptance.sh", "--hosts", "a,b,c", "--load", "500ms", "--cross", "no").returncode == 0
+    results = tmp_path / "my results"
+    check = "--baseline", results.rename(tmp_path / "accepted"), "--nodes", "c", "--hosts"
+    assert "two partners" in job("node-check.sh", *check, "a,c").stderr
+    for at_fault, status, drained, resumed in ("c", 1, "NodeName=c ", ""), ("a", 0, "", "NodeName=c "):
+        assert job("node-check.sh", *check, "a,b", quirks=f"{at_fault}/standin1 mbps=20").returncode == status
+        for name, expected in ("drain.txt", drained), ("resume.txt", resumed):
+            assert "".join(re.findall(r"NodeName=\S+ ", (results / name).read_text())) == expected
+        shutil.rmtree(results)
+
+
 def test_sweep_goes_on_when_a_host_dies_in_the_middle(job, tmp_path):
     die_once_measuring = f"""
     if [ "$STANDIN_HOST $1" = "c sweep" ]; then
@@ -77,8 +90,8 @@ def test_sweep_goes_on_when_a_host_dies_in_the_middle(job, tmp_path):
 def test_a_stage_that_cannot_run_is_no_pass(job, tmp_path):
     result = job("acceptance.sh", "--hosts", "a,b", "--cross", "no", before='case "$*" in *--soak*) exit 2;; esac')
     assert result.returncode == 3
-    assert "could not run: load" in result.stdout
-    assert not (tmp_path / "my results" / "report.html").exists()
+    assert "has not written load.h5" in result.stdout
+    assert "id=verdict>incomplete" in (tmp_path / "my results" / "report.html").read_text()
 
 
 @pytest.mark.parametrize("first", [":", '{mpirun} "$@" --time-limit 1ms'])
@@ -104,7 +117,7 @@ def test_a_management_port_on_an_rdma_adapter_is_refused_only_if_it_is_a_rail(jo
 def test_help_has_a_line_for_each_option(run, repository):
     text = run([repository / "jobs/acceptance.sh", "--help"]).stdout
     options = [line.split()[0] for line in text.splitlines() if line.startswith("  --")]
-    assert options[-7:] == ["--load", "--cross", "--gpu", "--gpu-map", "--survey", "--m-keys", "--spec,"]
+    assert options[-8:] == ["--after", "--load", "--cross", "--gpu", "--gpu-map", "--survey", "--m-keys", "--spec,"]
 
 
 def test_soak_refuses_the_folder_of_other_hosts(job):
@@ -127,7 +140,7 @@ def test_a_stopped_job_is_resumed_and_a_finished_one_refused(job, tmp_path):
 
 def test_host_file_as_an_editor_saves_it(job, tmp_path):
     (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbfr[1-2]n[09-10] slots=8\r\n\r\n# spare\r\n  gpu1 # new\r\nr1n09")
-    job("screen.sh", "--hostfile", tmp_path / "hosts", before="exit 1")
+    job("screen.sh", "--hostfile", tmp_path / "hosts", before='[ "$1" = query ] || exit 1')
     assert (tmp_path / "my results" / "hosts.txt").read_text().split() == ["gpu1", "r1n09", "r1n10", "r2n09", "r2n10"]
 
 

@@ -1,7 +1,9 @@
 "use strict";
 // Unpacks the cells that cells.cpp encoded, and reduces them to the dots of a picture.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const page = JSON.parse(document.getElementById("data").textContent);
+// The run whose maps are being drawn.
+let data = page.runs[0];
 
 async function unpack(base64, NumberArray) {
   const text = atob(base64);
@@ -56,13 +58,13 @@ class Layer {
   }
 
   valueOf(code) {
-    return this.reference * Math.exp((code - data.referenceCode) * this.step);
+    return this.reference * Math.exp((code - page.referenceCode) * this.step);
   }
 
   // For every code, how bad it is on the series' scale.
   badnessTable(series) {
     this.badness ??= Float32Array.from({ length: 65536 }, (_, code) => {
-      if (code >= data.firstValueCode) return badnessOf(this.valueOf(code), series.scale);
+      if (code >= page.firstValueCode) return badnessOf(this.valueOf(code), series.scale);
       return data.outcomes[code]?.failed ? FAILED : SKIPPED;
     });
     return this.badness;
@@ -144,7 +146,7 @@ class Dots {
     const { row, column, rows, columns } = this.area(dot);
     let expected = rows * columns;
     for (let source = row; source < row + rows && this.cells[dot] < expected; source++) {
-      for (const own of portsOfHost.get(data.hosts[source])) expected -= own >= column && own < column + columns;
+      for (const own of data.portsOfHost.get(data.hosts[source])) expected -= own >= column && own < column + columns;
     }
     return this.cells[dot] < expected;
   }
@@ -158,8 +160,10 @@ class Dots {
   }
 }
 
-const portsOfHost = new Map();
-data.hosts.forEach((host, position) => {
-  if (!portsOfHost.has(host)) portsOfHost.set(host, []);
-  portsOfHost.get(host).push(position);
-});
+for (const run of page.runs) {
+  run.portsOfHost = new Map();
+  run.hosts.forEach((host, position) => {
+    if (!run.portsOfHost.has(host)) run.portsOfHost.set(host, []);
+    run.portsOfHost.get(host).push(position);
+  });
+}

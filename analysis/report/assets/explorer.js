@@ -1,21 +1,22 @@
-// The controls around the heat maps: rails, zoom, search, the tooltip and the findings.
+// The controls around the heat maps: runs, rails, zoom, search and the tooltip.
 
 const element = (id) => document.getElementById(id);
 const LEAST_VIEW_CELLS = 4;
 const MARGIN_SHARE = 0.14;
 
-const state = { rail: data.rails[0], view: null, focus: null };
+const state = { rail: data.rails[0], view: null, focus: null, finding: null };
 // Latency and bandwidth, side by side: { series, canvas, figure, plot }.
 const panels = [];
 // Named on the axes while nothing is picked, without those of whole groups and rails.
-const portsAtFault = new Set(data.findings.flatMap(({ endpoints, pairs }) => (pairs.length || endpoints.length > 16 ? [] : endpoints)));
+const findingsOfRun = () => page.findings.filter(({ run }) => page.runs[run] === data);
+const portsAtFault = () => new Set(findingsOfRun().flatMap(({ endpoints, pairs }) => (pairs.length || endpoints.length > 16 ? [] : endpoints)));
 
 function wholeView(rail) {
   return { row: rail.firstRow, rows: rail.rows, column: rail.firstColumn, columns: rail.columns };
 }
 
-async function loadMap(rail, series) {
-  const { sweep, quiet } = rail.maps[data.series.indexOf(series)];
+async function loadMap(rail, series, run = data) {
+  const { sweep, quiet } = rail.maps[run.series.indexOf(series)];
   return { series, sweep: await Layer.load(rail, sweep), quiet: await Layer.load(rail, quiet) };
 }
 
@@ -29,9 +30,10 @@ function redraw() {
   const request = ++latestRequest;
   document.body.dataset.drawn = "no";
   drawing = drawing.then(async () => {
-    if (request === latestRequest) await drawPanels();
+    if (request === latestRequest) await drawPanels(() => request === latestRequest);
     if (request === latestRequest) document.body.dataset.drawn = "maps";
     if (!overviewIsCurrent) await drawOverview(() => request === latestRequest);
+    if (request === latestRequest) await drawForPrinting();
     if (request === latestRequest) document.body.dataset.drawn = "all";
   }).catch((error) => {
     element("map-error").hidden = false;
@@ -40,14 +42,15 @@ function redraw() {
   });
 }
 
-async function drawPanels() {
+async function drawPanels(stillWanted) {
   const { rail, view, focus } = state;
   for (const panel of panels) {
     const map = await loadMap(rail, panel.series);
+    if (!stillWanted()) return;
     const plot = new Plot(panel.canvas, MARGIN_SHARE, view);
     plot.draw(map, { focus, preferQuiet: element("quiet").checked });
     plot.drawLeafLines();
-    plot.drawLabels(focus?.endpoints ?? portsAtFault);
+    plot.drawLabels(focus?.endpoints ?? portsAtFault());
     Object.assign(panel, { map, plot });
     captionPanel(panel, rail);
   }
@@ -63,6 +66,7 @@ function captionPanel({ figure, canvas, series }, rail) {
 }
 
 async function drawOverview(stillWanted) {
+  if (!stillWanted()) return;
   for (const [index, rail] of data.rails.entries()) {
     for (const [side, canvas] of element("rails").children[index].querySelectorAll("canvas").entries()) {
       const map = await loadMap(rail, panels[side].series);
@@ -140,8 +144,10 @@ function focusOnAll(findings) {
   };
 }
 
-function select(focus, words) {
-  state.focus = focus;
+// `finding` is what must stay in view for the words to hold: { series, button }.
+function select(focus, words, finding = null) {
+  Object.assign(state, { focus, finding });
+  element("back").hidden = !finding;
   const rails = focus ? data.rails.filter((rail) => focus.placeOn(rail)) : [];
   const where = rails.length > 1 ? ` (on rails ${rails.map(({ rail }) => rail).join(", ")})` : "";
   element("selection").textContent = words + where;
@@ -154,24 +160,24 @@ function search() {
   const positions = [...data.names.keys()];
   const matching = (test) => positions.filter((at) => [data.hosts[at], data.names[at]].some((name) => test(name.toLowerCase())));
   const exact = matching((name) => name === text.toLowerCase());
+  const named = (test) => data.switches.filter(([name]) => test(name.toLowerCase()));
+  const [same, like] = [named((name) => name === text.toLowerCase()), named((name) => name.includes(text.toLowerCase()))];
   const endpoints = exact.length ? exact : matching((name) => name.includes(text.toLowerCase()));
+  const switches = same.length ? same : endpoints.length ? [] : like;
+  if (switches.length) {
+    const below = new Set(switches.flatMap(([, first, count]) => positions.slice(first, first + count)));
+    const names = [...new Set(switches.map(([name]) => name))];
+    return select(focusOn({ endpoints: [...below] }), `Showing the ports under ${names.length > 3 ? `${names.length} switches` : names.join(", ")}`);
+  }
   const hosts = [...new Set(endpoints.map((position) => data.hosts[position]))];
-  if (hosts.length === 0) return select(null, `No host or port matches "${text}".`);
+  if (hosts.length === 0) return select(null, `No host, port or switch matches "${text}".`);
   select(focusOn({ endpoints }), `Showing ${hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", ")}`);
-}
-
-function showFindings(findings, button) {
-  element("search").value = "";
-  const sampled = findings.some((finding) => finding.sampled) ? "a sample of " : "";
-  select(findings[0].everything ? null : focusOnAll(findings), `Showing ${sampled}the cells of ${button.textContent}`);
-  element("maps").scrollIntoView();
-  element("panels").scrollIntoView({ block: "nearest" });
 }
 
 function readingText(layer, series, row, column) {
   const code = layer?.codeAt(row, column) ?? null;
   if (code === null) return null;
-  if (code < data.firstValueCode) return `${data.outcomes[code].status}: ${data.outcomes[code].words}`;
+  if (code < page.firstValueCode) return `${data.outcomes[code].status}: ${data.outcomes[code].words}`;
   // The figures of a large fabric are rounded to keep the page small.
   const rounding = layer.step > 0.005 ? ` ±${(50 * layer.step).toFixed(1)}%` : "";
   return figureText(layer.valueOf(code), series) + rounding;
@@ -227,11 +233,12 @@ function listenToPointer(panel) {
 
 function addPanel(choices) {
   const figure = element("panel").content.firstElementChild.cloneNode(true);
-  const panel = { figure, canvas: figure.querySelector("canvas"), series: choices.find((series) => series.headline) };
+  const panel = { figure, choices, canvas: figure.querySelector("canvas"), series: choices.find((series) => series.headline) };
   const menu = figure.querySelector("select");
   for (const series of choices) menu.add(new Option(series.title, "", false, series === panel.series));
   menu.disabled = choices.length === 1;
   menu.addEventListener("change", () => {
+    if (state.finding?.series === panel.series) select(null, "");
     panel.series = choices[menu.selectedIndex];
     redrawEverything();
   });
@@ -244,15 +251,30 @@ function addPanel(choices) {
 function addRailButton(rail) {
   const button = Object.assign(document.createElement("button"), { type: "button", textContent: `Rail ${rail.rail}` });
   const touches = ({ endpoints, pairs }) => [...endpoints, ...pairs.map(([row]) => row)].some((at) => onRail(rail, at));
-  const count = data.findings.filter(touches).length;
+  const count = findingsOfRun().filter(touches).length;
   if (count) button.appendChild(document.createElement("em")).textContent = `${count} finding${count > 1 ? "s" : ""}`;
   const pictures = button.appendChild(document.createElement("span"));
   if (data.rails.length > 1) pictures.append(...panels.map(() => document.createElement("canvas")));
-  button.addEventListener("click", () => showRail(rail));
+  button.addEventListener("click", () => {
+    if (state.focus && !state.focus.placeOn(rail)) clearSelection();
+    showRail(rail);
+  });
   element("rails").append(button);
 }
 
-function startMaps() {
+function clearSelection() {
+  element("search").value = "";
+  select(null, "");
+}
+
+function showRun(run) {
+  data = run;
+  Object.assign(state, { rail: data.rails[0], focus: null, finding: null });
+  overviewIsCurrent = false;
+  panels.length = 0;
+  element("panels").replaceChildren();
+  element("rails").replaceChildren();
+  element("mapped-run").selectedIndex = page.runs.indexOf(run);
   for (const latency of [true, false]) {
     const choices = data.series.filter((series) => series.latency === latency);
     if (choices.length) addPanel(choices);
@@ -260,39 +282,26 @@ function startMaps() {
   data.rails.forEach(addRailButton);
   element("rails").hidden = data.rails.length === 1;
   element("quiet-choice").hidden = !data.rails.some((rail) => rail.maps.some((map) => map.quiet));
+}
+
+function startMaps() {
+  for (const run of page.runs) element("mapped-run").add(Object.assign(new Option(run.file), { disabled: !hasMaps(run) }));
+  element("mapped-run").disabled = page.runs.length === 1;
+  element("mapped-run").addEventListener("change", ({ target }) => {
+    showRun(page.runs[target.selectedIndex]);
+    clearSelection();
+  });
+  showRun(page.runs.find(hasMaps));
   element("quiet").addEventListener("change", redrawEverything);
   element("search").addEventListener("input", search);
   element("zoom-in").addEventListener("click", () => zoomBy(0.5));
   element("zoom-out").addEventListener("click", () => zoomBy(2));
-  element("reset").addEventListener("click", () => {
-    element("search").value = "";
-    select(null, "");
-  });
+  element("reset").addEventListener("click", clearSelection);
   window.addEventListener("resize", redraw);
   element("explorer").hidden = false;
   // The rail of the first finding that has cells.
-  const first = data.findings.flatMap(({ endpoints, pairs }) => pairs[0] ?? endpoints[0] ?? [])[0];
+  const first = findingsOfRun().flatMap(({ endpoints, pairs }) => pairs[0] ?? endpoints[0] ?? [])[0];
   showRail(data.rails.find((rail) => onRail(rail, first)) ?? data.rails[0]);
 }
 
-function startPage() {
-  const hasMaps = data.series.length > 0 && data.rails.length > 0;
-  element("maps").hidden = !hasMaps;
-  for (const section of document.querySelectorAll("section:not([hidden])")) {
-    const link = Object.assign(document.createElement("a"), { href: `#${section.id}` });
-    element("contents").appendChild(link).textContent = section.querySelector("h2").textContent;
-  }
-  for (const button of document.querySelectorAll("#repairs .finding button")) {
-    const findings = button.dataset.findings.split(" ").map((index) => data.findings[index]);
-    const hasCells = ({ everything, endpoints, pairs }) => everything || endpoints.length || pairs.length;
-    button.disabled = !hasMaps || !findings.some(hasCells);
-    button.addEventListener("click", () => showFindings(findings, button));
-  }
-  window.addEventListener("beforeprint", () => {
-    for (const details of document.querySelectorAll("details.printed")) details.open = true;
-  });
-  if (hasMaps) startMaps();
-  else document.body.dataset.drawn = "all";
-}
-
-startPage();
+const hasMaps = (run) => run.series.length > 0 && run.rails.length > 0;

@@ -131,6 +131,16 @@ class Plot {
     });
   }
 
+  // Hosts differ at the end of their names, before any domain, so a long name loses its domain and then its start.
+  shortened(name) {
+    const fits = (text) => this.context.measureText(text).width <= this.margin - 5 * this.ratio;
+    if (fits(name)) return name;
+    let rest = name.replace(/\.[a-z][^/]*/i, "");
+    if (fits(rest)) return rest;
+    while (rest.length > 1 && !fits(`…${rest}`)) rest = rest.slice(1);
+    return `…${rest}`;
+  }
+
   // Names the picked endpoints first, then as many others as fit.
   drawLabels(picked) {
     const { context, view, margin, ratio } = this;
@@ -151,7 +161,7 @@ class Plot {
         Object.assign(context, { textBaseline: "middle", textAlign: across ? "left" : "right" });
         context.translate(...(across ? [middle, margin - 4 * ratio] : [margin - 4 * ratio, middle]));
         context.rotate(across ? -Math.PI / 2 : 0);
-        context.fillText((hostsDiffer ? data.hosts : data.names)[position], 0, 0, margin - 5 * ratio);
+        context.fillText(this.shortened((hostsDiffer ? data.hosts : data.names)[position]), 0, 0);
         context.restore();
       }
     });

@@ -11,6 +11,7 @@ namespace fabscope {
 
 struct PairList {
   std::vector<std::string> names;  // source, destination, source, ...
+  std::vector<std::size_t> lines;  // of each pair
   std::set<Test> tests;            // those that a column `test` names
   std::vector<std::string> notes;  // what was skipped
   bool needs_gpu = false;          // a column `memory` says so

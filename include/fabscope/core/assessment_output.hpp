@@ -20,6 +20,8 @@ std::vector<std::string> hosts_named_by(const Finding& finding);
 // Sets `hosts` and `id` from the other members.
 Finding identified(Finding finding);
 
+std::size_t count_waived(const Assessment& assessment);
+
 // "port cn[07-09]/mlx5_1:1: slow (rx)". A long list of names is cut short.
 std::string headline(const Finding& finding);
 

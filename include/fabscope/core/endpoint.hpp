@@ -128,6 +128,9 @@ struct GpuPath {
   Iommu iommu = Iommu::unknown;
   Registration registration = Registration::none;
   std::string trouble;  // why its memory cannot be used
+  // Of all GPUs on the host's bus, whichever the launcher allows.
+  GpuDistance nearest = GpuDistance::unknown;
+  std::uint32_t on_host = 0;
 
   [[nodiscard]] bool is_present() const { return on_gpu(vendor); }
 
@@ -144,6 +147,8 @@ struct GpuPath {
     visit("gpu_iommu", self.iommu);
     visit("gpu_registration", self.registration);
     visit("gpu_trouble", self.trouble);
+    visit("gpu_nearest", self.nearest);
+    visit("gpu_on_host", self.on_host);
   }
 };
 

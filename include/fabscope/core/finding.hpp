@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fabscope/core/memory.hpp"
@@ -57,6 +58,7 @@ struct Finding {
   double expected = no_figure;
   std::string unit;
   Memory memory = Memory::host;  // that showed it
+  std::string waiver;            // why the buyer accepts it; no result file keeps this
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -78,8 +80,10 @@ struct Finding {
   }
 };
 
-enum class CriterionResult : std::uint8_t { met, broken, unproven };
-constexpr auto enum_names(CriterionResult /*unused*/) { return std::array{"met", "broken", "unproven"}; }
+enum class CriterionResult : std::uint8_t { met, broken, unproven, waived };
+constexpr auto enum_names(CriterionResult /*unused*/) {
+  return std::array{"met", "broken", "unproven", "waived"};
+}
 
 // Something that a run owes evidence for: a clause of the spec, or one of fabscope's own.
 struct Criterion {
@@ -144,6 +148,14 @@ struct Assessment {
   std::vector<Criterion> criteria;
   std::vector<Suspect> suspects;
   std::vector<RailFigure> rails;
+
+  // Also lowers the verdict to what the criterion allows.
+  void add(Criterion criterion) {
+    if (criterion.result == CriterionResult::broken) verdict = Verdict::fail;
+    if (criterion.result == CriterionResult::unproven && verdict == Verdict::pass)
+      verdict = Verdict::incomplete;
+    criteria.push_back(std::move(criterion));
+  }
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {

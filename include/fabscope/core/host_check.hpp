@@ -76,6 +76,9 @@ enum class HostCheck : std::uint8_t {
   gpu_acs,
   gpu_iommu,
   gpu_distance,
+  spec_ports,
+  spec_rate,
+  spec_firmware,
 };
 constexpr auto enum_names(HostCheck /*unused*/) {
   return std::array{"no-adapter",
@@ -143,7 +146,10 @@ constexpr auto enum_names(HostCheck /*unused*/) {
                     "gpu-link",
                     "gpu-acs",
                     "gpu-iommu",
-                    "gpu-distance"};
+                    "gpu-distance",
+                    "spec-ports",
+                    "spec-rate",
+                    "spec-firmware"};
 }
 
 }  // namespace fabscope

@@ -20,4 +20,10 @@ std::vector<std::string> expand_hostlist(std::string_view hostlist,
 // Sorted and without repeats. Names must not hold commas, blanks or brackets if Slurm is to read the result.
 std::string compress_hostlist(std::vector<std::string> hosts);
 
+// Sites write a host with or without its domain, and in either case.
+std::string short_host_name(const std::string& host);
+
+// A job that gets most of the hosts lacks the rest because they are down; one this small was asked for.
+constexpr bool is_chosen_part(std::size_t hosts, std::size_t of_cluster) { return 2 * hosts <= of_cluster; }
+
 }  // namespace fabscope

@@ -69,8 +69,12 @@ struct RunInfo {
   }
 };
 
-// The labels that every output carries: "loopback", "software devices", "TCP", "modelled", "imported".
+// The labels that every output carries: "loopback", "software devices", "TCP", "modelled", "imported", and
+// "bus bandwidth" for nccl-tests' figures.
 std::vector<std::string> labels_of(const RunInfo& run);
+
+// When its last job began.
+std::string last_started_utc(const RunInfo& run);
 
 // What its GPU rows are labelled: the vendor of the first port that has a GPU.
 Memory gpu_memory_of(const RunInfo& run);

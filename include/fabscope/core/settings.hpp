@@ -51,6 +51,9 @@ struct PlanSettings {
   double soak_seconds = 0;
   Background background = Background::none;
   std::vector<std::string> listed_pairs;  // Pattern::pairs: source, destination, source, ... by name
+  // For messages; no file keeps them.
+  std::string pairs_file;
+  std::vector<std::size_t> pair_lines;
   Turns turns = Turns::automatic;
   std::vector<Memory> memories{Memory::host};  // the host's, one kind of GPU's, or both in that order
 

@@ -22,5 +22,7 @@ std::string printable(std::string_view text);
 std::string shell_quoted(std::string_view text);
 // Now, as "2026-01-31T12:00:00Z".
 std::string utc_now();
+// Of such a time; NaN for any other text.
+double seconds_since_1970(const std::string& utc);
 
 }  // namespace fabscope

@@ -94,9 +94,14 @@ struct RunDiff {
   [[nodiscard]] ExitStatus exit_status() const;
 };
 
-// Throws InputError if the runs have no endpoint in common.
-RunDiff diff_runs(const RunSource& old_run, const Analysis& old_analysis, const RunSource& new_run,
-                  const Analysis& new_analysis);
+// Each side is the runs of one verdict, such as the stages of an acceptance. Throws InputError if they have
+// no endpoint in common.
+RunDiff diff_runs(const std::vector<NamedRun>& old_runs, const Analysis& old_analysis,
+                  const std::vector<NamedRun>& new_runs, const Analysis& new_analysis);
+inline RunDiff diff_runs(const RunSource& old_run, const Analysis& old_analysis, const RunSource& new_run,
+                         const Analysis& new_analysis) {
+  return diff_runs({{"", &old_run}}, old_analysis, {{"", &new_run}}, new_analysis);
+}
 
 // "cn7/mlx5_0:1 write_bw at 64 KiB (rx): 391 Gb/s to 350 Gb/s (-10%, 63 pairs)"; not escaped.
 std::string describe(const Shift& shift);
@@ -106,5 +111,7 @@ std::map<MissingProof, std::vector<Finding>> by_missing_proof(
     const std::vector<UnverifiedFinding>& unverified);
 std::string diff_text(const RunDiff& diff);
 std::string diff_json(const RunDiff& diff);
+// The verdict's JSON, with the diff's as `changes`.
+std::string assessment_json(const Assessment& assessment, const RunDiff& changes);
 
 }  // namespace fabscope

@@ -20,11 +20,12 @@ struct PlannedCable {
   std::uint32_t port = 1;
   std::string switch_name;  // a name or a GUID
   std::string switch_port;  // as written: "17", "1/9/1"
-  std::string location;
+  std::string location;     // of `host`
   std::size_t line = 0;
   std::string own_port;  // where `host` is a switch: its port as written; may be empty
+  std::string switch_location;
 
-  // "leaf-03 port 17 (rack 12, U40)"
+  // "leaf-03 port 17 (rack 12, U40; cn07 is at rack 3)"
   [[nodiscard]] std::string whereabouts() const;
 };
 

@@ -39,6 +39,8 @@ class Block {
   [[nodiscard]] virtual std::uint64_t address() const = 0;
   // None where the driver cannot.
   virtual std::optional<DmaBuf> export_dma_buf() = 0;
+  // How much of the host's memory the GPU's driver has taken, where it may move a block there unasked.
+  [[nodiscard]] virtual std::uint64_t spilled_bytes() const { return 0; }
   // Both return once the copy is complete.
   virtual void write(std::uint64_t to, std::span<const std::uint8_t> bytes) = 0;
   virtual void read(std::uint64_t from, std::span<std::uint8_t> bytes) = 0;

@@ -35,6 +35,10 @@ ValueUnit parse_value_unit(std::string_view text);
 enum class MatrixDiagonal : std::uint8_t { present, absent };
 constexpr auto enum_names(MatrixDiagonal /*unused*/) { return std::array{"present", "absent"}; }
 
+// What a bandwidth of 0 in a matrix stands for.
+enum class MatrixZeros : std::uint8_t { failed, unmeasured };
+constexpr auto enum_names(MatrixZeros /*unused*/) { return std::array{"failed", "unmeasured"}; }
+
 // For what a file does not say.
 struct ImportOptions {
   Memory memory = Memory::host;
@@ -44,6 +48,7 @@ struct ImportOptions {
   std::optional<DecimalMark> decimal_mark;
   std::optional<MatrixDiagonal> diagonal;
   std::uint32_t size_bytes = 0;
+  std::optional<MatrixZeros> zeros;
 };
 
 struct ImportedRun {
@@ -54,5 +59,8 @@ struct ImportedRun {
 
 // Throws InputError, with the line and the cause, for what is broken or ambiguous.
 ImportedRun import_results(const TextFile& file, const ImportOptions& options);
+// Files and folders, as one run. A few files that cannot be read keep it from passing; most of them are an
+// error.
+ImportedRun import_results(const std::vector<std::string>& paths, const ImportOptions& options);
 
 }  // namespace fabscope

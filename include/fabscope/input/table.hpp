@@ -30,7 +30,8 @@ char detect_separator(const TextFile& file);
 // Every row, blank ones and comments too. Quoted fields may hold separators, line ends and "".
 void for_each_row(const TextFile& file, char separator, const std::function<void(const Row&)>& visit);
 
-// For small tables: finds the separator, and leaves out blank rows, '#' comments and empty last fields.
+// For small tables: finds the separator, and leaves out blank rows, '#' comments, Markdown's fences and empty
+// last fields.
 std::vector<Row> read_table(const TextFile& file);
 
 // A column title reduced to lower-case letters and digits: "Switch Port" and "switch_port" are "switchport".

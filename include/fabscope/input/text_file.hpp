@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-// Text as people save it: UTF-8 with or without a byte order mark, UTF-16 or Windows-1252, with any line
-// ends.
+// Text files: UTF-8 unless the user names another encoding, with any line ends.
 namespace fabscope {
 
 inline constexpr std::uint64_t default_max_file_bytes = 256ULL << 20;
@@ -33,8 +32,14 @@ struct TextFile {
   std::string text;  // UTF-8; every line end is '\n'
 };
 
+// From now on this file, or those in this folder, are read in the encoding; "" is every other file. Throws
+// InputError for a name that iconv does not know.
+void name_encoding(const std::string& path, const std::string& encoding);
+
 // These throw InputError for a file that is unreadable, too large or not text. Pipes are fine.
 TextFile read_text_file(const std::string& path, std::uint64_t max_bytes = default_max_file_bytes);
+// At least so many bytes, if the file has them.
+std::string read_text_start(const std::string& path, std::size_t bytes);
 TextFile decode_text(std::string name, std::string bytes);
 
 using LineVisitor = std::function<void(const Line&)>;
@@ -50,11 +55,15 @@ class SkippedLines {
  public:
   void add(const Line& line);
   [[nodiscard]] std::size_t count() const { return count_; }
+  // Those that hold more digits than letters.
+  [[nodiscard]] std::size_t count_of_figures() const { return count_of_figures_; }
+  [[nodiscard]] const std::string& file() const { return file_; }
   // Appends "F: skipped 3 lines without DATA; the first is line 1: '...'", if there were any.
   void report(std::string_view data, std::vector<std::string>& notes) const;
 
  private:
   std::size_t count_ = 0;
+  std::size_t count_of_figures_ = 0;
   std::string file_;
   std::string first_;
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/run_source.hpp"
 #include "fabscope/fabric/fabric_map.hpp"
 #include "fabscope/observations/rates.hpp"
@@ -40,19 +41,6 @@ class History {
   std::vector<std::uint32_t> first_round_;
   std::set<EndpointId> silent_;
 };
-
-// The spec's figures for one host: its group's, else the cluster's.
-struct HostTerms {
-  std::optional<std::uint32_t> ports_per_host;
-  PortLimits ports;
-  std::optional<double> min_gbps;
-  std::optional<double> min_loaded_gbps;
-  std::optional<double> max_us;
-  std::optional<bool> gpu_required;
-};
-
-// Sites write a host with or without its domain, and in either case.
-std::string short_host_name(const std::string& host);
 
 // Everything about one memory of a run that does not depend on the rail. What it is given must outlive it.
 struct Context {

@@ -94,6 +94,19 @@ struct Spec {
   std::vector<std::string> notes;  // skipped lines, for the user
 };
 
+// The spec's figures for one host: its group's, else the cluster's.
+struct HostTerms {
+  std::optional<std::uint32_t> ports_per_host;
+  PortLimits ports;
+  std::optional<double> min_gbps;
+  std::optional<double> min_loaded_gbps;
+  std::optional<double> max_us;
+  std::optional<bool> gpu_required;
+};
+
+// `group` is null for a host that is in none.
+HostTerms terms_of(const Spec& spec, const HostGroup* group);
+
 inline constexpr std::uint64_t max_spec_bytes = 4U << 20;
 
 // These throw InputError with the line and, for a misspelt key, the key that was meant.

@@ -5,6 +5,7 @@
 
 #include "fabscope/campaign/campaign.hpp"
 #include "fabscope/core/error.hpp"
+#include "fabscope/doctor/output.hpp"
 #include "fabscope/inventory/rails.hpp"
 
 // The two jobs that run on many ranks. Every rank calls them; rank 0 alone calls `prepare`, prints and
@@ -30,7 +31,8 @@ struct DoctorRequest {
   RailOptions rails;
   std::string sysfs_root;  // empty: this running system
   std::string capture_folder;
-  bool json = false;
+  std::shared_ptr<const Spec> spec;
+  DoctorFormat format = DoctorFormat::text;
 };
 
 ExitStatus run_doctor(double rank_timeout_seconds, const std::function<DoctorRequest()>& prepare);

@@ -12,6 +12,18 @@
 
 namespace fabscope {
 
+// A thing to walk to. What is not known is empty.
+struct WorkSite {
+  std::string host;    // or a hostlist
+  std::string device;  // "mlx5_0:1"
+  std::string host_location;
+  std::string switch_name;
+  std::string switch_port;
+  std::string switch_location;
+
+  auto operator<=>(const WorkSite&) const = default;
+};
+
 // The measurements that a finding explains.
 struct FindingScope {
   // For a port, host, group or rail: its endpoints, whose rows (tx) or columns (rx) are meant. For
@@ -27,6 +39,8 @@ struct FindingScope {
   bool under_load = false;   // its pairs are sound alone
   bool for_a_while = false;  // it came and went
   bool of_switches = false;  // a survey or the topology showed it
+  std::size_t run = 0;       // that showed it best
+  std::vector<WorkSite> sites;
 };
 
 // Endpoints are those of the first run, then those that only later runs have.
@@ -36,6 +50,7 @@ struct Analysis {
   std::vector<std::string> good_hosts;       // every port of theirs has met its criteria
   std::vector<EndpointId> proven_endpoints;  // those ports; sorted
   std::vector<RunSummary> runs;
+  std::vector<Endpoint> ports;
   SwitchSummary switches;  // where AnalysisOptions asks for it
   bool surveyed = false;
   // What `sweep --retest` should measure again: every pair of these endpoints, and these pairs. They

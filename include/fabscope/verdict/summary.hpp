@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "fabscope/core/finding.hpp"
 #include "fabscope/core/measurement.hpp"
 #include "fabscope/observations/distribution.hpp"
 
@@ -40,6 +41,13 @@ struct PairReading {
   double value = no_value;
 };
 
+// What a port reaches with its best partners, which neither collisions nor a bad partner lower.
+struct PortFigure {
+  EndpointId endpoint = 0;
+  Direction direction = Direction::none;  // of a bandwidth
+  float value = no_value;
+};
+
 // One test at one size on one rail (the source's).
 struct SeriesSummary {
   std::int32_t rail = 0;
@@ -55,6 +63,7 @@ struct SeriesSummary {
   std::vector<HopClassSummary> hop_classes;
   std::vector<PairReading> worst;
   Memory memory = Memory::host;
+  std::vector<PortFigure> ports;  // likewise
 };
 
 struct RailGroups {
@@ -62,6 +71,9 @@ struct RailGroups {
   bool inferred = true;  // from latency; false: from --topology
   // Finest first; a level is a list of groups. No levels: no visible structure.
   std::vector<std::vector<std::vector<EndpointId>>> levels;
+  // From a topology: the names of each group's switches, by level and group. One more level holds those above
+  // all.
+  std::vector<std::vector<std::vector<std::string>>> switches;
 };
 
 // The same pairs, measured under load and alone.
@@ -121,6 +133,7 @@ struct RunSummary {
   std::vector<RisenCounter> risen_counters;  // worst first
   // What the pattern, the soak and the background load showed, a sentence each.
   std::vector<std::string> pattern_summary;
+  std::vector<EndpointId> port_of;  // by the run's endpoint: its id in the analysis
 };
 
 }  // namespace fabscope

@@ -69,6 +69,7 @@ Port& attach_port(const std::string& host, uint32_t rail, const Quirks& quirks) 
   port.quirks = quirks;
   // The GUID follows from the name, so it is the same in every run; the LID is not.
   port.guid = 0x0200000000000000 | (std::hash<std::string>{}(host)&0x00ffffffffffff00) | (rail + 1);
+  port.guid ^= uint64_t{quirks.serial} << 48;
   port.rail = rail;
   port.lid = first_lid + index;
   flock(fabric_file(), LOCK_UN);

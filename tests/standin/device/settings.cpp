@@ -31,6 +31,7 @@ constexpr std::pair<std::string_view, uint32_t Quirks::*> quirk_names[] = {
     {"speed", &Quirks::speed},
     {"mtu", &Quirks::mtu},
     {"isolated", &Quirks::isolated},
+    {"serial", &Quirks::serial},
     {"reversed", &Quirks::reversed},
     {"patience_us", &Quirks::patience_us},
     {"vendor_id", &Quirks::vendor_id},

@@ -22,6 +22,7 @@ struct Quirks {
   uint32_t speed = 128;  // NDR
   uint32_t mtu = 4096;
   uint32_t isolated = 0;
+  uint32_t serial = 0;
   uint32_t reversed = 0;
   uint32_t patience_us = 0;
   uint32_t vendor_id = 0;

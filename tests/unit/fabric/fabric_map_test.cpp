@@ -69,7 +69,7 @@ TEST(Cabling, ARightPlanPassesInEveryForm) {
     EXPECT_THAT(result.notes, testing::ElementsAre(HasSubstr("Compared 6 of the cabling plan's 6")));
   }
   EXPECT_EQ(parse_cabling_plan(text(plan)).whereabouts({.host = "cn02.x", .device = "mlx5_0"}),
-            "leaf-1 port 2 (rack 1, U2)");
+            "leaf-1 port 2 (cn02 is at rack 1, U2)");
 }
 
 TEST(Cabling, NamesEachWrongCable) {
@@ -80,7 +80,7 @@ TEST(Cabling, NamesEachWrongCable) {
   EXPECT_EQ(result.findings[0].kind, FindingKind::miscabled);
   EXPECT_THAT(result.findings[0].subjects, testing::ElementsAre("cn01/mlx5_0:1"));
   EXPECT_THAT(result.findings[0].advice,
-              HasSubstr("from leaf-1 port 1 to leaf-2 port 1 (rack 9), which now holds cn03 mlx5_0"));
+              HasSubstr("from leaf-1 port 1 to leaf-2 port 1 (cn01 is at rack 9), which now holds cn03 mlx5_0"));
   EXPECT_THAT(result.findings[1].subjects, testing::ElementsAre("cn02/mlx5_0:1"));
   EXPECT_THAT(result.findings[2].evidence, HasSubstr("has no link"));
 }

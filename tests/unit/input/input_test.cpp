@@ -8,18 +8,21 @@ namespace {
 using namespace std::string_literals;
 using testing::HasSubstr;
 
-TEST(Text, DecodesWhatEditorsSave) {
-  for (const std::string& bytes : {"aµ\nb\n"s,
-                                   "\xef\xbb\xbf"
-                                   "aµ\r\nb\r\n"s,
-                                   "a\xb5\rb\r\x1a"s,
-                                   "\xff\xfe"
-                                   "a\0\xb5\0\r\0\n\0b\0\n\0"s,
-                                   "\xfe\xff\0a\0\xb5\0\n\0b\0\n"s, "a\0\xb5\0\n\0b\0\n\0"s}) {
-    EXPECT_EQ(text(bytes).text, "aµ\nb\n");
-  }
-  EXPECT_EQ(text("\xff\xfe\x3d\xd8\x00\xde"s).text, "\U0001f600");
-  EXPECT_EQ(text("\x80 1\u00a0000").text, "€ 1 000");
+TEST(Text, TakesAnyLineEndsAndMarks) {
+  for (const std::string& bytes : {"aµ\nb\n"s, "\ufeffaµ\r\nb\r\n"s, "aµ\rb\r\x1a"s}) EXPECT_EQ(text(bytes).text, "aµ\nb\n");
+  EXPECT_EQ(text("1\u00a0000").text, "1 000");
+}
+
+TEST(Text, IsReadOnlyInTheEncodingThatIsNamed) {
+  const ScratchFile polish("a\n\xa3\xf3" "d\x9f\n");
+  const ScratchFile wide("\xff\xfe" "a\0\xb5\0\r\0\n\0"s);
+  EXPECT_THAT(refusal([&] { read_text_file(polish.path()); }), testing::AllOf(HasSubstr("line 2"), HasSubstr("--encoding")));
+  EXPECT_THAT(refusal([&] { read_text_file(wide.path()); }), HasSubstr("--encoding"));
+  name_encoding(polish.path(), "windows-1250");
+  name_encoding(wide.path(), "UTF-16");
+  EXPECT_EQ(read_text_file(polish.path()).text, "a\nŁódź\n");
+  EXPECT_EQ(read_text_file(wide.path()).text, "aµ\n");
+  EXPECT_THAT(refusal([&] { name_encoding(wide.path(), "klingon"); }), HasSubstr("iconv -l"));
 }
 
 TEST(Text, SaysWhyAFileIsNoText) {

@@ -1,0 +1,116 @@
+#include "joining.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/text.hpp"
+
+namespace fabscope {
+
+void RunJoiner::add(Log log) {
+  add_form(log.form);
+  std::ranges::move(log.notes, std::back_inserter(builder_.notes()));
+  std::ranges::move(log.gaps, std::back_inserter(gaps_));
+  builder_.run().run_info.loopback |= log.loopback;
+  for (const LoggedReading& reading : log.readings) {
+    const ImportMetric metric = is_latency(reading.test) ? ImportMetric::latency : ImportMetric::bandwidth;
+    if (options_.metric.value_or(metric) != metric) continue;
+    const EndpointId src = builder_.endpoint(reading.line, reading.src);
+    Measurement row = builder_.blank_row(src, builder_.endpoint(reading.line, reading.dst), metric);
+    row.test = reading.test;
+    if (reading.size_bytes > 0) row.size_bytes = reading.size_bytes;
+    if (!on_gpu(row.memory)) row.memory = reading.memory;
+    if (reading.status != Status::ok) row.outcome = failure(reading.status, Stage::none);
+    if (row.src == row.dst ||
+        (row.outcome.ok() && !builder_.set_value(reading.line, row, reading.value, {metric})))
+      continue;
+    add(reading.line, row, reading.meaning);
+  }
+}
+
+void RunJoiner::add(const TextFile& file, ImportedRun table) {
+  add_form(table.form);
+  std::ranges::move(table.notes, std::back_inserter(builder_.notes()));
+  RunInfo& own = table.run.run_info;
+  RunInfo& all = builder_.run().run_info;
+  if (table.run.run_end.state != RunState::complete)
+    add_gap(fmt::format("{}: {}", printable(file.name), table.run.run_end.reason));
+  const auto figures = own.requested.extract("source-figures");
+  all.requested.merge(own.requested);
+  all.loopback |= own.loopback;
+  if (own.settings.measure.transport == Transport::tcp) all.settings.measure.transport = Transport::tcp;
+  const Line place{.file = file.name};
+  std::vector<EndpointId> ids;
+  for (const Endpoint& port : own.endpoints) {
+    ids.push_back(builder_.endpoint(place, port.name()));
+    all.endpoints[ids.back()].software |= port.software;
+  }
+  for (Measurement row : table.run.rows) {
+    row.src = ids[row.src];
+    row.dst = ids[row.dst];
+    add(place, row, figures.empty() ? "" : figures.mapped());
+  }
+}
+
+void RunJoiner::add(const Line& line, const Measurement& row, const std::string& meaning) {
+  if (is_latency(row.test) || !row.outcome.ok()) return builder_.add(line, row);
+  if (++bandwidth_count_ > max_import_rows)
+    line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
+  bandwidths_[meaning].push_back(row);
+}
+
+void RunJoiner::add_form(const std::string& form) {
+  if (std::ranges::count(forms_, form) == 0) forms_.push_back(form);
+}
+
+// That of the most pairs; among those plain bandwidth, and then the collective that is nearest to it.
+void RunJoiner::take_one_meaning() {
+  if (bandwidths_.empty()) return;
+  std::map<std::string, std::set<std::pair<EndpointId, EndpointId>>> pairs;
+  for (const auto& [meaning, rows] : bandwidths_) {
+    for (const Measurement& row : rows) pairs[meaning].insert(std::minmax(row.src, row.dst));
+  }
+  const auto& [chosen, covered] = *std::ranges::max_element(pairs, {}, [](const auto& entry) {
+    return std::tuple(entry.second.size(), entry.first.empty(),
+                      entry.first.find("sendrecv") != std::string::npos);
+  });
+  for (const Measurement& row : bandwidths_.at(chosen)) builder_.add({.file = name_.name}, row);
+  RunInfo& info = builder_.run().run_info;
+  info.settings.plan.bidirectional = chosen == both_ways_at_once;
+  if (chosen.starts_with(bus_bandwidth)) info.requested["source-figures"] = bus_bandwidth;
+  if (!chosen.empty()) forms_.back() += ", as " + chosen;
+  for (const auto& [meaning, own] : pairs) {
+    if (meaning == chosen) continue;
+    const std::string words =
+        fmt::format("left out the figures of another kind: {}", meaning.empty() ? "one way" : meaning);
+    std::ranges::includes(covered, own) ? builder_.notes().push_back(words)
+                                        : add_gap(words + ", which some pairs have alone");
+  }
+}
+
+ImportedRun RunJoiner::finish() {
+  take_one_meaning();
+  std::vector<Measurement>& rows = builder_.run().rows;
+  if (rows.empty()) {
+    std::vector<std::string> reasons = gaps_;
+    reasons.insert(reasons.end(), builder_.notes().begin(), builder_.notes().end());
+    if (!reasons.empty()) throw InputError("there is no measurement between two hosts: " + reasons.front());
+  }
+  // A run that died has no size of its own, and failed at that which is judged.
+  std::map<Test, std::set<std::uint32_t>> sizes;
+  for (const Measurement& row : rows) {
+    if (row.outcome.ok()) sizes[row.test].insert(row.size_bytes);
+  }
+  for (Measurement& row : rows) {
+    if (row.outcome.ok() || row.size_bytes != 0 || !sizes.contains(row.test)) continue;
+    row.size_bytes = is_latency(row.test) ? *sizes[row.test].begin() : *sizes[row.test].rbegin();
+  }
+  builder_.notes().insert(builder_.notes().end(), gaps_.begin(), gaps_.end());
+  if (!gaps_.empty()) builder_.run().run_end = {RunState::stopped, gaps_.front()};
+  return builder_.finish(join(forms_, " and "));
+}
+
+}  // namespace fabscope

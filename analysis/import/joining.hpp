@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "logs.hpp"
+#include "run_builder.hpp"
+
+namespace fabscope {
+
+// Makes one run of a log, or of several files.
+class RunJoiner {
+ public:
+  RunJoiner(std::string name, const ImportOptions& options)
+      : name_{std::move(name)}, options_(options), builder_(name_, options) {}
+
+  void add(Log log);
+  void add(const TextFile& file, ImportedRun table);
+  // The run cannot pass, since results may be missing from it.
+  void add_gap(std::string reason) { gaps_.push_back(std::move(reason)); }
+  ImportedRun finish();
+
+ private:
+  void add(const Line& line, const Measurement& row, const std::string& meaning);
+  void add_form(const std::string& form);
+  void take_one_meaning();
+
+  TextFile name_;
+  const ImportOptions& options_;
+  RunBuilder builder_;
+  std::vector<std::string> forms_;
+  std::vector<std::string> gaps_;
+  std::map<std::string, std::vector<Measurement>> bandwidths_;  // by meaning
+  std::size_t bandwidth_count_ = 0;
+};
+
+}  // namespace fabscope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabscope/import/import.hpp"
+
+// Other tools' logs, as they print them.
+namespace fabscope {
+
+struct LoggedReading {
+  Line line;
+  std::string src;
+  std::string dst;
+  Test test = Test::write_bw;
+  std::uint32_t size_bytes = 0;
+  double value = 0;  // in microseconds or Gb/s
+  Status status = Status::ok;
+  Memory memory = Memory::host;
+  // What a bandwidth is, if not one flow's payload. Figures of different meanings do not mix.
+  std::string meaning;
+};
+
+inline constexpr std::string_view bus_bandwidth = "bus bandwidth";
+inline constexpr std::string_view both_ways_at_once = "both ways at once";
+
+struct Log {
+  std::string form;  // "mpiGraph's log"
+  std::vector<LoggedReading> readings;
+  std::vector<std::string> notes;
+  std::vector<std::string> gaps;  // why it may hold results that were not read
+  bool loopback = false;
+};
+
+// Each gives nothing for a file that is not of its tool, and throws InputError for one that is broken.
+std::optional<Log> read_mpigraph_log(const TextFile& file);
+std::optional<Log> read_nccl_log(const TextFile& file);
+// OSU's, perftest's and like tables by message size, each under a line that names its two hosts.
+std::optional<Log> read_size_tables(const TextFile& file);
+
+// Between blanks.
+std::vector<std::string> words_in(std::string_view text);
+
+// A line that names the two ends of the runs below it.
+struct PairLine {
+  Line line;
+  std::string src;
+  std::string dst;
+  std::string src_device;  // may be empty
+  std::string dst_device;
+};
+
+// `stretches` holds the lines of prose before each table, and those after the last.
+std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stretches);
+
+}  // namespace fabscope

@@ -1,0 +1,171 @@
+// Which lines of a site's own script name the two hosts of a run. No layout is known, so the lines that recur
+// before the tables are taken, and in them only words that are built like hosts' names or that vary as hosts
+// do.
+#include <algorithm>
+#include <map>
+#include <regex>
+#include <set>
+
+#include "cells.hpp"
+#include "fabscope/core/error.hpp"
+#include "fabscope/core/hostlist.hpp"
+#include "fabscope/core/text.hpp"
+#include "logs.hpp"
+
+namespace fabscope {
+namespace {
+
+constexpr std::size_t longest_pair_line = 400;
+
+using Names = std::vector<std::string>;
+
+bool is_device(const std::string& word) {
+  static const std::regex device(
+      R"((mlx\d|hfi1|bnxt_re|irdma|ionic|qedr|rxe|siw|efa|cxi|hsn|ibp|rocep|rdmap)\w*\d|ib\d)");
+  return std::regex_match(word, device);
+}
+
+bool is_built_like_a_host(const std::string& word) {
+  static const std::regex host(R"([A-Za-z][A-Za-z0-9._-]*|\d{1,3}(\.\d{1,3}){3})");
+  static const std::regex other(R"(v\d[\d.]*|x86_64|aarch64|rank\d+|.*\.(log|out|txt|sh|so|c|cpp))",
+                                std::regex::icase);
+  return word.find_first_of("0123456789") != std::string::npos && std::regex_match(word, host) &&
+         !is_device(word) && !std::regex_match(word, other);
+}
+
+// Paths are left out, and a hostlist of two gives both.
+Names names_in(std::string_view line) {
+  static const std::regex name(R"([\w.-]*\w\[[\d,-]+\][\w.-]*|\w([\w.-]*\w)?|<?[-=]+>)");
+  Names words;
+  for (const std::string& word : words_in(line)) {
+    if (word.starts_with('/') || word.starts_with("./") || word.find("=/") != std::string::npos) continue;
+    for (auto match = std::sregex_iterator(word.begin(), word.end(), name); match != std::sregex_iterator();
+         ++match) {
+      try {
+        const bool is_list = match->str().find('[') != std::string::npos;
+        std::ranges::copy(is_list ? expand_hostlist(match->str(), 2) : Names{match->str()},
+                          std::back_inserter(words));
+      } catch (const InputError&) {
+        return {};  // more hosts than a pair
+      }
+    }
+  }
+  return words;
+}
+
+bool is_trouble(const Names& words) {
+  static const std::set<std::string> trouble{"warn", "warning", "error",  "srun",   "slurmstepd",
+                                             "ucx",  "loading", "module", "modules"};
+  return std::ranges::any_of(words,
+                             [](const std::string& word) { return trouble.contains(lower_case(word)); });
+}
+
+struct Candidate {
+  PairLine pair;
+  std::string pattern;  // the line without its hosts and numbers
+  bool alike = false;   // the two names are built alike
+};
+
+Candidate candidate_of(const Line& line, const Names& words, std::size_t first, std::size_t second) {
+  Candidate found{
+      {line, words[first], words[second]}, "", name_shape(words[first]) == name_shape(words[second])};
+  Names devices;
+  for (const std::string& word : words) {
+    if (is_device(word)) devices.push_back(word);
+    found.pattern += word == words[first] || word == words[second] ? "@ " : name_shape(word) + ' ';
+  }
+  if (!devices.empty() && devices.size() <= 2)
+    std::tie(found.pair.src_device, found.pair.dst_device) = std::pair(devices.front(), devices.back());
+  return found;
+}
+
+// Two names that are built alike, or any two with a word such as "to" between them.
+std::optional<Candidate> by_shape(const Line& line, const Names& words) {
+  static const std::set<std::string> joins{"to",     "and", "vs",     "with",    "server",
+                                           "client", "dst", "target", "receiver"};
+  std::vector<std::size_t> hosts;
+  std::map<std::string, std::vector<std::size_t>> of_shape;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    if (!is_built_like_a_host(words[at]) || std::ranges::find(words, words[at]) != words.begin() + at)
+      continue;
+    hosts.push_back(at);
+    of_shape[name_shape(words[at])].push_back(at);
+  }
+  std::erase_if(of_shape, [](const auto& entry) { return entry.second.size() < 2; });
+  if (of_shape.size() == 1 && of_shape.begin()->second.size() == 2)
+    return candidate_of(line, words, of_shape.begin()->second[0], of_shape.begin()->second[1]);
+  const auto is_join = [](const std::string& word) {
+    return word.ends_with('>') || joins.contains(lower_case(word));
+  };
+  if (hosts.size() != 2 || std::none_of(words.begin() + hosts[0], words.begin() + hosts[1], is_join))
+    return std::nullopt;
+  return candidate_of(line, words, hosts[0], hosts[1]);
+}
+
+// Names without digits: lines that differ in just two words, of which some stand now first and now second.
+std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& lines) {
+  std::map<std::size_t, std::vector<const std::pair<Line, Names>*>> by_length;
+  for (const auto& line : lines) by_length[line.second.size()].push_back(&line);
+  std::vector<Candidate> found;
+  for (const auto& [length, alike] : by_length) {
+    std::map<std::size_t, std::set<std::string>> varying;
+    for (std::size_t at = 0; at < length; ++at) {
+      for (const auto* line : alike) varying[at].insert(line->second[at]);
+      if (varying[at].size() < 2 || kind_of_cell(*varying[at].begin()) == CellKind::number) varying.erase(at);
+    }
+    if (varying.size() != 2) continue;
+    const auto& [first, second] = std::pair(*varying.begin(), *varying.rbegin());
+    if (std::ranges::find_first_of(first.second, second.second) == first.second.end()) continue;
+    for (const auto* line : alike) {
+      if (line->second[first.first] != line->second[second.first])
+        found.push_back(candidate_of(line->first, line->second, first.first, second.first));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stretches) {
+  std::vector<std::pair<Line, Names>> lines;
+  std::map<std::size_t, std::size_t> stretch_of;  // by line number
+  std::vector<Candidate> candidates;
+  for (std::size_t stretch = 0; stretch < stretches.size(); ++stretch) {
+    for (const Line& line : stretches[stretch]) {
+      Names words = line.text.size() > longest_pair_line ? Names{} : names_in(line.text);
+      if (words.size() < 2 || is_trouble(words)) continue;
+      stretch_of[line.number] = stretch;
+      if (std::optional<Candidate> found = by_shape(line, words)) candidates.push_back(std::move(*found));
+      lines.emplace_back(line, std::move(words));
+    }
+  }
+  if (std::vector<Candidate> varied = by_variation(lines); varied.size() > candidates.size())
+    candidates = std::move(varied);
+
+  // Each table chooses among the lines above it: a pattern that names many pairs, then like names, then the
+  // nearest.
+  std::map<std::string, std::set<std::pair<std::string, std::string>>> pairs_of;
+  for (const Candidate& one : candidates) pairs_of[one.pattern].emplace(one.pair.src, one.pair.dst);
+  const auto merit = [&](const Candidate& one) { return std::pair(pairs_of[one.pattern].size(), one.alike); };
+  std::size_t most_pairs = 0;
+  std::map<std::size_t, const Candidate*> chosen;
+  for (const Candidate& one : candidates) {
+    const std::size_t stretch = stretch_of[one.pair.line.number];
+    if (stretch + 1 == stretches.size()) continue;
+    most_pairs = std::max(most_pairs, merit(one).first);
+    if (const Candidate*& best = chosen[stretch]; best == nullptr || merit(one) >= merit(*best)) best = &one;
+  }
+  // Where others vary, a line that always names the same two is a banner.
+  std::set<std::string> patterns;
+  for (const auto& [stretch, one] : chosen) {
+    if (most_pairs == 1 || merit(*one).first > 1 || one->alike) patterns.insert(one->pattern);
+  }
+  std::vector<PairLine> found;
+  for (const Candidate& one : candidates) {
+    if (patterns.contains(one.pattern)) found.push_back(one.pair);
+  }
+  std::ranges::sort(found, {}, [](const PairLine& one) { return one.line.number; });
+  return found;
+}
+
+}  // namespace fabscope

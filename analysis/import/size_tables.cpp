@@ -1,0 +1,289 @@
+// Tables of a figure by message size, as OSU's benchmarks and perftest print them.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <regex>
+#include <set>
+#include <utility>
+
+#include "cells.hpp"
+#include "fabscope/core/text.hpp"
+#include "logs.hpp"
+#include "titles.hpp"
+
+namespace fabscope {
+namespace {
+
+// What the lines above a table say of it.
+struct Heading {
+  Line line;              // of its title; number 0 without one
+  std::string operation;  // "put", "read"; empty for MPI's own messages
+  bool of_a_pair = true;
+  bool both_ways = false;
+  bool perftest = false;
+  bool latency = false;
+  Memory memory = Memory::host;
+  std::string device;
+};
+
+struct SizeTable {
+  Heading heading;
+  Line header;
+  std::size_t column = 0;
+  ValueUnit unit;
+  std::vector<LoggedReading> rows;
+
+  [[nodiscard]] Test test() const {
+    const bool latency = unit.metric == ImportMetric::latency;
+    const std::string& operation = heading.operation;
+    if (operation == "read" || operation == "get") return latency ? Test::read_lat : Test::read_bw;
+    if (operation == "atomic") return latency ? Test::atomic_lat : Test::atomic_bw;
+    if (latency) return operation == "write" || operation == "put" ? Test::write_lat : Test::send_lat;
+    return operation == "send" ? Test::send_bw : Test::write_bw;
+  }
+};
+
+std::optional<Heading> title_in(const Line& line) {
+  static const std::regex osu(R"(# ?OSU (.*) Test.*)");
+  static const std::regex osu_pair(
+      R"((?:MPI|OpenSHMEM|UPC)(?:_(Put|Get))?(?:-\w+)? (?:One Sided )?(?:MPI_)?(Put |Get )?(Bi-Directional )?(Latency|Bandwidth))",
+      std::regex::icase);
+  static const std::regex perftest(
+      R"((?:RDMA_)?(Write|Read|Send|Atomic)(?:_imm| [A-Z_]+)? (Bidirectional )?(?:Post List )?(BW|Latency) Test)");
+  static const std::regex intel(R"(# Benchmarking (\w+).*)");
+  constexpr std::size_t longest_title = 100;
+  const std::string text(trim(line.text));
+  if (text.size() > longest_title ||
+      (text.find(" Test") == std::string::npos && !text.starts_with("# Bench")))
+    return std::nullopt;
+  std::smatch match;
+  if (std::regex_match(text, match, perftest))
+    return Heading{line, lower_case(match.str(1)), true, match[2].matched, true, match[3] == "Latency"};
+  if (std::regex_match(text, match, intel))
+    return Heading{.line = line, .of_a_pair = match[1] == "PingPong", .latency = true};
+  if (!std::regex_match(text, match, osu)) return std::nullopt;
+  const std::string name = match[1];
+  if (!std::regex_match(name, match, osu_pair)) return Heading{.line = line, .of_a_pair = false};
+  return Heading{line,  lower_case(trim(match.str(1) + match.str(2))), true, match[3].matched,
+                 false, lower_case(match.str(4)) == "latency"};
+}
+
+// "# Size  Avg Latency(us)" has two columns. Of several figures, the typical one is taken, else the mean.
+std::optional<SizeTable> header_in(const Line& line, std::vector<std::string> words, const Heading& heading) {
+  static const std::set<std::string> ends{"src", "dst",  "source", "destination", "from",
+                                          "to",  "rank", "host",   "client",      "server"};
+  if (!words.empty() && words.front() == "#") words.erase(words.begin());
+  if (words.size() < 2 || (column_key(words[0]) != "size" && column_key(words[0]) != "bytes") ||
+      std::ranges::any_of(words, [](const std::string& word) { return ends.contains(column_key(word)); }))
+    return std::nullopt;
+  std::optional<SizeTable> table;
+  int best_merit = -1;
+  std::string title;
+  std::size_t column = 1;
+  for (const std::string& word : std::span(words).subspan(1)) {
+    title += word + ' ';
+    const std::size_t bracket = word.find_last_of("([");
+    const std::string unit_word =
+        bracket == std::string::npos ? word : word.substr(bracket + 1, word.size() - bracket - 2);
+    // perftest's MB are of 2^20 bytes.
+    const std::optional<ValueUnit> unit =
+        read_value_title(unit_word == "MB/sec" && heading.perftest ? "MiB/s" : unit_word).unit;
+    if (!unit && bracket == std::string::npos && !word.starts_with('#')) continue;
+    const std::string key = column_key(std::exchange(title, {}));
+    const int merit = key.find("typical") != std::string::npos                                           ? 2
+                      : key.find("avg") != std::string::npos || key.find("average") != std::string::npos ? 1
+                                                                                                         : 0;
+    if (unit && merit > best_merit) table = SizeTable{heading, line, column, *unit}, best_merit = merit;
+    ++column;
+  }
+  return table;
+}
+
+class SizeTableReader {
+ public:
+  void read(const Line& line) {
+    const std::vector<std::string> words = words_in(line.text);
+    if (words.empty()) return;
+    if (std::optional<Heading> title = title_in(line)) {
+      close_heading();
+      heading_ = std::move(*title);
+      in_table_ = false;
+    } else if (read_setting(line, words) || (in_table_ && read_row(line, words))) {
+      return;
+    } else if (std::optional<SizeTable> table = read_header(line, words)) {
+      open(std::move(*table));
+    } else {
+      stretches_.back().push_back(line);
+    }
+  }
+
+  std::optional<Log> finish(const TextFile& file) {
+    close_heading();
+    if (std::ranges::none_of(tables_, [](const SizeTable& table) {
+          return table.heading.line.number > 0 || !table.rows.empty();
+        }))
+      return std::nullopt;
+    if (const std::size_t others =
+            std::erase_if(tables_, [](const SizeTable& table) { return !table.heading.of_a_pair; });
+        others > 0)
+      log_.notes.push_back(fmt::format("{}: passed over {} of collectives or several pairs",
+                                       printable(file.name), counted(others, "table")));
+    pairs_ = find_pair_lines(stretches_);
+    std::set<std::string> devices;
+    for (const SizeTable& table : tables_) devices.insert(table.heading.device);
+    names_devices_ = devices.size() > 1 && !devices.contains("");
+    std::vector<const SizeTable*> unnamed;
+    for (const SizeTable& table : tables_) {
+      if (!take(table)) unnamed.push_back(&table);
+    }
+    if (2 * unnamed.size() > tables_.size()) {
+      unnamed.front()->header.fail(
+          "no line above this table names its two hosts, as 'cn01 to cn02' would; have the script print one "
+          "before each run");
+    }
+    if (!unnamed.empty())
+      log_.gaps.push_back(fmt::format("{}, line {}: no line above this table names its hosts",
+                                      printable(file.name), unnamed.front()->header.number));
+    note_silent_pairs();
+    return std::move(log_);
+  }
+
+ private:
+  [[nodiscard]] std::optional<SizeTable> read_header(const Line& line,
+                                                     const std::vector<std::string>& words) const {
+    Heading heading = heading_;
+    heading.perftest = heading.perftest || line.text.find("#iterations") != std::string_view::npos;
+    // Intel's benchmarks repeat the header under one title.
+    if (heading.line.number == 0 && !tables_.empty() && !tables_.back().heading.of_a_pair &&
+        stretches_.back().empty())
+      heading.of_a_pair = false;
+    return header_in(line, words, heading);
+  }
+
+  void open(SizeTable table) {
+    tables_.push_back(std::move(table));
+    stretches_.emplace_back();
+    heading_ = {};
+    in_table_ = true;
+  }
+
+  // A run that printed its title, and died before its table.
+  void close_heading() {
+    if (heading_.line.number == 0) return;
+    open({heading_, heading_.line, 0, {heading_.latency ? ImportMetric::latency : ImportMetric::bandwidth}});
+    in_table_ = false;
+  }
+
+  // The tools' own lines, which name no host.
+  bool read_setting(const Line& line, const std::vector<std::string>& words) {
+    if (line.text.find("Buffer on") != std::string_view::npos) {
+      if (line.text.find("on DEVICE") != std::string_view::npos) heading_.memory = Memory::gpu;
+      return true;
+    }
+    const auto device = std::ranges::find(words, "Device");
+    if (heading_.perftest && words.end() - device == 3) heading_.device = words.back();
+    const bool is_address = words.size() > 1 && (words[1].starts_with("address") || words[0] == "GID:");
+    return is_address || (heading_.perftest && line.text.find(": ") != std::string_view::npos &&
+                          line.text.starts_with(' '));
+  }
+
+  bool read_row(const Line& line, const std::vector<std::string>& words) {
+    SizeTable& table = tables_.back();
+    const long size_bytes = index_in(words[0]);
+    if (size_bytes < 0 || words.size() <= table.column) return false;
+    const std::optional<double> value = parse_decimal(words[table.column], DecimalMark::point);
+    if (!value) return false;
+    const bool invalid = words.back() == "Fail" || words.back() == "failed";
+    // The smallest messages can round to 0.00.
+    if (invalid || *value != 0) {
+      // An empty message stands only where it is the only one.
+      if (table.rows.size() == 1 && table.rows.front().size_bytes == 0) table.rows.clear();
+      table.rows.push_back({.line = line,
+                            .size_bytes = static_cast<std::uint32_t>(size_bytes),
+                            .value = *value * table.unit.scale,
+                            .status = invalid ? Status::corrupt : Status::ok});
+    }
+    return true;
+  }
+
+  static std::string end_named(const std::string& host, const std::string& device) {
+    return device.empty() ? host : fmt::format("{}/{}:1", host, device);
+  }
+
+  bool take(const SizeTable& table) {
+    const auto next = std::ranges::upper_bound(pairs_, table.header.number, {},
+                                               [](const PairLine& one) { return one.line.number; });
+    if (next == pairs_.begin()) return false;
+    const PairLine& pair = next[-1];
+    const auto device = [&](const std::string& named) {
+      return named.empty() && names_devices_ ? table.heading.device : named;
+    };
+    const bool both_ways = table.heading.both_ways && !is_latency(table.test());
+    answered_.insert(std::minmax(pair.src, pair.dst));
+    if (table.rows.empty() && &table == &tables_.back() && stretches_.back().empty()) {
+      log_.gaps.push_back(fmt::format("{} ends in the middle of a run", printable(table.header.file)));
+      return true;
+    }
+    for (LoggedReading row :
+         table.rows.empty() ? std::vector<LoggedReading>{{.line = table.header, .status = Status::timeout}}
+                            : table.rows) {
+      row.src = end_named(pair.src, device(pair.src_device));
+      row.dst = end_named(pair.dst, device(pair.dst_device));
+      row.test = table.test();
+      row.memory = table.heading.memory;
+      if (both_ways) row.meaning = both_ways_at_once, row.value /= 2;
+      log_.readings.push_back(row);
+      std::swap(row.src, row.dst);
+      if (both_ways) log_.readings.push_back(row);
+    }
+    return true;
+  }
+
+  // The script went on to another pair, and this one had printed nothing.
+  void note_silent_pairs() {
+    for (const PairLine& pair : pairs_) {
+      if (log_.readings.empty() || !answered_.insert(std::minmax(pair.src, pair.dst)).second) continue;
+      if (pair.line.number > tables_.back().header.number && &pair == &pairs_.back() &&
+          stretches_.back().back().number == pair.line.number) {
+        log_.gaps.push_back(fmt::format("{} ends in the middle of a run", printable(pair.line.file)));
+        continue;
+      }
+      const LoggedReading& like = log_.readings.front();
+      log_.readings.push_back({pair.line, end_named(pair.src, pair.src_device),
+                               end_named(pair.dst, pair.dst_device), like.test, 0, 0, Status::timeout,
+                               like.memory});
+    }
+  }
+
+  Log log_{.form = "a log of tables by message size"};
+  Heading heading_;
+  bool in_table_ = false;
+  std::vector<SizeTable> tables_;
+  std::vector<std::vector<Line>> stretches_ = {{}};
+  std::vector<PairLine> pairs_;
+  std::set<std::pair<std::string, std::string>> answered_;
+  bool names_devices_ = false;
+};
+
+}  // namespace
+
+std::vector<std::string> words_in(std::string_view text) {
+  std::vector<std::string> words;
+  for (text = trim(text); !text.empty(); text = trim(text)) {
+    words.emplace_back(text.substr(0, text.find_first_of(" \t")));
+    text.remove_prefix(words.back().size());
+  }
+  return words;
+}
+
+std::optional<Log> read_size_tables(const TextFile& file) {
+  const auto holds = [&](std::string_view text) { return file.text.find(text) != std::string::npos; };
+  if (!holds("ize ") && !holds("ize\t") && !holds("ytes ") && !holds("ytes\t") && !holds(" Test"))
+    return std::nullopt;
+  SizeTableReader reader;
+  for_each_line(file, [&](const Line& line) { reader.read(line); });
+  return reader.finish(file);
+}
+
+}  // namespace fabscope

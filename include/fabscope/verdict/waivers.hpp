@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabscope/core/finding.hpp"
+#include "fabscope/input/text_file.hpp"
+
+namespace fabscope {
+
+// A finding that the buyer accepts, as it was when they saw it.
+struct Waiver {
+  std::string id;
+  std::string reason;
+  double measured = no_figure;
+  Direction direction = Direction::none;
+  // It was written before the runs, so its author saw another figure than theirs.
+  bool predates_the_runs = false;
+};
+
+// An id and a reason on each line, or a table with the columns `id`, `reason` and perhaps `measured` and
+// `direction`. Throws InputError.
+std::vector<Waiver> parse_waivers(const TextFile& file);
+
+// Why a waiver does not cover the finding of its id; empty if it does.
+std::string why_not_waived(const Waiver& waiver, const Finding& finding);
+
+}  // namespace fabscope

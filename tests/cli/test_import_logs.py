@@ -1,0 +1,196 @@
+"""Other tools' logs, and tables as people lay them out."""
+
+import csv
+import io
+import itertools
+import statistics
+
+import pytest
+from verdicts import Verdict
+
+HOSTS = ["cn01", "cn02", "cn03", "cn04", "cn05"]
+OSU = "# OSU MPI Bandwidth Test v7.5\n# Size      Bandwidth (MB/s)\n# Datatype: MPI_CHAR.\n1  0.00\n65536  {}\n"
+PERFTEST = """------------------------------------------------------------
+                    RDMA_Read BW Test
+ Dual-port       : OFF\t\tDevice         : {device}
+ Mtu             : 4096[B]
+ local address: LID 0x0b QPN 0x0901 PSN 0x5e30c8
+ remote address: LID 0x0c QPN 0x0901 PSN 0xf40c3c
+------------------------------------------------------------
+ #bytes     #iterations    BW peak[MB/sec]    BW average[MB/sec]   MsgRate[Mpps]
+ 65536      5000             12000.00            {rate}\t\t   0.189
+------------------------------------------------------------
+"""
+NCCL = """# nThread 1 nGpus 1 minBytes 8 maxBytes 1048576 step: 2(factor) warmup iters: 5 iters: 20
+# Using devices
+#  Rank  0 Group  0 Pid 11 on {} device  0 [0x1b] GPU
+#  Rank  1 Group  0 Pid 12 on {} device  0 [0x1b] GPU
+#       size         count      type   redop    root     time   algbw   busbw #wrong     time   algbw   busbw #wrong
+           8             2     float     sum      -1    20.11    0.00    0.00      0    20.15    0.00    0.00      0
+     1048576        262144     float     sum      -1    52.43   40.00   {}      0    52.40   40.01   20.01      0
+"""
+NCCL_END = "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 10\n"
+
+
+@pytest.fixture
+def imported(fabscope, tmp_path):
+    """The exported rows, and the verdict."""
+
+    def run(source, *flags):
+        if isinstance(source, str):
+            (tmp_path / "job.log").write_text(source)
+            source = tmp_path / "job.log"
+        done = fabscope("import", source, "-o", tmp_path / "run.h5", "--force", *flags)
+        if done.returncode == 2:
+            return done.stderr, None
+        rows = list(csv.DictReader(io.StringIO(fabscope("export", tmp_path / "run.h5").stdout)))
+        return rows, Verdict(fabscope, tmp_path / "run.h5")
+
+    return run
+
+
+@pytest.fixture
+def cases(repository):
+    return repository / "tests/samples/cases"
+
+
+def ends(rows):
+    return {row[end] for row in rows for end in ("src", "dst")}
+
+
+def pairs_of(hosts=HOSTS):
+    return list(itertools.combinations(hosts, 2))
+
+
+@pytest.mark.parametrize(
+    ("line", "hosts"),
+    [
+        ("Testing {} and {}", HOSTS),
+        ("[2026-01-05 10:00:01] job7: {} <-> {} (run 3)", HOSTS),
+        ("+ mpirun -n 2 --host {},{} /opt/osu7/bin/osu_bw", HOSTS),
+        ("client={} server={}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
+        ("from {} to {}", ["ash", "beech", "cedar", "elm", "fir"]),
+        ("\x1b[1m{} -> {}\x1b[0m", ["login1", "gpu-a2.site.org", "gpu-a3.site.org", "st4", "st5"]),
+    ],
+)
+def test_any_line_that_names_two_hosts_introduces_a_run(imported, line, hosts):
+    noise = "Loading gcc12 cuda12\n[cn77:4242] UCX WARN transport rc1 is not on cn78\n"
+    runs = [line.format(*pair) + "\n" + noise + OSU.format(4000 if hosts[3] in pair else 24000) for pair in pairs_of(hosts)]
+    rows, verdict = imported("Began on x86_64 with MPI v4.1\n" + "".join(runs))
+    assert {(row["src"], row["dst"]) for row in rows} == set(pairs_of(hosts)), rows
+    assert {float(row["bandwidth_gbps"]) for row in rows} == {32, 192}
+    assert [finding["subjects"] for finding in verdict.findings] == [[hosts[3]]], verdict
+
+
+def test_a_pair_that_printed_nothing_failed_and_a_log_cut_short_is_no_pass(imported):
+    runs = [f"{a} to {b}\n" + ("mpirun was killed\n" if (a, b) == ("cn02", "cn04") else OSU.format(24000)) for a, b in pairs_of()]
+    assert imported("".join(runs))[1].faults == [("pair", "dead", "cn02", "cn04")]
+    whole = "".join(f"{a} to {b}\n" + OSU.format(24000) for a, b in pairs_of())
+    assert imported(whole)[1].result == "pass"
+    assert imported(whole + "cn05 to cn06\n")[1].result == "incomplete"
+    assert imported(OSU.format(10) + whole)[1].result == "incomplete"
+    assert "names its two hosts" in imported(OSU.format(24000) * 3)[0]
+
+
+def test_perftest_keeps_its_test_its_unit_and_its_rails(imported):
+    runs = [
+        f"=== {a} -> {b} ===\n" + PERFTEST.format(device=device, rate=2000 if "cn02" in (a, b) and device == "mlx5_1" else 11800)
+        for a, b in pairs_of()
+        for device in ("mlx5_0", "mlx5_1")
+    ]
+    rows, verdict = imported("".join(runs))
+    assert {row["test"] for row in rows} == {"read_bw"}
+    assert float(rows[0]["bandwidth_gbps"]) == pytest.approx(11800 * 2**20 * 8e-9)
+    assert verdict.faults == [("port", "slow", "cn02/mlx5_1:1")], verdict
+
+
+def test_a_folder_of_nccl_logs_is_one_run_of_bus_bandwidth(imported, tmp_path):
+    folder = tmp_path / "logs"
+    folder.mkdir()
+    (folder / "run.sh").write_text("#!/bin/sh\n")
+    for a, b in pairs_of():
+        (folder / f"{a}-{b}.log").write_text(NCCL.format(a, b, "20.00") + NCCL_END)
+    rows, verdict = imported(folder)
+    assert {(row["bandwidth_gbps"], row["memory"], row["labels"]) for row in rows} == {("160", "gpu", "imported+bus bandwidth")}
+    assert verdict.result == "pass", verdict
+    for broken in "", NCCL.format("cn01", "cn02", "20.00"):
+        (folder / "cn01-cn02.log").write_text(broken)
+        assert imported(folder)[1].result == "incomplete"
+    (folder / "cn01-cn02.log").write_text(NCCL.format("cn01", "cn02", "20.00") + "cn02: Test NCCL failure common.cu:1\n")
+    assert imported(folder)[1].faults == [("pair", "dead", "cn01", "cn02")]
+
+
+def test_mpigraph(imported, cases):
+    rows, _ = imported(cases / "mpigraph.txt")
+    assert (len(ends(rows)), len(rows), {row["status"] for row in rows}) == (4, 12, {"ok"})
+    assert float(rows[0]["bandwidth_gbps"]) == pytest.approx(804.972 * 2**20 * 8e-9)
+    text = (cases / "mpigraph.txt").read_text()
+    for rank in range(4):
+        text = text.replace(f"node1:{rank}", f"node{rank // 2}:{rank}")
+    rows, _ = imported(text)
+    assert (len(rows), ends(rows)) == (8, {f"node{host}/rank{rank}:1" for host in (0, 1) for rank in (0, 1)})
+    assert "cut short" in imported(text[: text.index("node1:3 to")])[0]
+
+
+def test_prose_never_becomes_hosts(imported, cases):
+    rows, verdict = imported(cases / "job-log.txt", "--unit", "us")
+    assert ends(rows) == {"p1", "q1", "r1", "s1"}
+    assert verdict.faults == [("port", "latency", "s1")], verdict
+    headless = (cases / "job-log.txt").read_text().replace("# bytes  usec\n", "")
+    assert imported(headless, "--unit", "us")[1] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "endpoints", "count"),
+    [
+        ("rank-and-name.txt", ("--unit", "us"), {"box-0", "box-1", "box-2", "box-3"}, 12),
+        ("double-tabs.txt", ("--unit", "us"), {"0", "1", "2", "3"}, 12),
+        ("blanks-and-tabs.txt", ("--columns", "src,dst,bandwidth_MBps,-"), {"head", "h01", "h02", "h03", "h04"}, 4),
+        ("pair-then-blanks.txt", ("--unit", "us"), {"h01", "h02", "h03", "h04"}, 3),
+    ],
+)
+def test_tables_as_people_align_them(imported, cases, name, flags, endpoints, count):
+    rows, verdict = imported(cases / name, *flags)
+    assert verdict and (ends(rows), len(rows)) == (endpoints, count), rows
+
+
+def test_scattered_zeros_are_asked_about_and_a_row_of_them_is_a_dead_port(imported, cases):
+    zeros = cases / "unsampled-zeros.csv", "--unit", "MB/s"
+    assert "--zeros" in imported(*zeros)[0]
+    assert imported(*zeros, "--zeros", "unmeasured")[1].result == "pass"
+    assert imported(*zeros, "--zeros", "failed")[1].result == "fail"
+    matrix = "\n".join(",".join("0" if 2 in (a, b) or a == b else "9000.5" for b in range(6)) for a in range(6))
+    assert imported(matrix, "--unit", "MB/s")[1].faults == [("port", "dead", "2")]
+
+
+def test_real_logs(imported, shared_data):
+    rows, verdict = imported(shared_data / "logs/osu-pairs.log")
+    assert (len(ends(rows)), len({(row["src"], row["dst"]) for row in rows})) == (8, 28)
+    largest = [float(row["bandwidth_gbps"]) for row in rows if (row["test"], row["bytes"]) == ("write_bw", "4194304")]
+    assert statistics.median(largest) == pytest.approx(80, rel=0.1)
+    assert verdict.result == "pass", verdict
+    rows, verdict = imported(shared_data / "logs/nccl-pair.log")
+    assert all(float(row["bandwidth_gbps"]) == pytest.approx(13.5 * 8, rel=0.02) for row in rows)
+    assert verdict.result == "pass", verdict
+    rows, verdict = imported(shared_data / "logs/nccl-pair-failed.log")
+    assert (ends(rows), verdict.result) == ({"cnode2-007", "cnode2-016"}, "fail")
+    assert "1 host" in imported(shared_data / "logs/nccl-one-node.log")[0]
+
+
+def test_slurms_yaml_and_ring(fabscope, repository, cases, tmp_path):
+    fabscope("simulate", "--hosts", 8, "--hosts-per-leaf", 4, "--fault", "port-dead@cn0006/mlx5_0:1", "-o", tmp_path / "run.h5")
+    yaml = repository / "tests/samples/topology/topology.yaml"
+    assert "leaf2" in Verdict(fabscope, tmp_path / "run.h5", "--topology", yaml).findings[0]["advice"]
+    (tmp_path / "slip.yaml").write_text(yaml.read_text().replace("children", "childs"))
+    for path, cause in (tmp_path / "slip.yaml", "line 12: unknown key 'childs'"), (cases / "ring.conf", "is a ring"):
+        done = fabscope("analyze", tmp_path / "run.h5", "--topology", path)
+        assert done.returncode == 2 and cause in done.stderr, done.stderr
+
+
+def test_a_pairs_file_in_a_fence_and_with_an_unknown_name(fabscope, tmp_path):
+    def sweep(text):
+        (tmp_path / "pairs.md").write_text(text)
+        return fabscope("simulate", "--hosts", 4, "--pairs", tmp_path / "pairs.md", "-o", tmp_path / "run.h5", "--force")
+
+    assert "Pairs: 2 of" in sweep("```text\ncn0001 cn0002\ncn0003 cn0004\n```\n").stdout
+    assert "pairs.md, line 3: 'cn0009'" in sweep("cn0001 cn0002\n\ncn0003 cn0009\n").stderr
