@@ -31,7 +31,9 @@ choose_partners() {
   all_hosts+=("${partners[@]}")
 }
 
-choose_hosts=choose_partners begin "$@"
+read_options "$@"
+choose_partners
+begin "$@"
 verify=(--verify)
 is_sweep_option --verify && verify=()
 measure all-pairs "${verify[@]}"

@@ -187,7 +187,7 @@ class CollapseDetector {
       }
     });
     std::erase_if(episodes, [&](const Episode& episode) {
-      return episode.streak.length < suffered[episode.member][episode.side] + threshold::witnesses;
+      return episode.streak.length < suffered[episode.member][episode.side] + threshold::confirming_rounds;
     });
   }
 
@@ -203,7 +203,7 @@ class CollapseDetector {
   // Even its best pair was slow. Where collisions cost as much, few of its ports show that by themselves.
   void report_rail(std::vector<Episode>& of_ports) {
     const Streak* streak = field_.noisy ? nullptr : collapse_of_shared_part(rail_course_, 1);
-    if (streak == nullptr || domain_.readings.members.size() <= threshold::witnesses) return;
+    if (streak == nullptr || domain_.readings.members.size() <= threshold::confirming_rounds) return;
     Hypothesis hypothesis = hypothesis_of(*streak, rail_course_);
     hypothesis.candidates = whole_rail(domain_.context, domain_.readings.rail);
     inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
@@ -258,7 +258,7 @@ class CollapseDetector {
           return pairs.end(cell, episode.side) == episode.member && !only_suffered(episode, part);
         });
       });
-      if (2 * open <= std::ssize(struck[part]) || open < threshold::witnesses) continue;
+      if (2 * open <= std::ssize(struck[part]) || open < threshold::confirming_rounds) continue;
       Hypothesis hypothesis = hypothesis_of(streaks[part], path_courses_[part]);
       for (const PartId other : order) {
         if (struck[other] == struck[part] && parts_.are_peers(other, part))
@@ -307,7 +307,7 @@ class CollapseDetector {
       while (lower + 1 < rung && rungs[rung] - rungs[lower + 1] >= least_step) ++lower;
       const Streak& streak = course.beyond[rung].longest;
       const double seconds = clock.seconds_at(streak.rounds[1] + 1) - clock.seconds_at(streak.rounds[0]);
-      if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::witnesses ||
+      if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::confirming_rounds ||
           seconds < threshold::episode_seconds)
         continue;
       // Its pairs had their full rate only while others were out.
@@ -327,8 +327,8 @@ class CollapseDetector {
     // Not for a port that is this slow, or this crowded, as a rule.
     const bool as_a_rule = course.beyond[rung_of(threshold::crowded_share)].all.length > 2 * all.length ||
                            2 * all.length > course.readings;
-    return all.length >= threshold::noisy_witnesses && share >= threshold::recurring_share && !as_a_rule &&
-                   share >= threshold::concentration * usual_share
+    return all.length >= threshold::noisy_confirmations && share >= threshold::recurring_share &&
+                   !as_a_rule && share >= threshold::concentration * usual_share
                ? &all
                : nullptr;
   }
@@ -381,7 +381,7 @@ class CollapseDetector {
 void detect_collapses(Inquiry& inquiry, const SpeedField& field, const Localization& found) {
   const Context& context = inquiry.domain.context;
   const bool over_time =
-      context.plan().soak_seconds > 0 || field.series->most_readings >= threshold::noisy_witnesses;
+      context.plan().soak_seconds > 0 || field.series->most_readings >= threshold::noisy_confirmations;
   if (over_time && field.series->incasts.empty()) CollapseDetector(inquiry, field, found).run();
 }
 

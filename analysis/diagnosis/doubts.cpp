@@ -119,7 +119,8 @@ class FieldRechecks {
     // Among so many pairs, chance finds a few that are poor several times.
     const bool of_few =
         blame.extent == Extent::some_pairs || blame.candidates.front().kind == FindingKind::pair;
-    if (evidence_.quiet_rounds(blame.cells) + 1 < (of_few ? threshold::pair_witnesses : threshold::witnesses))
+    if (evidence_.quiet_rounds(blame.cells) + 1 <
+        (of_few ? threshold::pair_confirmations : threshold::confirming_rounds))
       return add_best(blame.cells, true);
     const Cell cell = blame.cells.front();
     const std::uint32_t label = flow_label_of(series_, cell);
@@ -147,7 +148,7 @@ class FieldRechecks {
   // One round is too little to call a port steady.
   [[nodiscard]] bool was_seen_too_briefly(Member member) const {
     const Cells& cells = pairs_.from_member[member];
-    if (field_.noisy || cells.size() > 2 * threshold::witnesses) return false;
+    if (field_.noisy || cells.size() > 2 * threshold::confirming_rounds) return false;
     std::set<std::uint32_t> rounds;
     std::size_t again = 0;
     for (const Cell cell : cells) {
@@ -157,7 +158,7 @@ class FieldRechecks {
         for (const Repeat& repeat : found->second) rounds.insert(repeat.round);
       }
     }
-    return rounds.size() + again < threshold::witnesses;
+    return rounds.size() + again < threshold::confirming_rounds;
   }
 
   void prove_port(Member member, int side) {

@@ -11,9 +11,9 @@ Evidence::Evidence(const Domain& domain, const Field& field)
     if (field.is_bad(cell)) bad_.push_back(cell);
   }
   if (field.series != nullptr) {
-    needed_ = static_cast<std::size_t>(domain.context.imported() ? threshold::imported_witnesses
-                                       : field.noisy             ? threshold::noisy_witnesses
-                                                                 : threshold::witnesses);
+    needed_ = static_cast<std::size_t>(domain.context.imported() ? threshold::imported_confirmations
+                                       : field.noisy             ? threshold::noisy_confirmations
+                                                                 : threshold::confirming_rounds);
   }
   // A few bad pairs cannot cut a group off.
   if (bad_.size() >= pairs_.from_member.size()) parts_.find_islands(field);

@@ -209,7 +209,7 @@ class FailureDetector {
                             readings_.members.begin());
     std::set<std::uint32_t> failed_in;
     for (const Cell cell : blame.cells) failed_in.insert(readings_.failures.at(cell).first_round);
-    return failed_in.size() >= threshold::witnesses && readings_.last_ok_round[member] > rounds[1] &&
+    return failed_in.size() >= threshold::confirming_rounds && readings_.last_ok_round[member] > rounds[1] &&
            std::ranges::none_of(pairs_.from_member[member], [&](Cell cell) {
              const CellState& state = readings_.states[cell];
              return state.ok && state.last_ok_round >= rounds[0] && state.last_ok_round <= rounds[1];
@@ -263,7 +263,7 @@ class FailureDetector {
     };
     const auto again = static_cast<std::size_t>(std::ranges::count_if(cells, failed_again));
     if (!inquiry_.for_retest || cells.empty() ||
-        again >= std::min<std::size_t>(cells.size(), 2 * threshold::witnesses))
+        again >= std::min<std::size_t>(cells.size(), 2 * threshold::confirming_rounds))
       return false;
     for (std::size_t index = 0; index < cells.size(); index += 1 + (cells.size() - 1) / most) {
       const Cell cell = cells[index];

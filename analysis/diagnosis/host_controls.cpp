@@ -103,7 +103,7 @@ class HostControls {
         diagnosis_.host_controls.push_back(
             {{control_clause(one)}, one.test, side == 0 ? Direction::tx : Direction::rx, {id}});
         if (one.symptom == Symptom::latency) std::erase(diagnosis_.late_ports, id);
-      } else if (for_retest_ && tried.times < threshold::witnesses) {
+      } else if (for_retest_ && tried.times < threshold::confirming_rounds) {
         const EndpointId partner = partners[tried.times % partners.size()];
         side == 0 ? ask(one, id, partner) : ask(one, partner, id);
         if (needs_standard) ask(one, partners[0], partners[1]);

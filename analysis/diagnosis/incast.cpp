@@ -33,7 +33,7 @@ void detect_low_intake(Inquiry& inquiry, const SpeedField& field) {
     if (incast.size() > 1 && rate > 0)
       intakes.push_back(std::accumulate(rates.begin(), rates.end(), 0.0) / rate);
   }
-  if (intakes.size() < threshold::witnesses || !domain.context.finished()) return;
+  if (intakes.size() < threshold::confirming_rounds || !domain.context.finished()) return;
   if (const double best = std::ranges::max(intakes); best < field.fraction_of_link) {
     inquiry.diagnosis.hypotheses.push_back(incast_hypothesis(whole_rail(domain.context, domain.readings.rail),
                                                              *field.series, Basis::incast_intake,
@@ -55,7 +55,7 @@ void detect_incast(Inquiry& inquiry, const SpeedField& field) {
     std::map<std::uint8_t, Incast> by_class;
     for (const Sender& sender : entry.second) by_class[domain.layout.class_of[sender.cell]].push_back(sender);
     for (const auto& [hops, like] : by_class) {
-      if (like.size() < threshold::witnesses) continue;
+      if (like.size() < threshold::confirming_rounds) continue;
       fairness.add(fairness_of(rates_of(like)));
       const double usual = median_of(rates_of(like));
       for (const Sender& sender : like)
@@ -64,12 +64,12 @@ void detect_incast(Inquiry& inquiry, const SpeedField& field) {
   }
   for (const auto& [member, own] : shares) {
     const double share = std::ranges::max(own);
-    if (own.size() < threshold::witnesses || share >= threshold::incast_starved_share) continue;
+    if (own.size() < threshold::confirming_rounds || share >= threshold::incast_starved_share) continue;
     inquiry.diagnosis.hypotheses.push_back(incast_hypothesis({{.ports = {domain.readings.members[member]}}},
                                                              series, Basis::incast_sender, Direction::tx,
                                                              share, threshold::incast_starved_share));
   }
-  if (fairness.count() < threshold::witnesses) return;
+  if (fairness.count() < threshold::confirming_rounds) return;
   const Figure figure{Clause::incast, fairness.median(), threshold::incast_fairness};
   const bool fair = figure.measured >= figure.limit;
   // Without the leaves, near senders may merely get more than far ones.

@@ -43,7 +43,8 @@ void hold_to_loaded_gbps(Inquiry& inquiry, const Series& series, const Localizat
     }
     const std::optional<double> limit = context.terms(id).min_loaded_gbps;
     // One round's partners may all be near.
-    if (!limit || mean.count < std::min<double>(threshold::witnesses, readings.members.size() - 1)) continue;
+    if (!limit || mean.count < std::min<double>(threshold::confirming_rounds, readings.members.size() - 1))
+      continue;
     const Figure figure{Clause::min_loaded_gbps, mean.value(), observed::owed_gbps(context, id, limit)};
     if (figure.measured < figure.limit) {
       below.emplace_back(id, figure);

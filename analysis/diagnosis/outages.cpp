@@ -95,7 +95,7 @@ class OutageDetector {
     Marks passing;
     for (auto first = marks.begin(); first != marks.end();) {
       auto last = std::adjacent_find(first, marks.end(), [](const Mark& one, const Mark& next) {
-        return next.round > one.round + threshold::witnesses;
+        return next.round > one.round + threshold::confirming_rounds;
       });
       if (last != marks.end()) ++last;
       std::ranges::copy_if(find_owners({first, last}, true), std::back_inserter(passing),
@@ -117,7 +117,7 @@ class OutageDetector {
                 [&](Cell cell, const Measurement& row) {
                   const Mark own{row.round, std::minmax(pairs.src[cell], pairs.dst[cell])};
                   const auto next = std::ranges::lower_bound(marks, own);
-                  if (next == marks.end() || next->round > row.round + threshold::witnesses) return;
+                  if (next == marks.end() || next->round > row.round + threshold::confirming_rounds) return;
                   if (next->round == own.round && next->ends == own.ends) return;
                   working_rounds_.insert(row.round);
                   for (const Member end : {pairs.src[cell], pairs.dst[cell]})
@@ -134,11 +134,11 @@ class OutageDetector {
     std::set<std::uint32_t> rounds;
     for (const Mark& mark : marks) rounds.insert(mark.round);
     const auto long_ones = std::ranges::count_if(marks, [](const Mark& mark) { return mark.seconds > 0; });
-    if (!at_once) return rounds.size() >= threshold::witnesses;
+    if (!at_once) return rounds.size() >= threshold::confirming_rounds;
     // Outside a soak, one connection in thousands may time out on a busy host, and prove nothing.
     if (long_ones > 0 && (soak_ || marks.size() > 1)) return true;
     const auto [from, to] = seconds_of(marks);
-    return rounds.size() >= threshold::witnesses && to - from >= threshold::episode_seconds &&
+    return rounds.size() >= threshold::confirming_rounds && to - from >= threshold::episode_seconds &&
            (soak_ || !domain_.context.software);
   }
 

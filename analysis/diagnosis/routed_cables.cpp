@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t routes_to_choose_from = 16;
 // Where every way to a link passes another that is unproven, more pairs tell nothing.
-constexpr std::size_t most_pairs_over_a_link = 3 * threshold::witnesses;
+constexpr std::size_t most_pairs_over_a_link = 3 * threshold::confirming_rounds;
 
 class RoutedCables {
  public:
@@ -141,7 +141,7 @@ class RoutedCables {
       return unproven_beside(link, {readings_.src(cell), readings_.dst(cell)}) <= all.front().unproven;
     });
     for (const Choice& choice : all) {
-      if (telling >= threshold::witnesses) return;
+      if (telling >= threshold::confirming_rounds) return;
       const Member src = member_of_[choice.pair.src];
       const Member dst = member_of_[choice.pair.dst];
       if (was_tried(readings_.pairs.find(src, dst))) continue;

@@ -242,8 +242,8 @@ void note_rail_level(Inquiry& inquiry, const SpeedField& field) {
   const bool sweep_counts =
       !field.noisy && (is_latency(series.test) ||
                        (domain.context.finished() && !is_load_pattern(domain.context.plan().pattern)));
-  for (Cell cell = 0; cell < series.cells.size() && sweep_counts && rounds.size() < threshold::witnesses;
-       ++cell) {
+  for (Cell cell = 0;
+       cell < series.cells.size() && sweep_counts && rounds.size() < threshold::confirming_rounds; ++cell) {
     if (series.cells[cell].count > 0) rounds.insert(series.cells[cell].round);
   }
   for (const auto& [cell, repeats] : series.repeats) {
@@ -253,9 +253,9 @@ void note_rail_level(Inquiry& inquiry, const SpeedField& field) {
       level.best = is_latency(series.test) ? std::fmin(level.best, best) : std::fmax(level.best, best);
   }
   level.allowance = field.noisy ? field.port_cut : 0;
-  level.confirmed = domain.context.imported() ||
-                    (!field.noisy && series.most_readings >= threshold::noisy_witnesses) ||
-                    rounds.size() >= (field.noisy ? threshold::noisy_witnesses : threshold::witnesses);
+  level.confirmed =
+      domain.context.imported() || (!field.noisy && series.most_readings >= threshold::noisy_confirmations) ||
+      rounds.size() >= (field.noisy ? threshold::noisy_confirmations : threshold::confirming_rounds);
   if (inquiry.for_retest && field.controls.empty()) level.rechecks = some_near_pairs(domain, series);
   for (const Cell cell : inquiry.for_retest ? field.controls : Cells{}) {
     const PairTable& pairs = domain.readings.pairs;

@@ -140,7 +140,7 @@ class StarvedHosts {
       const std::size_t least = near_only ? several : own.ports.size();
       if (round.ports >= least && round.ports <= own.ports.size()) together.push_back(round);
     }
-    if (!near_only && together.size() < std::max<double>(threshold::noisy_witnesses,
+    if (!near_only && together.size() < std::max<double>(threshold::noisy_confirmations,
                                                          own.ports.front()->tried_rounds[side].size()))
       return {};
     return together;
@@ -158,7 +158,7 @@ class StarvedHosts {
       for (const PoorRound& round : poor[side])
         gbps.push_back(round.gbps / round.ports), expected_gbps.push_back(round.expected_gbps / round.ports);
     }
-    if (std::max(poor[0].size(), poor[1].size()) < threshold::witnesses) return std::nullopt;
+    if (std::max(poor[0].size(), poor[1].size()) < threshold::confirming_rounds) return std::nullopt;
     const std::vector<EndpointId>& ports = context_.ports_of_host[host];
     const std::array cleared = hosts_[host].cleared;
     const Figure figure{Clause::rails_at_once, median_of(gbps) / median_of(expected_gbps),
@@ -227,7 +227,7 @@ class StarvedHosts {
     const Pattern pattern = context_.plan().pattern;
     const std::size_t tries = tries_of(host);
     if (pattern == Pattern::pairs || pattern == Pattern::serial || loads_.ports_unsettled ||
-        tries > threshold::noisy_witnesses || (own.ports.size() == 1 && !has_poor_rounds))
+        tries > threshold::noisy_confirmations || (own.ports.size() == 1 && !has_poor_rounds))
       return;
     Recheck out{Recheck::Purpose::rails_at_once, *loads_.test, loads_.size_bytes, Load::concurrent};
     out.needs = {host};

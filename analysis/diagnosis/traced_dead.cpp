@@ -69,8 +69,8 @@ class DeadPaths {
       for (const auto& entry : ends[0]) leaving += entry.second;
       const auto spine =
           std::ranges::max_element(ends[1], {}, [](const auto& entry) { return entry.second; });
-      if (leaving < threshold::stop_witnesses || spine == ends[1].end() ||
-          spine->second < threshold::stop_witnesses)
+      if (leaving < threshold::stop_confirmations || spine == ends[1].end() ||
+          spine->second < threshold::stop_confirmations)
         continue;
       named_[leaf] = {ends[0].begin()->first, spine->first};
       std::ranges::sort(named_[leaf], natural_less);
@@ -205,7 +205,8 @@ class DeadPaths {
     const TracedConnection& suspect = connections_.at(from_lower_end(key));
     const auto tried = std::ranges::count_if(
         of_pair(suspect.pair()), [](const TracedConnection* one) { return one->worked || one->failed; });
-    return tried < (contrasted_.contains(suspect.pair()) ? trials_of_a_pair : threshold::traced_witnesses) &&
+    return tried <
+               (contrasted_.contains(suspect.pair()) ? trials_of_a_pair : threshold::traced_confirmations) &&
            std::ranges::any_of(suspect.telling, [](const Stop& stop) { return stop.port.has_value(); }) &&
            std::ranges::none_of(named_, [&](const auto& entry) { return stops_next_to(key, entry.first); });
   }
@@ -269,13 +270,13 @@ class DeadPaths {
     for (const auto& entry : outcomes) failed = std::max(failed, entry.second[0]);
     const std::size_t tried =
         std::erase_if(like, [](const TracedConnection* one) { return one->worked || one->failed; });
-    if (failed >= threshold::stop_witnesses) return true;
+    if (failed >= threshold::stop_confirmations) return true;
     std::ranges::stable_sort(like, {}, [&](const TracedConnection* one) {
       const Stop& stop = *one->ends[side];
       return std::tuple(outcomes[stop.router()][0] == 0, outcomes[stop.router()][1],
                         passed_.contains({stop.router(), leaf_[*stop.port]}));
     });
-    const std::size_t wanted = threshold::stop_witnesses - failed;
+    const std::size_t wanted = threshold::stop_confirmations - failed;
     for (std::size_t index = 0; index < std::min(wanted, like.size()); ++index) try_connection(*like[index]);
     return like.size() > wanted && tried == 0;
   }

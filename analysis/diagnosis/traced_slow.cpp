@@ -174,7 +174,7 @@ class SlowPaths {
     for (const SlowFlow* flow : bad) pairs.insert(flow->pair());
     const auto strays = std::ranges::count_if(flows_, [&](const auto& entry) {
       const SlowFlow& flow = entry.second;
-      return flow.is_bad() && flow.poor_rounds.size() >= threshold::witnesses &&
+      return flow.is_bad() && flow.poor_rounds.size() >= threshold::confirming_rounds &&
              pairs.contains(flow.pair()) && doubted_links_on(flow) == 0;
     });
     return bad.size() < threshold::covered_share * (bad.size() + strays);
@@ -184,9 +184,9 @@ class SlowPaths {
     const SlowFlows& bad = bad_flows_.at(links.front());
     std::set<std::uint32_t> rounds;
     for (const SlowFlow* flow : bad) rounds.insert(flow->poor_rounds.begin(), flow->poor_rounds.end());
-    return bad.size() >= threshold::traced_witnesses && rounds.size() >= threshold::witnesses &&
+    return bad.size() >= threshold::traced_confirmations && rounds.size() >= threshold::confirming_rounds &&
            std::ranges::count_if(bad, [&](const SlowFlow* flow) { return isolates(*flow, links); }) >=
-               threshold::witnesses &&
+               threshold::confirming_rounds &&
            !is_contradicted(bad);
   }
 
@@ -199,7 +199,7 @@ class SlowPaths {
         queues.insert(links_.of(path)[*place]);
     }
     const bool agree =
-        queues.size() >= threshold::timed_witnesses && queues.count(*queues.begin()) == queues.size();
+        queues.size() >= threshold::timed_confirmations && queues.count(*queues.begin()) == queues.size();
     return agree && std::ranges::count(links, *queues.begin()) > 0 ? std::vector{*queues.begin()} : links;
   }
 
@@ -234,7 +234,8 @@ class SlowPaths {
     if (std::ranges::any_of(named_,
                             [&](const auto& links) { return links.size() == 1 && crosses(flow, links); }))
       return false;
-    if (!contrasted_.contains(flow.pair())) return bad_flows_of(flow.pair()) < threshold::traced_witnesses;
+    if (!contrasted_.contains(flow.pair()))
+      return bad_flows_of(flow.pair()) < threshold::traced_confirmations;
     return std::ranges::any_of(flow.gbps, [&](const auto& entry) { return strains(flow, entry.first); });
   }
 
@@ -292,7 +293,7 @@ class SlowPaths {
       if (!flow.is_bad()) continue;
       if (!contrasted_.contains(flow.pair()))
         lacking[flow.pair()].push_back(&flow);
-      else if (flow.poor_rounds.size() < threshold::witnesses && doubted_links_on(flow) == 0)
+      else if (flow.poor_rounds.size() < threshold::confirming_rounds && doubted_links_on(flow) == 0)
         try_flow(flow);
     }
     for (const auto& entry : lacking) {
@@ -303,7 +304,7 @@ class SlowPaths {
           return std::ranges::any_of(bad, [&](const SlowFlow* slow) { return strains(*slow, own.first); });
         });
       });
-      if (!others.empty() && bad.size() < 2 * threshold::traced_witnesses) try_flow(*others.front());
+      if (!others.empty() && bad.size() < 2 * threshold::traced_confirmations) try_flow(*others.front());
     }
   }
 
@@ -338,7 +339,9 @@ class SlowPaths {
                                               [&](const SlowFlow* flow) { return rivals_on(flow) == 0; });
     const std::size_t before = asked_.size();
     for (const SlowFlow* flow : flows) {
-      if (all >= threshold::traced_witnesses && (!separates(flow) || apart >= threshold::witnesses)) break;
+      if (all >= threshold::traced_confirmations &&
+          (!separates(flow) || apart >= threshold::confirming_rounds))
+        break;
       all += asked_.contains(flow) ? 0 : 1;
       ++apart;
       try_flow(*flow);
@@ -354,7 +357,7 @@ class SlowPaths {
     auto bad = std::ranges::count_if(
         flows_, [&](const auto& entry) { return entry.second.is_bad() && strains_it(entry.second); });
     for (const SlowFlow* flow : untried(strains_it)) {
-      if (bad++ < threshold::witnesses) try_flow(*flow);
+      if (bad++ < threshold::confirming_rounds) try_flow(*flow);
     }
   }
 
@@ -364,7 +367,7 @@ class SlowPaths {
     for (const SlowFlow* flow : bad_flows_.at(link)) {
       const TracedFlow* path = flow->paths.front();
       if (path->measured_before || std::ranges::count(links_.of(path), link) == 0 ||
-          ++timed > threshold::witnesses)
+          ++timed > threshold::confirming_rounds)
         continue;
       if (path->traces == 1) ask_for(*flow, Recheck::Purpose::timed_trace);
     }

@@ -23,7 +23,8 @@ void inspect_rails(Inspection& inspection) {
     std::size_t all = 0;
     for (const auto& rail : rails) all += rail.second;
     for (const auto& [rail, count] : rails) {
-      if (count >= std::max(threshold::witnesses, threshold::rail_purity * all)) rail_of_leaf[leaf] = rail;
+      if (count >= std::max(threshold::confirming_rounds, threshold::rail_purity * all))
+        rail_of_leaf[leaf] = rail;
     }
   }
   for (const std::vector<EndpointId>& ports : scope.cluster.ports_of_host) {

@@ -119,7 +119,8 @@ class RateInspector {
     // A speed that no other host has is no generation, unless the host serves on a spine.
     const bool is_lone = std::get<0>(key) == 0 && models_.at(key).hosts.size() == 1 && view_.tiers[leaf] == 1;
     for (const auto& [other, model] : is_lone ? models_ : decltype(models_){}) {
-      if (model.hosts.size() >= threshold::witnesses) capable_gbps = std::max(capable_gbps, model.best_gbps);
+      if (model.hosts.size() >= threshold::confirming_rounds)
+        capable_gbps = std::max(capable_gbps, model.best_gbps);
     }
     // A port that is split has fewer lanes than its switch's best.
     const SurveyedPort* status = view_.record(fabric_.target(up)).status;

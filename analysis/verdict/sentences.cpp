@@ -59,7 +59,7 @@ std::string state_words(const Endpoint& port, const Hypothesis& one) {
 
 std::string attachment_words(const Endpoint& port, const PortRate& rate, const Hypothesis& one) {
   if (rate.bottleneck == Bottleneck::mtu)
-    return fmt::format("Its MTU of {} is below that of its like.", port.mtu_bytes);
+    return fmt::format("Its MTU of {} is below that of ports of the same model.", port.mtu_bytes);
   if (rate.bottleneck == Bottleneck::pcie) {
     const PcieLink link = narrowest_pcie_link(port);
     const bool own = link.address == port.card();
@@ -69,10 +69,11 @@ std::string attachment_words(const Endpoint& port, const PortRate& rate, const H
                        port.pcie_slot_width > 0 ? "both ends" : "the adapter", link.best_width,
                        link.best_speed_gts);
   }
-  return fmt::format(
-      "Its link runs at {} ({}x {}) where {} {}.", format_gbps(port.rate_gbps), port.lanes, port.speed_name,
-      one.breaches.front().clause == Clause::link_rate ? "the spec asks for" : "its like run at",
-      format_gbps(rate.expected_link_gbps));
+  return fmt::format("Its link runs at {} ({}x {}) where {} {}.", format_gbps(port.rate_gbps), port.lanes,
+                     port.speed_name,
+                     one.breaches.front().clause == Clause::link_rate ? "the spec asks for"
+                                                                      : "ports of the same model run at",
+                     format_gbps(rate.expected_link_gbps));
 }
 
 std::string loss_words(const Hypothesis& one) {

@@ -14,6 +14,7 @@ source "$jobs/lib/survey.sh"
 most_requeues=20
 signal=''
 measured_any=''
+all_hosts=()
 verdict_options=()
 
 # The job gave its verdict, and no stage has anything left to measure.
@@ -62,12 +63,12 @@ claim_folder() {
   keep "$node_name_map" node-name-map.txt
 }
 
+# A job that chooses among its hosts reads the options itself first.
 begin() {
   trap 'on_signal USR1' USR1
   trap 'on_signal TERM' TERM
   trap 'on_signal INT' INT
-  read_options "$@"
-  "${choose_hosts:-:}"
+  ((${#all_hosts[@]})) || read_options "$@"
   ((${#all_hosts[@]} >= 2)) || die "measuring needs two hosts or more"
   choose_doctor_options
   management=${management:-$(find_management_interface)} || exit

@@ -26,6 +26,7 @@
 #include "fabscope/store/csv_export.hpp"
 #include "fabscope/store/run_reader.hpp"
 #include "fabscope/store/run_writer.hpp"
+#include "fabscope/verdict/waivers.hpp"
 #include "survey_targets.hpp"
 
 namespace fabscope {
@@ -213,7 +214,8 @@ const std::map<std::string, Target>& targets() {
       {"replies", fuzz_replies},
       {"routes", fuzz_routes},
       {"spec", [](const std::string& bytes) { parse_spec(as_file(bytes)); }},
-      {"topology", [](const std::string& bytes) { walk(parse_topology(as_file(bytes))); }}};
+      {"topology", [](const std::string& bytes) { walk(parse_topology(as_file(bytes))); }},
+      {"waivers", [](const std::string& bytes) { parse_waivers(as_file(bytes)); }}};
   return all;
 }
 

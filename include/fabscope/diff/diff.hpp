@@ -33,7 +33,7 @@ struct LastingFinding {
   bool worse = false;  // it was not dead, and now is
 };
 
-// What the new run lacks to show that a fault is gone. docs/topology.md explains each.
+// What the new run lacks to show that a fault is gone. docs/investigating.md explains each.
 enum class MissingProof : std::uint8_t {
   readings,
   settings,

@@ -58,8 +58,9 @@ TEST(SwitchRows, ASwitchUnderAnotherNameIsNoFault) {
 TEST(PlanLocations, ComeFromThePortsRowOrFromAllOfItsSwitchs) {
   const Fabric fabric = small_routed_fabric();
   const CablingPlan plan =
-      parse_cabling_plan(text("cn01,mlx5_0,leaf-1,1,U1\ncn02,mlx5_0,leaf-1,2,U2\ncn03,mlx5_0,0x200001,1,rack "
-                              "2\ncn04,mlx5_0,leaf-2,2,rack 2\n"
+      parse_cabling_plan(text("host,device,switch,switch port,location,switch location\n"
+                              "cn01,mlx5_0,leaf-1,1,its own rack,U1\ncn02,mlx5_0,leaf-1,2,its own rack,U2\n"
+                              "cn03,mlx5_0,0x200001,1,its own rack,rack 2\ncn04,mlx5_0,leaf-2,2,,rack 2\n"
                               "leaf-1,5,spine-1,1,tray"));
   std::map<std::string, std::string> locations;
   for (LinkId link = 0; link < fabric.link_count(); ++link)
