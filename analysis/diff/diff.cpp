@@ -91,10 +91,9 @@ class Comparisons {
   // One new run that would have shown the finding again is enough.
   std::optional<MissingProof> missing_proof(std::size_t finding) {
     const std::size_t old = old_analysis_.scopes[finding].run;
-    const std::optional<MissingProof> missing =
-        diff::missing_proof(of(old, counterpart(old).value_or(0)), finding);
+    const std::optional<MissingProof> missing = missing_in(old, counterpart(old).value_or(0), finding);
     for (std::size_t next = 0; missing && next < new_runs_.size(); ++next) {
-      if (!diff::missing_proof(of(old, next), finding)) return std::nullopt;
+      if (!missing_in(old, next, finding)) return std::nullopt;
     }
     return missing;
   }
@@ -123,6 +122,15 @@ class Comparisons {
   }
 
  private:
+  // What only a later stage showed may take that stage's load to show.
+  std::optional<MissingProof> missing_in(std::size_t old, std::size_t next, std::size_t finding) {
+    const PlanSettings& was = old_runs_[old].source->info().settings.plan;
+    const PlanSettings& now = new_runs_[next].source->info().settings.plan;
+    if (old > 0 && is_load_pattern(was.pattern) && now.pattern != was.pattern) return MissingProof::load;
+    if (old > 0 && now.soak_seconds < was.soak_seconds) return MissingProof::soak;
+    return diff::missing_proof(of(old, next), finding);
+  }
+
   const std::vector<NamedRun>& old_runs_;
   const std::vector<NamedRun>& new_runs_;
   const Analysis& old_analysis_;

@@ -176,6 +176,7 @@ std::optional<ImportedRun> read_results(const TextFile& given, const ImportOptio
   const TextFile& file = tidy ? *tidy : given;
   std::optional<Log> log = read_log(file, options);
   if (!log) return import_any_table(file, options);
+  note_lost_runs(file, *log);
   joiner.add(std::move(*log));
   return std::nullopt;
 }

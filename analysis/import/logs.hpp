@@ -38,6 +38,10 @@ std::optional<Log> read_nccl_log(const TextFile& file);
 // OSU's, perftest's and like tables by message size, each under a line that names its two hosts.
 std::optional<Log> read_size_tables(const TextFile& file);
 
+// Adds a gap for the first line that tells of a run which failed or was skipped, or names a pair without a
+// reading.
+void note_lost_runs(const TextFile& file, Log& log);
+
 // Between blanks.
 std::vector<std::string> words_in(std::string_view text);
 

@@ -1,7 +1,10 @@
 // Which lines of a site's own script name the two hosts of a run. No layout is known, so the lines that recur
 // before the tables are taken, and in them only words that are built like hosts' names or that vary as hosts
 // do.
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <regex>
 #include <set>
@@ -50,6 +53,9 @@ Names names_in(std::string_view line) {
       }
     }
   }
+  // A host's name on the fabric.
+  static const std::regex suffix(R"(-(ib|ipoib|hsn|roce)\d*$)");
+  for (std::string& word : words) word = std::regex_replace(word, suffix, "");
   return words;
 }
 
@@ -91,6 +97,12 @@ std::optional<Candidate> by_shape(const Line& line, const Names& words) {
     hosts.push_back(at);
     of_shape[name_shape(words[at])].push_back(at);
   }
+  // An address beside each name.
+  const auto is_address = [&](std::size_t at) {
+    return std::isdigit(static_cast<unsigned char>(words[at].front())) != 0;
+  };
+  if (hosts.size() == 4 && std::ranges::count_if(hosts, is_address) == 2)
+    std::erase_if(hosts, is_address), of_shape.erase("#.#.#.#");
   std::erase_if(of_shape, [](const auto& entry) { return entry.second.size() < 2; });
   if (of_shape.size() == 1 && of_shape.begin()->second.size() == 2)
     return candidate_of(line, words, of_shape.begin()->second[0], of_shape.begin()->second[1]);
@@ -125,6 +137,39 @@ std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& l
 }
 
 }  // namespace
+
+void note_lost_runs(const TextFile& file, Log& log) {
+  static const std::regex of_script(
+      R"(\b(error|fail(ed|ure)?|skip(ped|ping)?|time(d )?out|killed|abort(ed)?|unreachable|no route)\b)",
+      std::regex::icase);
+  static const std::regex of_perftest(
+      R"(Couldn't (connect|read|get)|Completion with error|Failed to (exchange|complete|modify)|Unable to (init|open|find))");
+  std::set<std::string> shapes;
+  std::set<std::pair<std::string, std::string>> pairs;
+  for (const LoggedReading& reading : log.readings) {
+    const std::string src = reading.src.substr(0, reading.src.find('/'));
+    const std::string dst = reading.dst.substr(0, reading.dst.find('/'));
+    shapes.insert({name_shape(src), name_shape(dst)});
+    pairs.insert({{src, dst}, {dst, src}});
+  }
+  bool found = false;
+  for_each_line(file, [&](const Line& line) {
+    const std::string text(trim(line.text).substr(0, longest_pair_line));
+    const bool is_chatter = text.find("INFO") != std::string::npos || text.find("WARN") != std::string::npos;
+    if (found || is_chatter ||
+        std::ranges::count_if(text, [](unsigned char letter) { return std::isalpha(letter) != 0; }) == 0)
+      return;
+    Names hosts = names_in(text);
+    std::erase_if(hosts, [&](const std::string& word) { return !shapes.contains(name_shape(word)); });
+    const bool names_a_silent_pair =
+        hosts.size() == 2 && hosts[0] != hosts[1] && !pairs.contains({hosts[0], hosts[1]});
+    found = names_a_silent_pair || std::regex_search(text, of_perftest) ||
+            (!hosts.empty() && std::regex_search(text, of_script));
+    if (found)
+      log.gaps.push_back(fmt::format("{}, line {}: a run may have been lost: {}", printable(file.name),
+                                     line.number, excerpt(text)));
+  });
+}
 
 std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stretches) {
   std::vector<std::pair<Line, Names>> lines;

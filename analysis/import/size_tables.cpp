@@ -137,6 +137,10 @@ class SizeTableReader {
     for (const SizeTable& table : tables_) {
       if (!take(table)) unnamed.push_back(&table);
     }
+    if (!unnamed.empty() && !pairs_.empty() && pairs_.back().line.number > tables_.back().header.number)
+      pairs_.back().line.fail(
+          "the lines that name the hosts seem to stand below their tables; have the script print them before "
+          "each run");
     if (2 * unnamed.size() > tables_.size()) {
       unnamed.front()->header.fail(
           "no line above this table names its two hosts, as 'cn01 to cn02' would; have the script print one "
@@ -211,6 +215,12 @@ class SizeTableReader {
     return device.empty() ? host : fmt::format("{}/{}:1", host, device);
   }
 
+  static std::pair<std::string, std::string> ends_of(const PairLine& pair) {
+    const std::string src = end_named(pair.src, pair.src_device);
+    const std::string dst = end_named(pair.dst, pair.dst_device);
+    return std::minmax(src, dst);
+  }
+
   bool take(const SizeTable& table) {
     const auto next = std::ranges::upper_bound(pairs_, table.header.number, {},
                                                [](const PairLine& one) { return one.line.number; });
@@ -220,7 +230,7 @@ class SizeTableReader {
       return named.empty() && names_devices_ ? table.heading.device : named;
     };
     const bool both_ways = table.heading.both_ways && !is_latency(table.test());
-    answered_.insert(std::minmax(pair.src, pair.dst));
+    answered_.insert(ends_of(pair));
     if (table.rows.empty() && &table == &tables_.back() && stretches_.back().empty()) {
       log_.gaps.push_back(fmt::format("{} ends in the middle of a run", printable(table.header.file)));
       return true;
@@ -243,7 +253,7 @@ class SizeTableReader {
   // The script went on to another pair, and this one had printed nothing.
   void note_silent_pairs() {
     for (const PairLine& pair : pairs_) {
-      if (log_.readings.empty() || !answered_.insert(std::minmax(pair.src, pair.dst)).second) continue;
+      if (log_.readings.empty() || !answered_.insert(ends_of(pair)).second) continue;
       if (pair.line.number > tables_.back().header.number && &pair == &pairs_.back() &&
           stretches_.back().back().number == pair.line.number) {
         log_.gaps.push_back(fmt::format("{} ends in the middle of a run", printable(pair.line.file)));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "fabscope/core/assessment_output.hpp"
@@ -117,6 +118,12 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
            .for_a_while = lead.extent == Extent::for_a_while,
            .of_switches = std::ranges::any_of(cause.support, is_of_switches, &Hypothesis::basis),
            .run = lead.run};
+  for (const Hypothesis& one : cause.support) {
+    const double ratio = one.measured / one.expected;
+    if (!std::isfinite(ratio) || (one.symptom != Symptom::slow && one.symptom != Symptom::latency)) continue;
+    double& worst = scope.severities.try_emplace(one.symptom, ratio).first->second;
+    worst = one.symptom == Symptom::slow ? std::min(worst, ratio) : std::max(worst, ratio);
+  }
   std::vector<EndpointId> ports;
   for (const Component& component : lead.candidates)
     ports.insert(ports.end(), component.ports.begin(), component.ports.end());

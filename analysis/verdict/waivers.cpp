@@ -25,7 +25,8 @@ std::size_t waiver_column(const Row& header, std::string_view title) {
 }
 
 bool is_waiver_header(const Row& row) {
-  return column_key(row.line.text) == "idreason" || std::max(waiver_column(row, "id"), waiver_column(row, "reason")) < row.fields.size();
+  return column_key(row.line.text) == "idreason" ||
+         std::max(waiver_column(row, "id"), waiver_column(row, "reason")) < row.fields.size();
 }
 
 // "ID REASON", with any separator.
@@ -66,6 +67,20 @@ Waiver waiver_in(const Row& row, const Row& header) {
   return waiver;
 }
 
+// An older waiver's one figure stands for every run and test.
+std::string growth_of(const Waiver& waiver, const Finding& finding, const Severities& severities) {
+  Severities accepted = waiver.severities;
+  if (accepted.empty() && waiver.predates_the_runs && std::isfinite(waiver.measured / finding.expected))
+    accepted[finding.symptom] = waiver.measured / finding.expected;
+  for (const auto& [symptom, ratio] : accepted.empty() ? Severities{} : severities) {
+    if (!accepted.contains(symptom)) return fmt::format("it now also has the symptom {}", name_of(symptom));
+    if ((symptom == Symptom::slow ? -1 : 1) * (ratio / accepted[symptom] - 1) > threshold::waiver_margin)
+      return fmt::format("its worst reading has gone from {:.0f}% to {:.0f}% of what is expected",
+                         100 * accepted[symptom], 100 * ratio);
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<Waiver> parse_waivers(const TextFile& file) {
@@ -91,11 +106,12 @@ std::vector<Waiver> parse_waivers(const TextFile& file) {
   return waivers;
 }
 
-std::string why_not_waived(const Waiver& waiver, const Finding& finding) {
+std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities) {
   if (waiver.direction != Direction::none && waiver.direction != Direction::both &&
       finding.direction != waiver.direction)
     return fmt::format("it was accepted in the direction {}, and is now {}", name_of(waiver.direction),
                        name_of(finding.direction));
+  if (std::string growth = growth_of(waiver, finding, severities); !growth.empty()) return growth;
   if (std::isnan(finding.measured)) return "";
   if (std::isnan(waiver.measured)) {
     return waiver.predates_the_runs

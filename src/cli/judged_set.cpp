@@ -81,6 +81,7 @@ JudgedSet::JudgedSet(const VerdictRequest& request, const std::shared_ptr<const 
     (earlier == request.baseline ? baseline : followed_) =
         std::make_unique<JudgedSet>(before, options.spec, files.paths);
   }
+  if (followed_) followed_->files.name = "the earlier job";
   if (!waivers_path.empty()) read_waivers();
   analysis = analyze_runs(runs.named, options);
   if (files.is_job) owe_the_stages();
@@ -111,15 +112,24 @@ void JudgedSet::read_waivers() {
   const JudgedSet* earlier = compared_with();
   for (Waiver& waiver : options.waivers) {
     waiver.predates_the_runs = predates;
-    if (earlier == nullptr || !std::isnan(waiver.measured)) continue;
-    const std::vector<Finding>& findings = earlier->analysis.assessment.findings;
-    const auto seen = std::ranges::find(findings, waiver.id, &Finding::id);
-    if (seen != findings.end())
-      std::tie(waiver.measured, waiver.direction) = std::pair(seen->measured, seen->direction);
-    const auto accepted = std::ranges::find(earlier->options.waivers, waiver.id, &Waiver::id);
-    if (accepted != earlier->options.waivers.end() && !std::isnan(accepted->measured))
-      std::tie(waiver.measured, waiver.direction) = std::pair(accepted->measured, accepted->direction);
+    if (earlier != nullptr) earlier->lend_figures(waiver);
   }
+}
+
+// What it accepted itself, else what it found. A figure of the waiver's own overrules any other.
+void JudgedSet::lend_figures(Waiver& waiver) const {
+  const std::vector<Finding>& findings = analysis.assessment.findings;
+  const auto seen = std::ranges::find(findings, waiver.id, &Finding::id);
+  const auto accepted = std::ranges::find(options.waivers, waiver.id, &Waiver::id);
+  Waiver known = accepted == options.waivers.end() ? Waiver{} : *accepted;
+  if (seen != findings.end()) {
+    if (std::isnan(known.measured))
+      std::tie(known.measured, known.direction) = std::pair(seen->measured, seen->direction);
+    if (known.severities.empty()) known.severities = analysis.scopes[seen - findings.begin()].severities;
+  }
+  if (!std::isnan(waiver.measured) && waiver.measured != known.measured) return;
+  std::tie(waiver.measured, waiver.direction, waiver.severities) =
+      std::tie(known.measured, known.direction, known.severities);
 }
 
 void JudgedSet::owe_the_stages() {
@@ -165,7 +175,7 @@ void JudgedSet::hold_to_the_baseline() {
   const auto decline = [&](const std::string& port, const std::string& words) {
     const std::string host = short_host_name(port.substr(0, port.rfind('/')));
     if (!judged.contains(host)) return;
-    declined_hosts_.push_back(host);
+    held_back_.push_back(host);
     add_note(analysis.assessment, fmt::format("Worse than in {}: {}.", baseline->files.name, words));
   };
   for (const Shift& shift : changes->shifts) {
@@ -176,9 +186,21 @@ void JudgedSet::hold_to_the_baseline() {
       decline(port, describe(shift));
   }
   for (const std::string& port : changes->endpoints.lost) decline(port, port + " is down or absent");
-  analysis.assessment.add(
-      {.name = "baseline.as_good",
-       .result = declined_hosts_.empty() ? CriterionResult::met : CriterionResult::broken});
+  std::vector<std::string> unseen;
+  for (const Test test : baseline->runs.named.front().source->tests()) {
+    if (std::ranges::none_of(runs.named, [&](const NamedRun& run) {
+          return std::ranges::count(run.source->tests(), test) > 0;
+        }))
+      unseen.push_back(fmt::format("The baseline has {}, and this run has not.", name_of(test)));
+  }
+  for (const auto& [finding, missing] : changes->unverified) {
+    if (finding.hosts.size() == 1 && judged.contains(short_host_name(finding.hosts.front())))
+      unseen.push_back(fmt::format("Not known to be fixed: {}; {}.", headline(finding), describe(missing)));
+  }
+  Criterion criterion = criterion_of("baseline.as_good", CriterionResult::unproven, join(unseen, " "));
+  if (!held_back_.empty()) criterion = {.name = criterion.name, .result = CriterionResult::broken};
+  if (!unseen.empty()) held_back_.assign(judged.begin(), judged.end());
+  analysis.assessment.add(std::move(criterion));
 }
 
 std::vector<std::string> JudgedSet::hosts_to_resume() const {
@@ -200,7 +222,11 @@ std::vector<std::string> JudgedSet::hosts_to_resume() const {
     if (analysis.assessment.verdict == Verdict::pass && port.state == PortState::active)
       sound.insert(short_host_name(port.host));
   }
-  for (const std::string& host : declined_hosts_) sound.erase(host);
+  for (const std::string& host : held_back_) sound.erase(host);
+  for (const Finding& finding : analysis.assessment.findings) {
+    for (const std::string& host : finding.waiver.empty() ? finding.hosts : std::vector<std::string>{})
+      sound.erase(short_host_name(host));
+  }
   for (const UnverifiedFinding& one :
        changes&& options.judged_hosts.empty() ? changes->unverified : unverified_) {
     if (one.finding.hosts.size() == 1) sound.erase(short_host_name(one.finding.hosts.front()));

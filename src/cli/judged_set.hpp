@@ -48,13 +48,14 @@ struct JudgedSet {
 
  private:
   void read_waivers();
+  void lend_figures(Waiver& waiver) const;
   void owe_the_stages();
   void owe_the_repairs();
   void hold_to_the_baseline();
 
   std::unique_ptr<JudgedSet> followed_;
   std::vector<UnverifiedFinding> unverified_;  // of the jobs that it follows
-  std::vector<std::string> declined_hosts_;
+  std::vector<std::string> held_back_;
 };
 
 }  // namespace fabscope::cli

@@ -20,7 +20,8 @@ std::string own_file(const fs::path& folder, const char* name) {
 
 // The files that the job meant to write. One that does not list them has finished if it gave a verdict.
 std::vector<std::string> owed_files(const fs::path& folder) {
-  const std::string list = own_file(folder, "stages.txt");
+  std::string list = own_file(folder, "stages.txt");
+  if (list.empty()) list = own_file(folder / "before", "stages.txt");
   if (list.empty())
     return fs::exists(folder / "hosts.txt") ? std::vector<std::string>{"verdict.json"}
                                             : std::vector<std::string>{};

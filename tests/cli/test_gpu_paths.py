@@ -31,7 +31,12 @@ def medians(verdict, test="write_bw"):
 @pytest.mark.parametrize("memory", ["host,gpu", "gpu"])
 @pytest.mark.parametrize(
     ("fault", "symptom", "cause"),
-    [("gpu-slow", "slow", ""), ("gpu-dead", "dead", "ACS"), ("gpu-narrow", "slow", "x8"), ("gpu-far", "slow", "socket")],
+    [
+        ("gpu-slow", "slow", ""),
+        ("gpu-dead", "dead", "ACS"),
+        ("gpu-narrow", "slow", "x8"),
+        ("gpu-far", "slow", "socket"),
+    ],
 )
 def test_a_path_is_named_with_its_gpu_and_cause(fabscope, simulate, memory, fault, symptom, cause):
     verdict = Verdict(fabscope, simulate(*BOTH[:-1], memory, "--fault", f"{fault}@cn0005/mlx5_1:1"))
@@ -42,7 +47,9 @@ def test_a_path_is_named_with_its_gpu_and_cause(fabscope, simulate, memory, faul
 
 
 @pytest.mark.parametrize("memory", ["host,gpu", "gpu"])
-@pytest.mark.parametrize(("fault", "symptom"), [("port-slow", "slow"), ("port-dead", "dead"), ("port-latency=3", "latency")])
+@pytest.mark.parametrize(
+    ("fault", "symptom"), [("port-slow", "slow"), ("port-dead", "dead"), ("port-latency=3", "latency")]
+)
 def test_what_host_memory_shows_too_is_one_finding_of_the_port(fabscope, simulate, memory, fault, symptom):
     kind, _, severity = fault.partition("=")
     planted = f"{kind}@cn0005/mlx5_1:1" + (f"={severity}" if severity else "")
@@ -123,7 +130,12 @@ def test_the_spec_demands_gpu_memory_and_limits_it(fabscope, simulate, tmp_path)
     spec.write_text("[bandwidth]\nmin_gbps = 380\n[gpu]\nmin_gbps = 350\nmax_us = 2.5\n")
     host_only = simulate(*BOTH[:-2], name="host.h5")
     verdict = Verdict(fabscope, host_only, "--spec", spec)
-    assert verdict.criteria("unproven") == {"gpu.connected", "gpu.min_gbps", "gpu.max_us", "gpu.min_fraction_of_peers"}, verdict
+    assert verdict.criteria("unproven") == {
+        "gpu.connected",
+        "gpu.min_gbps",
+        "gpu.max_us",
+        "gpu.min_fraction_of_peers",
+    }, verdict
     gpu_only = simulate(*BOTH[:-1], "gpu", name="gpu.h5")
     assert Verdict(fabscope, gpu_only, "--spec", spec).criteria("unproven") == {"bandwidth.min_gbps"}
     assert Verdict(fabscope, gpu_only, host_only, "--spec", spec).result == "pass"
@@ -179,7 +191,12 @@ def test_the_python_frames_and_the_report_keep_the_memories_apart(fabscope, simu
     fabscope("report", path, "-o", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     data = json.loads(page.split('id="data">')[1].split("</script>")[0])
-    assert [series["title"].endswith("GPU memory") for series in data["runs"][0]["series"]] == [False, False, True, True]
+    assert [series["title"].endswith("GPU memory") for series in data["runs"][0]["series"]] == [
+        False,
+        False,
+        True,
+        True,
+    ]
 
 
 @pytest.fixture
@@ -205,7 +222,11 @@ def set_acs(bridge, control):
 def doctor(fabscope, root, *flags):
     answer = json.loads(fabscope("doctor", "--json", "--sysfs-root", root, *flags).stdout)
     noted = {note.rpartition("[")[2][:-1] for note in answer["notes"] if "[gpu-" in note}
-    return answer, noted, {(finding["check"], finding["subjects"][0].partition("/")[2]) for finding in answer["findings"]}
+    return (
+        answer,
+        noted,
+        {(finding["check"], finding["subjects"][0].partition("/")[2]) for finding in answer["findings"]},
+    )
 
 
 def test_the_doctor_finds_each_ports_gpu_and_says_what_it_may_not_read(fabscope, gpu_host):

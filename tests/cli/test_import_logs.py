@@ -69,13 +69,16 @@ def pairs_of(hosts=HOSTS):
         ("[2026-01-05 10:00:01] job7: {} <-> {} (run 3)", HOSTS),
         ("+ mpirun -n 2 --host {},{} /opt/osu7/bin/osu_bw", HOSTS),
         ("client={} server={}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
+        ("{} (10.0.0.1) -> {}-ib0 (10.0.0.2)", HOSTS),
         ("from {} to {}", ["ash", "beech", "cedar", "elm", "fir"]),
         ("\x1b[1m{} -> {}\x1b[0m", ["login1", "gpu-a2.site.org", "gpu-a3.site.org", "st4", "st5"]),
     ],
 )
 def test_any_line_that_names_two_hosts_introduces_a_run(imported, line, hosts):
     noise = "Loading gcc12 cuda12\n[cn77:4242] UCX WARN transport rc1 is not on cn78\n"
-    runs = [line.format(*pair) + "\n" + noise + OSU.format(4000 if hosts[3] in pair else 24000) for pair in pairs_of(hosts)]
+    runs = [
+        line.format(*pair) + "\n" + noise + OSU.format(4000 if hosts[3] in pair else 24000) for pair in pairs_of(hosts)
+    ]
     rows, verdict = imported("Began on x86_64 with MPI v4.1\n" + "".join(runs))
     assert {(row["src"], row["dst"]) for row in rows} == set(pairs_of(hosts)), rows
     assert {float(row["bandwidth_gbps"]) for row in rows} == {32, 192}
@@ -83,7 +86,10 @@ def test_any_line_that_names_two_hosts_introduces_a_run(imported, line, hosts):
 
 
 def test_a_pair_that_printed_nothing_failed_and_a_log_cut_short_is_no_pass(imported):
-    runs = [f"{a} to {b}\n" + ("mpirun was killed\n" if (a, b) == ("cn02", "cn04") else OSU.format(24000)) for a, b in pairs_of()]
+    runs = [
+        f"{a} to {b}\n" + ("mpirun was killed\n" if (a, b) == ("cn02", "cn04") else OSU.format(24000))
+        for a, b in pairs_of()
+    ]
     assert imported("".join(runs))[1].faults == [("pair", "dead", "cn02", "cn04")]
     whole = "".join(f"{a} to {b}\n" + OSU.format(24000) for a, b in pairs_of())
     assert imported(whole)[1].result == "pass"
@@ -92,9 +98,32 @@ def test_a_pair_that_printed_nothing_failed_and_a_log_cut_short_is_no_pass(impor
     assert "names its two hosts" in imported(OSU.format(24000) * 3)[0]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ERROR: cn01 -> cn09 timed out",
+        "SKIP cn09: unreachable",
+        "srun: error: cn04: task 1: Killed",
+        "Couldn't connect to 10.0.0.4:18515",
+    ],
+)
+def test_a_log_that_tells_of_a_lost_run_is_no_pass(imported, line):
+    osu = "".join(f"{a} to {b}\n" + OSU.format(24000) for a, b in pairs_of())
+    nccl = "".join(NCCL.format(a, b, "20.00") + NCCL_END for a, b in pairs_of())
+    for log in osu, nccl:
+        assert (imported(log)[1].result, imported(f"{log}{line}\n")[1].result) == ("pass", "incomplete")
+
+
+def test_lines_below_their_tables_are_refused(imported):
+    assert (
+        "below their tables" in imported("".join(OSU.format(24000) + f"Finished {a} {b}\n" for a, b in pairs_of()))[0]
+    )
+
+
 def test_perftest_keeps_its_test_its_unit_and_its_rails(imported):
     runs = [
-        f"=== {a} -> {b} ===\n" + PERFTEST.format(device=device, rate=2000 if "cn02" in (a, b) and device == "mlx5_1" else 11800)
+        f"=== {a} -> {b} ===\n"
+        + PERFTEST.format(device=device, rate=2000 if "cn02" in (a, b) and device == "mlx5_1" else 11800)
         for a, b in pairs_of()
         for device in ("mlx5_0", "mlx5_1")
     ]
@@ -111,12 +140,16 @@ def test_a_folder_of_nccl_logs_is_one_run_of_bus_bandwidth(imported, tmp_path):
     for a, b in pairs_of():
         (folder / f"{a}-{b}.log").write_text(NCCL.format(a, b, "20.00") + NCCL_END)
     rows, verdict = imported(folder)
-    assert {(row["bandwidth_gbps"], row["memory"], row["labels"]) for row in rows} == {("160", "gpu", "imported+bus bandwidth")}
+    assert {(row["bandwidth_gbps"], row["memory"], row["labels"]) for row in rows} == {
+        ("160", "gpu", "imported+bus bandwidth")
+    }
     assert verdict.result == "pass", verdict
     for broken in "", NCCL.format("cn01", "cn02", "20.00"):
         (folder / "cn01-cn02.log").write_text(broken)
         assert imported(folder)[1].result == "incomplete"
-    (folder / "cn01-cn02.log").write_text(NCCL.format("cn01", "cn02", "20.00") + "cn02: Test NCCL failure common.cu:1\n")
+    (folder / "cn01-cn02.log").write_text(
+        NCCL.format("cn01", "cn02", "20.00") + "cn02: Test NCCL failure common.cu:1\n"
+    )
     assert imported(folder)[1].faults == [("pair", "dead", "cn01", "cn02")]
 
 
@@ -178,7 +211,17 @@ def test_real_logs(imported, shared_data):
 
 
 def test_slurms_yaml_and_ring(fabscope, repository, cases, tmp_path):
-    fabscope("simulate", "--hosts", 8, "--hosts-per-leaf", 4, "--fault", "port-dead@cn0006/mlx5_0:1", "-o", tmp_path / "run.h5")
+    fabscope(
+        "simulate",
+        "--hosts",
+        8,
+        "--hosts-per-leaf",
+        4,
+        "--fault",
+        "port-dead@cn0006/mlx5_0:1",
+        "-o",
+        tmp_path / "run.h5",
+    )
     yaml = repository / "tests/samples/topology/topology.yaml"
     assert "leaf2" in Verdict(fabscope, tmp_path / "run.h5", "--topology", yaml).findings[0]["advice"]
     (tmp_path / "slip.yaml").write_text(yaml.read_text().replace("children", "childs"))
@@ -190,7 +233,9 @@ def test_slurms_yaml_and_ring(fabscope, repository, cases, tmp_path):
 def test_a_pairs_file_in_a_fence_and_with_an_unknown_name(fabscope, tmp_path):
     def sweep(text):
         (tmp_path / "pairs.md").write_text(text)
-        return fabscope("simulate", "--hosts", 4, "--pairs", tmp_path / "pairs.md", "-o", tmp_path / "run.h5", "--force")
+        return fabscope(
+            "simulate", "--hosts", 4, "--pairs", tmp_path / "pairs.md", "-o", tmp_path / "run.h5", "--force"
+        )
 
     assert "Pairs: 2 of" in sweep("```text\ncn0001 cn0002\ncn0003 cn0004\n```\n").stdout
     assert "pairs.md, line 3: 'cn0009'" in sweep("cn0001 cn0002\n\ncn0003 cn0009\n").stderr

@@ -43,9 +43,22 @@ def desk(fabscope, tmp_path_factory):
         (folder / name).symlink_to(ROOT / name)
     for name in "first", "second", "accepted":
         (folder / name).mkdir()
-    runs = ["run", "old", "more", "week1", "week2", "week3", "week4", "first/all-pairs", "second/all-pairs", "accepted/all-pairs"]
+    runs = [
+        "run",
+        "old",
+        "more",
+        "week1",
+        "week2",
+        "week3",
+        "week4",
+        "first/all-pairs",
+        "second/all-pairs",
+        "accepted/all-pairs",
+    ]
     for name in runs:
-        fabscope("simulate", "--hosts", 4, "--save-topology", "ibnetdiscover.txt", "--force", "-o", f"{name}.h5", cwd=folder)
+        fabscope(
+            "simulate", "--hosts", 4, "--save-topology", "ibnetdiscover.txt", "--force", "-o", f"{name}.h5", cwd=folder
+        )
     for name in "before", "after":
         fabscope("import", "ibnetdiscover.txt", "-o", f"{name}.h5", cwd=folder)
     shutil.copy(samples / "waivers/waivers.csv", folder / "waivers.txt")

@@ -34,7 +34,9 @@ def test_promtool_accepts_the_metrics_and_they_are_bounded(fabscope, run, tmp_pa
     assert checked.returncode == 0, checked.stderr
     assert 'fabscope_verdict{verdict="fail"} 1' in metrics
     assert len(re.findall("^fabscope_port_", metrics, re.MULTILINE)) == 4 * 64
-    rates = re.findall(r'^fabscope_port_bandwidth\w+{host="cn0007",device="mlx5_(.):1".*"tx".* (\S+)', metrics, re.MULTILINE)
+    rates = re.findall(
+        r'^fabscope_port_bandwidth\w+{host="cn0007",device="mlx5_(.):1".*"tx".* (\S+)', metrics, re.MULTILINE
+    )
     assert {rail: float(rate) * 8e-9 for rail, rate in rates} == pytest.approx({"0": 394, "1": 197}, rel=0.03)
 
 

@@ -244,7 +244,13 @@ def test_a_result_file_is_never_overwritten(fabscope, runs, tmp_path):
 def large(fabscope, tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "large.h5"
     shape = "--hosts", 128, "--adapters", 4, "--oversubscription", 2, "--disclose", "routes"
-    faults = f"port-slow@{SLOW}", f"port-dead@{DEAD}", "cable-slow@leaf-r2-05:18", "host-slow@cn0100", "port-errors@cn0033/mlx5_3:1"
+    faults = (
+        f"port-slow@{SLOW}",
+        f"port-dead@{DEAD}",
+        "cable-slow@leaf-r2-05:18",
+        "host-slow@cn0100",
+        "port-errors@cn0033/mlx5_3:1",
+    )
     fabscope("simulate", *shape, *(word for fault in faults for word in ("--fault", fault)), "-o", path)
     return path
 
@@ -263,7 +269,16 @@ def test_the_first_page_can_be_signed(fabscope, show, runs, repository, tmp_path
     with h5py.File(runs / "broken.h5") as run:
         started = run.attrs["started_utc"].decode()
     checksum = hashlib.sha256((runs / "broken.h5").read_bytes()).hexdigest()
-    for part in "cn[0001-0032]", "NDR InfiniBand", "350 Gb/s", started, "fabscope 0.", checksum, "Not covered", "Signature":
+    for part in (
+        "cn[0001-0032]",
+        "NDR InfiniBand",
+        "350 Gb/s",
+        started,
+        "fabscope 0.",
+        checksum,
+        "Not covered",
+        "Signature",
+    ):
         assert part in first
     assert [text.partition(": ")[2] for text in page.texts("#certificate .waiver")] == ["<b>Spare on order"] * 2
     with printing(page):
@@ -276,7 +291,8 @@ def test_a_dead_ports_cells_agree_with_the_export(fabscope, show, large):
     rows = [row for row in csv.DictReader(io.StringIO(fabscope("export", large).stdout)) if row["test"] == "write_bw"]
     failed = {(row["src"], row["dst"]) for row in rows if row["status"] not in ("ok", "skipped")}
     shown = page.value("""data.names.flatMap((src, row) => data.names.flatMap((dst, column) =>
-        onRail(state.rail, row) && data.outcomes[panels[1].map.sweep.codeAt(row, column)]?.failed ? [[src, dst]] : []))""")
+        onRail(state.rail, row) &&
+        data.outcomes[panels[1].map.sweep.codeAt(row, column)]?.failed ? [[src, dst]] : []))""")
     assert set(map(tuple, shown)) == failed
     (evidence,) = [text for text in page.texts("#repairs .finding") if DEAD in text]
     assert int(re.search(r"(\d+) (of \d+ )?pairs", evidence)[1]) == len(failed), evidence
@@ -286,7 +302,8 @@ def test_a_finding_is_shown_only_over_the_map_that_shows_it(fabscope, show, runs
     fault = "--fault", f"port-slow@{SLOW}=70%,test=read_bw"
     fabscope("simulate", *SHAPE, "--test", "write_bw,read_bw", "--size", "4K,64K", *fault, "-o", tmp_path / "reads.h5")
     page = show(runs / "healthy.h5", tmp_path / "reads.h5", status=1)
-    choose_first_series = "(menu => (menu.selectedIndex = 0, menu.dispatchEvent(new Event('change'))))(document.querySelector('figure select'))"
+    choose_first_series = """(menu => (menu.selectedIndex = 0, menu.dispatchEvent(new Event('change'))))
+        (document.querySelector('figure select'))"""
     for leave in lambda: page.click("#rails button", 1), lambda: page.value(choose_first_series):
         click_finding(page, SLOW)
         assert page.texts("#mapped-run option:checked, figure option:checked") == ["reads.h5", "read_bw at 64 KiB"]
@@ -303,15 +320,22 @@ def test_switches_go_by_their_names(show, large):
     page.click("#search")
     page.type("leaf-r2-05")
     assert page.texts("#selection") == ["Showing the ports under leaf-r2-05"]
-    assert page.value("[...state.focus.endpoints].map((at) => data.names[at])") == [f"cn{n:04}/mlx5_2:1" for n in range(81, 97)]
+    assert page.value("[...state.focus.endpoints].map((at) => data.names[at])") == [
+        f"cn{n:04}/mlx5_2:1" for n in range(81, 97)
+    ]
 
 
 def test_a_small_window_shows_the_whole_list_and_has_a_way_back(show, browser, large):
     browser.resize(1366, 660)
     page = show(large, status=1)
-    list_is_in_view = "(box => box.top >= 0 && box.bottom < 660)(document.querySelector('#repairs ol').getBoundingClientRect())"
+    list_is_in_view = (
+        "(box => box.top >= 0 && box.bottom < 660)(document.querySelector('#repairs ol').getBoundingClientRect())"
+    )
     assert len(page.texts(".finding h3")) == 5 and page.value(list_is_in_view)
-    for go_back in lambda: page.call("Input.dispatchKeyEvent", type="keyDown", key="Escape"), lambda: page.click("#back"):
+    for go_back in (
+        lambda: page.call("Input.dispatchKeyEvent", type="keyDown", key="Escape"),
+        lambda: page.click("#back"),
+    ):
         click_finding(page, SLOW)
         assert not page.value(list_is_in_view)
         go_back()
@@ -328,8 +352,10 @@ def test_a_narrow_window_and_long_names_stay_readable(show, browser, runs, tmp_p
     browser.resize(600, 800)
     page = show(path, status=1)
     assert page.value("document.documentElement.scrollWidth") <= 600
-    assert min(page.value("[...document.querySelectorAll('#inventory td .names')].map((cell) => cell.clientWidth)")) > 150
-    labels = page.value("data.hosts.slice(0, 32).map((name) => (panels[0].plot.context.font = '10.5px sans-serif', panels[0].plot.shortened(name)))")
+    assert (
+        min(page.value("[...document.querySelectorAll('#inventory td .names')].map((cell) => cell.clientWidth)")) > 150
+    )
+    labels = page.value("data.hosts.slice(0, 32).map((name) => panels[0].plot.shortened(name))")
     assert [label[-6:] for label in labels] == [f"cn{n:04}" for n in range(1, 33)] and max(map(len, labels)) < 16
 
 
@@ -346,12 +372,17 @@ def test_on_paper_each_finding_has_its_adapters_and_its_own_map(show, large):
 
 
 def test_size_curves_have_points_figures_and_no_hidden_rail(fabscope, show, tmp_path):
-    fabscope("simulate", "--hosts", 4, "--adapters", 2, "--test", "write_bw", "--size", "1K:64K", "-o", tmp_path / "sizes.h5")
+    fabscope(
+        "simulate", "--hosts", 4, "--adapters", 2, "--test", "write_bw", "--size", "1K:64K", "-o", tmp_path / "sizes.h5"
+    )
     page = show(tmp_path / "sizes.h5", status=0)
     hovers = page.texts("#curves circle title")
     assert len(hovers) == 14 and hovers[-1].startswith("rail 1 at 64 KiB: ")
     assert page.texts("#curves .figures tbody tr:last-child td")[-1] == hovers[-1].partition(": ")[2]
-    assert len(set(page.value("[...document.querySelectorAll('#curves circle')].map((ring) => ring.r.baseVal.value)"))) == 2
+    assert (
+        len(set(page.value("[...document.querySelectorAll('#curves circle')].map((ring) => ring.r.baseVal.value)")))
+        == 2
+    )
 
 
 def test_after_a_passing_retest_only_current_readings_count(fabscope, show, runs, tmp_path):

@@ -49,7 +49,9 @@ def waive(path, findings, header=""):
 
 
 def resumed(verdict):
-    return [line.split()[2].removeprefix("NodeName=") for line in verdict.analyze("--format", "resume").stdout.splitlines()]
+    return [
+        line.split()[2].removeprefix("NodeName=") for line in verdict.analyze("--format", "resume").stdout.splitlines()
+    ]
 
 
 def test_a_folder_is_one_verdict_and_cannot_pass_without_its_stages(fabscope, job):
@@ -65,7 +67,12 @@ def test_a_folder_is_one_verdict_and_cannot_pass_without_its_stages(fabscope, jo
 def test_save_writes_what_each_format_prints(fabscope, job):
     folder = job("first", f"port-dead@{DEAD}")
     assert fabscope("analyze", folder, "--save", folder).returncode == 1
-    for name, form in ("verdict.txt", "text"), ("verdict.json", "json"), ("drain.txt", "drain"), ("work-order.csv", "csv"):
+    for name, form in (
+        ("verdict.txt", "text"),
+        ("verdict.json", "json"),
+        ("drain.txt", "drain"),
+        ("work-order.csv", "csv"),
+    ):
         assert (folder / name).read_text() == fabscope("analyze", folder, "--format", form).stdout
     assert DEAD in (folder / "report.html").read_text()
 
@@ -97,7 +104,16 @@ def test_a_fault_of_the_load_stays_owed_until_as_long_a_load_clears_it(fabscope,
 
 
 @pytest.mark.parametrize(
-    "fault", [f"port-slow@{SLOW}", f"port-dead@{DEAD}", "host-dead", "cable-slow", "cable-dead", "port-errors", "port-latency=3"]
+    "fault",
+    [
+        f"port-slow@{SLOW}",
+        f"port-dead@{DEAD}",
+        "host-dead",
+        "cable-slow",
+        "cable-dead",
+        "port-errors",
+        "port-latency=3",
+    ],
 )
 def test_a_waived_finding_stays_listed_and_lets_the_run_pass(fabscope, simulate, repository, tmp_path, fault):
     run = simulate("run.h5", fault, flags=("--spec", repository / "jobs/ndr.toml"))
@@ -126,11 +142,31 @@ def test_a_waiver_never_covers_a_fault_that_got_worse(fabscope, simulate, tmp_pa
     os.utime(bare, (1e9, 1e9))
     with_figure = tmp_path / "waivers.csv"
     with_figure.write_text(f"id;measured;direction;reason\n{finding['id']};{finding['measured']};rx;Known\n")
-    for fault, result in ("port-slow-rx@{}=21%", "pass"), ("port-slow-rx@{}=40%", "fail"), ("port-slow@{}=20%", "fail"), ("port-dead@{}", "fail"):
+    for fault, result in (
+        ("port-slow-rx@{}=21%", "pass"),
+        ("port-slow-rx@{}=40%", "fail"),
+        ("port-slow@{}=20%", "fail"),
+        ("port-dead@{}", "fail"),
+    ):
         new = simulate("new.h5", fault.format(SLOW))
         assert Verdict(fabscope, new, "--waivers", with_figure).result == result
         assert Verdict(fabscope, new, "--waivers", bare, "--baseline", old).result == result
         assert Verdict(fabscope, new, "--waivers", bare).result == "fail"
+
+
+@pytest.mark.parametrize(("more", "under_load"), [((), (f"port-slow@{SLOW}=95%",)), ((f"port-latency@{SLOW}=5",), ())])
+def test_a_waiver_covers_no_worse_stage_and_no_new_symptom(fabscope, job, more, under_load):
+    first = job("first", f"port-slow@{SLOW}=20%")
+    second = job("second", f"port-slow@{SLOW}=20%", *more, after=first, under_load=under_load)
+    waive(second / "waivers.txt", Verdict(fabscope, first).findings)
+    assert Verdict(fabscope, second).result == "fail"
+
+
+def test_what_only_the_load_showed_is_not_fixed_without_it(fabscope, job):
+    second = job("second", after=job("first", under_load=[f"port-slow@{SLOW}"]))
+    for name in "load.h5", "stages.txt":
+        (second / name).unlink()
+    assert Verdict(fabscope, second).criteria("unproven") == {"job.stages", "job.repairs_verified"}
 
 
 def test_a_waived_fault_cannot_grow_a_little_with_each_job(fabscope, job):
@@ -145,7 +181,13 @@ def test_a_waived_fault_cannot_grow_a_little_with_each_job(fabscope, job):
 
 
 def test_the_work_order_has_a_row_for_each_thing_to_walk_to(fabscope, simulate, tmp_path):
-    run = simulate("run.h5", f"port-slow@{SLOW}", f"port-dead@{DEAD}", "cable-slow@leaf-r0-01:10", shape=("--hosts", 32, *SHAPE[2:]))
+    run = simulate(
+        "run.h5",
+        f"port-slow@{SLOW}",
+        f"port-dead@{DEAD}",
+        "cable-slow@leaf-r0-01:10",
+        shape=("--hosts", 32, *SHAPE[2:]),
+    )
     plan = tmp_path / "plan.csv"
     plan.write_bytes(
         (
@@ -171,7 +213,9 @@ def test_the_work_order_has_a_row_for_each_thing_to_walk_to(fabscope, simulate, 
 
 def test_a_check_of_a_part_judges_and_drains_no_host_outside_it(fabscope, simulate, repository, tmp_path):
     spec = tmp_path / "spec.toml"
-    spec.write_text((repository / "jobs/ndr.toml").read_text().replace("# hosts = \"cn[0001-0128]", "hosts = \"cn[0001-0128]"))
+    spec.write_text(
+        (repository / "jobs/ndr.toml").read_text().replace('# hosts = "cn[0001-0128]', 'hosts = "cn[0001-0128]')
+    )
     two = simulate("two.h5", shape=("--hosts", 2))
     verdict = Verdict(fabscope, two, "--spec", spec)
     assert (verdict.result, verdict.findings, verdict.drained_hosts) == ("incomplete", [], set()), verdict
@@ -190,3 +234,9 @@ def test_a_returning_node_is_told_from_its_partners_and_held_to_the_baseline(fab
     assert (verdict.result, verdict.drained_hosts, resumed(verdict)) == ("fail", {"cn0003"}, [])
     verdict = Verdict(fabscope, simulate("run.h5", shape=few, flags=("--link-gbps", 200)), *check)
     assert (verdict.criteria("broken"), resumed(verdict)) == ({"baseline.as_good"}, []), verdict
+    for run in (
+        simulate("latency.h5", shape=few, flags=("--test", "send_lat")),
+        simulate("pair.h5", f"pair-dead@{SLOW},cn0001/mlx5_0:1", shape=few),
+    ):
+        verdict = Verdict(fabscope, run, *check)
+        assert verdict.result != "pass" and resumed(verdict) == [], verdict

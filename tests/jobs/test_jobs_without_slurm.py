@@ -70,7 +70,12 @@ def test_node_check_tells_which_end_is_at_fault(job, tmp_path):
     check = "--baseline", results.rename(tmp_path / "accepted"), "--nodes", "c", "--hosts"
     assert "two partners" in job("node-check.sh", *check, "a,c").stderr
     for at_fault, status, drained, resumed in ("c", 1, "NodeName=c ", ""), ("a", 0, "", "NodeName=c "):
-        assert job("node-check.sh", *check, "a,b", "--", "--timeout", "500ms", quirks=f"{at_fault}/standin1 cut").returncode == status
+        assert (
+            job(
+                "node-check.sh", *check, "a,b", "--", "--timeout", "500ms", quirks=f"{at_fault}/standin1 cut"
+            ).returncode
+            == status
+        )
         for name, expected in ("drain.txt", drained), ("resume.txt", resumed):
             assert "".join(re.findall(r"NodeName=\S+ ", (results / name).read_text())) == expected
         shutil.rmtree(results)

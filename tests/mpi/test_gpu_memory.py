@@ -106,7 +106,9 @@ def test_what_keeps_every_host_from_its_gpu_is_said_once_before_measuring(on_gpu
 
 
 def test_one_host_that_cannot_register_is_a_finding_and_the_rest_go_on(on_gpus, fabscope, output):
-    done = on_gpus("--memory", "host,gpu", "--test", "write_bw", ranks=4, quirks=f"{STEADY}; node02 no_dmabuf no_peermem")
+    done = on_gpus(
+        "--memory", "host,gpu", "--test", "write_bw", ranks=4, quirks=f"{STEADY}; node02 no_dmabuf no_peermem"
+    )
     assert done.stderr.count("cannot register") == 1, done.stderr
     verdict = Verdict(fabscope, output)
     assert verdict.faults == [("gpu", "config", "node02/standin0:1")], verdict
@@ -151,7 +153,10 @@ def test_the_doctor_tries_to_register(on_gpus):
     def doctor(*flags, quirks):
         return json.loads(on_gpus("--json", *flags, command="doctor", quirks=quirks).stdout)
 
-    assert [port["gpu"]["registration"] for port in doctor(quirks="node02 no_dmabuf")["ports"]] == ["dma_buf", "peer_memory"]
+    assert [port["gpu"]["registration"] for port in doctor(quirks="node02 no_dmabuf")["ports"]] == [
+        "dma_buf",
+        "peer_memory",
+    ]
     refusing = "node02 no_dmabuf no_peermem"
     unasked = doctor(quirks=refusing)
     assert unasked["verdict"] == "pass" and any(note.endswith("[gpu-memory]") for note in unasked["notes"])

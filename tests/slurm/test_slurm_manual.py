@@ -8,7 +8,14 @@ from cluster import running_slurm, wait_for
 from manual import ROOT, shown
 from verdicts import as_faults
 
-SPEC = 'name = "Contract 7"\n[cluster]\nhosts = "n[1-4]"\nports_per_host = 2\nmin_coverage = 1.0\n[ports]\nlink_gbps = 400\n'
+SPEC = """name = "Contract 7"
+[cluster]
+hosts = "n[1-4]"
+ports_per_host = 2
+min_coverage = 1.0
+[bandwidth]
+min_gbps = 0.05
+"""
 REPLACED = "n2/standin1 serial=2"
 
 
@@ -32,7 +39,9 @@ def test_accept_repair_sign_and_check_a_returning_node(run, program_on_standin, 
             return status, json.loads((folder / "verdict.json").read_text()), folder
 
         quickly = " --load 1s --cross no -- --test write_bw --timeout 500ms"
-        status, verdict, _ = job(shown("docs/acceptance.md", "--out first") + quickly, "n1/standin0 down; n2/standin1 cut")
+        status, verdict, _ = job(
+            shown("docs/acceptance.md", "--out first") + quickly, "n1/standin0 down; n2/standin1 cut"
+        )
         faults = [("port", "dead", "n1/standin0:1"), ("port", "dead", "n2/standin1:1")]
         assert (status, as_faults(verdict["findings"])) == (1, faults)
         type_in(shown("docs/repairs.md", "sh first/drain.txt"))
@@ -53,7 +62,7 @@ def test_accept_repair_sign_and_check_a_returning_node(run, program_on_standin, 
         assert (status, as_faults(verdict["changes"]["fixed"])) == (0, third)
         page = (folder / "report.html").read_text().partition('id="certificate"')[2].partition("Signature")[0]
         checksums = [hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.h5")]
-        assert all(part in page for part in ("verdict>pass", "n[1-4]", "Contract 7", "ports.link_gbps", *checksums))
+        assert all(part in page for part in ("verdict>pass", "n[1-4]", "Contract 7", "bandwidth.min_gbps", *checksums))
         type_in(shown("docs/repairs.md", "scontrol delete"))
 
         returning = shown("docs/monitoring.md", "node-check.sh").replace("cn0007", "n3")
@@ -76,6 +85,9 @@ def test_the_health_check_drains_a_node_that_lost_an_adapter_and_no_other(run, p
         program.unlink()
         program.symlink_to(program_on_standin("n3/standin1 absent")["FABSCOPE"])
         (tmp_path / "checked").write_text("")
-        wait_for(lambda: all((tmp_path / "checked").read_text().count(f"n{n}") > 1 for n in range(1, 5)), "two checks of each node")
+        wait_for(
+            lambda: all((tmp_path / "checked").read_text().count(f"n{n}") > 1 for n in range(1, 5)),
+            "two checks of each node",
+        )
         assert drained(slurm) == "n3"
         assert "spec expects 2" in slurm("sinfo", "-hR", "-o", "%200E").stdout

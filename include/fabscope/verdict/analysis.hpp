@@ -41,6 +41,7 @@ struct FindingScope {
   bool of_switches = false;  // a survey or the topology showed it
   std::size_t run = 0;       // that showed it best
   std::vector<WorkSite> sites;
+  Severities severities;
 };
 
 // Endpoints are those of the first run, then those that only later runs have.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,10 @@
 #include "fabscope/input/text_file.hpp"
 
 namespace fabscope {
+
+// A finding has one figure, but its cause may show in several runs, tests and ways. For each symptom, the
+// worst ratio of measured to expected among them all.
+using Severities = std::map<Symptom, double>;
 
 // A finding that the buyer accepts, as it was when they saw it.
 struct Waiver {
@@ -16,6 +21,7 @@ struct Waiver {
   Direction direction = Direction::none;
   // It was written before the runs, so its author saw another figure than theirs.
   bool predates_the_runs = false;
+  Severities severities;  // where an earlier run says
 };
 
 // An id and a reason on each line, or a table with the columns `id`, `reason` and perhaps `measured` and
@@ -23,6 +29,6 @@ struct Waiver {
 std::vector<Waiver> parse_waivers(const TextFile& file);
 
 // Why a waiver does not cover the finding of its id; empty if it does.
-std::string why_not_waived(const Waiver& waiver, const Finding& finding);
+std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities);
 
 }  // namespace fabscope

@@ -39,7 +39,8 @@ def main(old: Path, folder: Path) -> None:
     simulate(NEW, folder / "new", NEW_STAGES)
     formats = ("text", "json", "drain", "good-hosts")
     before = seconds_of(
-        *([old, "analyze", *files, "--format", form] for form in formats), [old, "report", *files, "-o", folder / "old.html"]
+        *([old, "analyze", *files, "--format", form] for form in formats),
+        [old, "report", *files, "-o", folder / "old.html"],
     )
     now = seconds_of([NEW, "analyze", folder / "new", "--save", folder / "new"])
     print(f"five commands {before:.1f} s, one {now:.1f} s, ratio {now / before:.3f}")
