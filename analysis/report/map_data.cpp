@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <future>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -101,9 +103,20 @@ class MapWriter {
     }
     std::ranges::sort(job_starts_);
     choose_series();
-    for (const auto& [rail, rows] : axis.rails) {
-      if (rail != no_rail) add_rail(rail, rows);
+    // The next rails are read while this one is encoded.
+    constexpr std::size_t rails_ahead = 2;
+    std::deque<std::future<RailCells>> reading;
+    const auto finish_rail = [&] {
+      add_rail(reading.front().get());
+      reading.pop_front();
+    };
+    for (const auto& entry : axis.rails) {
+      if (entry.first == no_rail) continue;
+      reading.push_back(
+          std::async(std::launch::async | std::launch::deferred, &MapWriter::read_rail, this, entry.first));
+      if (reading.size() > rails_ahead) finish_rail();
     }
+    while (!reading.empty()) finish_rail();
   }
 
   void describe_in(Json& data) const {
@@ -123,6 +136,12 @@ class MapWriter {
   struct Layers {
     CellCollector sweep;
     CellCollector quiet;
+  };
+
+  struct RailCells {
+    std::int32_t rail = 0;
+    std::set<std::int32_t> reached;  // the rails that it sent to
+    std::vector<Layers> maps;        // in the order of the series
   };
 
   void choose_series() {
@@ -148,18 +167,24 @@ class MapWriter {
     }
   }
 
-  // The maps are listed in the order of the series. Columns reach over every rail that this one sent to.
-  void add_rail(std::int32_t rail, const Axis::Rail& rows) {
-    reached_ = {rail};
-    Json maps = Json::array();
+  [[nodiscard]] RailCells read_rail(std::int32_t rail) const {
+    RailCells cells{rail, {rail}};
     for (const auto& entry : sizes_) {
-      for (auto& sized : collect(entry.first.first, entry.first.second, rail)) {
-        maps.push_back(
-            {{"sweep", add_layer(sized.second.sweep, rows)}, {"quiet", add_layer(sized.second.quiet, rows)}});
-      }
+      for (auto& sized : collect(entry.first.first, entry.first.second, rail, cells.reached))
+        cells.maps.push_back(std::move(sized.second));
     }
-    const std::uint32_t first_column = axis_.rails.at(*reached_.begin()).first;
-    const Axis::Rail& last = axis_.rails.at(*reached_.rbegin());
+    return cells;
+  }
+
+  // Columns reach over every rail that this one sent to.
+  void add_rail(RailCells cells) {
+    const std::int32_t rail = cells.rail;
+    const Axis::Rail& rows = axis_.rails.at(rail);
+    Json maps = Json::array();
+    for (Layers& layers : cells.maps)
+      maps.push_back({{"sweep", add_layer(layers.sweep, rows)}, {"quiet", add_layer(layers.quiet, rows)}});
+    const std::uint32_t first_column = axis_.rails.at(*cells.reached.begin()).first;
+    const Axis::Rail& last = axis_.rails.at(*cells.reached.rbegin());
     rails_.push_back({{"rail", rail},
                       {"firstRow", rows.first},
                       {"rows", rows.count},
@@ -168,7 +193,8 @@ class MapWriter {
                       {"maps", maps}});
   }
 
-  std::map<std::uint32_t, Layers> collect(Memory memory, Test test, std::int32_t rail) {
+  std::map<std::uint32_t, Layers> collect(Memory memory, Test test, std::int32_t rail,
+                                          std::set<std::int32_t>& reached) const {
     std::map<std::uint32_t, Layers> by_size;
     for (const std::uint32_t size_bytes : sizes_.at({memory, test}))
       by_size.emplace(size_bytes, Layers{CellCollector(test), CellCollector(test)});
@@ -185,7 +211,7 @@ class MapWriter {
               continue;
             if (row.outcome.ok() && !(row.value() >= 0)) continue;
             const std::uint32_t column = axis_.position_of[row.dst];
-            if (column - own.first >= own.count) reached_.insert(endpoints[row.dst].rail);
+            if (column - own.first >= own.count) reached.insert(endpoints[row.dst].rail);
             const auto job = std::ranges::upper_bound(job_starts_, row.round) - job_starts_.begin();
             const Cell cell{axis_.position_of[row.src], column, static_cast<float>(row.value()), row.outcome,
                             static_cast<std::uint16_t>(job)};
@@ -227,7 +253,6 @@ class MapWriter {
   std::vector<std::uint32_t> job_starts_;
   std::map<std::pair<Memory, Test>, std::set<std::uint32_t>> sizes_;
   std::uint64_t total_cells_ = 0;
-  std::set<std::int32_t> reached_;
   OutcomeCodes outcomes_;
   std::size_t layer_count_ = 0;
   Json series_ = Json::array();
