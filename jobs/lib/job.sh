@@ -58,6 +58,8 @@ claim_folder() {
     : >"$out/stages.txt"
   fi
   owe "${stages[@]/%/.h5}"
+  # A stage that could not run may be turned off when the job is started again.
+  [[ ${gpu:-} == no ]] && sed -i '/^gpu.h5$/d' "$out/stages.txt"
   save_options
   keep "$waivers" waivers.txt
   keep "$node_name_map" node-name-map.txt

@@ -281,6 +281,7 @@ def test_the_first_page_can_be_signed(fabscope, show, runs, repository, tmp_path
     ):
         assert part in first
     assert [text.partition(": ")[2] for text in page.texts("#certificate .waiver")] == ["<b>Spare on order"] * 2
+    assert page.value("(box => box.scrollWidth <= box.clientWidth)(document.querySelector('#criteria .scroll'))")
     with printing(page):
         assert page.value("document.getElementById('certificate').getBoundingClientRect().bottom") < LETTER_PIXELS[1]
 

@@ -63,6 +63,16 @@ async function drawForPrinting() {
   }
 }
 
+// As many findings are unfolded as leave the whole list in the window.
+function unfoldWhatFits() {
+  for (const details of document.querySelectorAll("#repairs .finding > details:not([open])")) {
+    details.open = true;
+    if (element("repairs").querySelector("ol").getBoundingClientRect().bottom + window.scrollY < window.innerHeight) continue;
+    details.open = false;
+    return;
+  }
+}
+
 function startPage() {
   const anyMaps = page.runs.some(hasMaps);
   element("maps").hidden = !anyMaps;
@@ -77,6 +87,7 @@ function startPage() {
   window.addEventListener("beforeprint", () => {
     for (const details of document.querySelectorAll("details.printed")) details.open = true;
   });
+  unfoldWhatFits();
   if (!anyMaps) return void (document.body.dataset.drawn = "all");
   element("back").addEventListener("click", backToTheList);
   window.addEventListener("keydown", ({ key }) => key === "Escape" && backToTheList());
