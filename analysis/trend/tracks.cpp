@@ -16,7 +16,8 @@ constexpr std::size_t no_track = SIZE_MAX;
 
 // A rail's number is its run's own, so it is the rail that most of its ports were on.
 std::map<std::int32_t, std::size_t> follow_rails(const RunInfo& run, const std::vector<std::size_t>& track_of,
-                                                 const std::vector<TrendTrack>& ports, std::vector<TrendTrack>& rails) {
+                                                 const std::vector<TrendTrack>& ports,
+                                                 std::vector<TrendTrack>& rails) {
   std::map<std::int32_t, std::map<std::size_t, std::size_t>> votes;
   for (EndpointId id = 0; id < track_of.size(); ++id) {
     if (run.endpoints[id].rail == no_rail) continue;

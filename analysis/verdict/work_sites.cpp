@@ -66,7 +66,8 @@ class SiteFinder {
     const std::size_t colon = subject.rfind(':');
     const auto found = switches_.find(subject.substr(0, colon));
     if (found == switches_.end()) return {.switch_name = subject};
-    return switch_site(PortRef{found->second, static_cast<std::uint32_t>(std::strtoul(&subject[colon + 1], nullptr, 10))});
+    return switch_site(
+        PortRef{found->second, static_cast<std::uint32_t>(std::strtoul(&subject[colon + 1], nullptr, 10))});
   }
 
   [[nodiscard]] WorkSite host_site(const std::string& subject) const {

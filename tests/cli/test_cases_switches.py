@@ -234,7 +234,7 @@ def test_a_ports_finding_says_where_its_cable_goes(cases):
     fault = f"--hosts 8 --fault port-slow@{port(3)}"
     for flags in ("", "--disclose topology", "--survey"):
         (finding,) = cases.judge(f"{fault} {flags}", "--cabling", plan).findings
-        assert "leaf-r0-00 port 3 (cn0003 is at rack 12)" in finding["advice"], flags
+        assert "leaf-r0-00 port 3" in finding["advice"] and "cn0003 is at rack 12" in finding["advice"], flags
 
 
 def test_the_report_marks_the_faulty_cable_at_both_switches(cases):

@@ -79,8 +79,9 @@ TEST(Cabling, NamesEachWrongCable) {
   EXPECT_EQ(result.verdict, Verdict::fail);
   EXPECT_EQ(result.findings[0].kind, FindingKind::miscabled);
   EXPECT_THAT(result.findings[0].subjects, testing::ElementsAre("cn01/mlx5_0:1"));
-  EXPECT_THAT(result.findings[0].advice,
-              HasSubstr("from leaf-1 port 1 to leaf-2 port 1 (cn01 is at rack 9), which now holds cn03 mlx5_0"));
+  EXPECT_THAT(
+      result.findings[0].advice,
+      HasSubstr("from leaf-1 port 1 to leaf-2 port 1 (cn01 is at rack 9), which now holds cn03 mlx5_0"));
   EXPECT_THAT(result.findings[1].subjects, testing::ElementsAre("cn02/mlx5_0:1"));
   EXPECT_THAT(result.findings[2].evidence, HasSubstr("has no link"));
 }

@@ -9,14 +9,20 @@ using namespace std::string_literals;
 using testing::HasSubstr;
 
 TEST(Text, TakesAnyLineEndsAndMarks) {
-  for (const std::string& bytes : {"aµ\nb\n"s, "\ufeffaµ\r\nb\r\n"s, "aµ\rb\r\x1a"s}) EXPECT_EQ(text(bytes).text, "aµ\nb\n");
+  for (const std::string& bytes : {"aµ\nb\n"s, "\ufeffaµ\r\nb\r\n"s, "aµ\rb\r\x1a"s})
+    EXPECT_EQ(text(bytes).text, "aµ\nb\n");
   EXPECT_EQ(text("1\u00a0000").text, "1 000");
 }
 
 TEST(Text, IsReadOnlyInTheEncodingThatIsNamed) {
-  const ScratchFile polish("a\n\xa3\xf3" "d\x9f\n");
-  const ScratchFile wide("\xff\xfe" "a\0\xb5\0\r\0\n\0"s);
-  EXPECT_THAT(refusal([&] { read_text_file(polish.path()); }), testing::AllOf(HasSubstr("line 2"), HasSubstr("--encoding")));
+  const ScratchFile polish(
+      "a\n\xa3\xf3"
+      "d\x9f\n");
+  const ScratchFile wide(
+      "\xff\xfe"
+      "a\0\xb5\0\r\0\n\0"s);
+  EXPECT_THAT(refusal([&] { read_text_file(polish.path()); }),
+              testing::AllOf(HasSubstr("line 2"), HasSubstr("--encoding")));
   EXPECT_THAT(refusal([&] { read_text_file(wide.path()); }), HasSubstr("--encoding"));
   name_encoding(polish.path(), "windows-1250");
   name_encoding(wide.path(), "UTF-16");
