@@ -117,7 +117,8 @@ class Comparisons {
             .second;
       });
     }
-    std::ranges::stable_partition(all.shifts, &Shift::worse);
+    std::stable_partition(all.shifts.begin(), all.shifts.end(),
+                          [](const Shift& shift) { return shift.worse; });
     return all;
   }
 

@@ -69,8 +69,8 @@ std::optional<Decline> decline_in(const Points& points, const std::vector<float>
   decline.now = values[latest.back().run];
   // A port has not declined because the rest of its rail got better.
   if (is_latency(decline.series.test) != (decline.now > decline.before)) return std::nullopt;
-  decline.change_each_run =
-      (decline.now / decline.before - 1) / static_cast<double>(latest.back().run - best[width / 2].run);
+  const auto runs_between = latest.back().run - best[width / 2].run;
+  decline.change_each_run = (decline.now / decline.before - 1) / static_cast<double>(runs_between);
   return decline;
 }
 

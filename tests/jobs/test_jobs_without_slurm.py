@@ -154,8 +154,8 @@ def test_host_file_as_an_editor_saves_it(job, tmp_path):
     [
         ([], "name the hosts"),
         (["--hosts", "a"], "two hosts or more"),
-        (["--hosts", "a[3-1]"], "rising range"),
-        (["--hosts", "a,b[1"], "cannot read the host list"),
+        (["--hosts", "a[3-1]"], "runs backwards"),
+        (["--hosts", "a,b[1"], "without its ']'"),
         (["--hosts", "a,-b"], "is not a host name"),
         (["--hosts", "a,b", "--load", "soon"], "--load takes a time"),
         (["--hosts", "a,b", "--size", "1M"], "go after --"),
