@@ -43,8 +43,8 @@ std::map<std::string, std::string> parse_gpu_map(const std::string& text) {
 std::vector<std::string> ancestry_of(const std::string& address, const std::string& sysfs_root) {
   std::vector<std::string> folders;
   if (address.empty()) return folders;
-  for (std::string folder = pci_folder_of(sysfs_root + "/bus/pci/devices/" + address); is_pci_folder(folder);
-       folder.resize(folder.rfind('/')))
+  const std::string link = sysfs_root + "/bus/pci/devices/" + address;
+  for (std::string folder = pci_folder_of(link); is_pci_folder(folder); folder.resize(folder.rfind('/')))
     folders.insert(folders.begin(), folder);
   return folders;
 }
