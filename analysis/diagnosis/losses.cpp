@@ -13,6 +13,7 @@ struct Loss {
   double sent = 0;
   std::string counter;
   double explained = 0;
+  bool on_bad_path = false;
   bool blamed = false;
 
   [[nodiscard]] double share() const { return lost / std::max({sent, lost, 1.0}); }
@@ -44,7 +45,7 @@ class LossDetector {
     };
     std::ranges::stable_sort(outstanding, std::greater{}, total);
     for (Loss* loss : outstanding) {
-      if (is_unexplained(*loss)) blame_port(*loss);
+      if (is_unexplained(*loss) || shows_beyond_bad_paths(*loss)) blame_port(*loss);
     }
     std::vector<const Loss*> left;
     Proof proof{{Clause::packet_loss, no_figure, limit_}};
@@ -89,9 +90,39 @@ class LossDetector {
                                               [&](Cell cell) { return inquiry_.on_bad_path[cell]; }));
         if (cells.back() > 0) least_per_cell = std::min(least_per_cell, loss.lost / cells.back());
       }
-      for (Loss& loss : side)
-        loss.explained += cells[loss.member] > 0 ? least_per_cell * cells[loss.member] : 0;
+      for (Loss& loss : side) {
+        loss.on_bad_path = cells[loss.member] > 0;
+        if (loss.on_bad_path) loss.explained += least_per_cell * cells[loss.member];
+      }
     }
+  }
+
+  // A path's loss stays with its ends. Where a port's other partners have their parts of it too, and from no
+  // other port, the loss is the port's, and is what made the path look bad.
+  [[nodiscard]] bool shows_beyond_bad_paths(const Loss& loss) const {
+    if (!loss.on_bad_path || !is_heavy(loss) ||
+        std::ranges::any_of(table_.sides[loss.side], [&](const Loss& one) { return is_unexplained(one); }))
+      return false;
+    double due = 0;
+    double found = 0;
+    for (const auto& [partner, part] : parts_of(loss)) {
+      const Loss& other_end = table_.sides[1 - loss.side][partner];
+      if (other_end.on_bad_path) continue;
+      due += part;
+      found += std::clamp(other_end.lost - other_end.explained, 0.0, part);
+    }
+    return found >= threshold::lost_packets && found * threshold::loss_margin >= due;
+  }
+
+  // How much of a port's loss falls to each partner, if the port is its cause.
+  [[nodiscard]] std::vector<std::pair<Member, double>> parts_of(const Loss& loss) const {
+    double all = 0;
+    for (const Cell cell : pairs_.of(loss.member, loss.side)) all += table_.weight(cell);
+    std::vector<std::pair<Member, double>> parts;
+    for (const Cell cell : pairs_.of(loss.member, loss.side))
+      parts.emplace_back(pairs_.end(cell, 1 - loss.side),
+                         all > 0 ? loss.lost * table_.weight(cell) / all : 0);
+    return parts;
   }
 
   // Those above the lowest wide gap among the ports' shares. It takes no majority to be sound.
@@ -110,11 +141,8 @@ class LossDetector {
   void blame_port(Loss& loss) {
     std::vector<Component> candidates{{.ports = {domain_.readings.members[loss.member]}}};
     Loss& other_way = table_.sides[1 - loss.side][loss.member];
-    double all = 0;
-    for (const Cell cell : pairs_.of(loss.member, loss.side)) all += table_.weight(cell);
-    for (const Cell cell : pairs_.of(loss.member, loss.side)) {
-      Loss& partner = table_.sides[1 - loss.side][pairs_.end(cell, 1 - loss.side)];
-      const double part = all > 0 ? loss.lost * table_.weight(cell) / all : 0;
+    for (const auto& [member, part] : parts_of(loss)) {
+      Loss& partner = table_.sides[1 - loss.side][member];
       // All of it with one partner, which has no other.
       const bool mutual =
           part >= threshold::alike_figures * std::max(loss.lost, partner.lost) &&

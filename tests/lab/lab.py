@@ -53,8 +53,8 @@ class Run:
         rows = csv.DictReader(io.StringIO(self.offline("export")))
         return [row for row in rows if row["phase"] == phase and test in (None, row["test"])]
 
-    def measured_pairs(self):
-        return {(row["src"], row["dst"]) for row in self.rows(test="write_bw") if row["status"] == "ok"}
+    def measured_pairs(self, phase="sweep"):
+        return {(row["src"], row["dst"]) for row in self.rows(phase, "write_bw") if row["status"] == "ok"}
 
     def analysis(self):
         return json.loads(self.offline("analyze", "--json"))

@@ -42,7 +42,8 @@ def test_a_port_that_goes_down_and_comes_back(lab):
     lab.on(2, "ip link set eth1 down; sleep 2.5; ip link set eth1 up")
     run = lab.end(process, path)
     assert_only_the_victim_suffers(run, {"flapping"})
-    assert len(run.measured_pairs()) == 12
+    # An emulated node may take longer to come back than the sweep lasts. The retest then makes up for it.
+    assert len(run.measured_pairs() | run.measured_pairs("retest")) == 12
     with h5py.File(path) as file:
         kinds = set(file["events/kind"].asstr()[:])
     assert {"port_down", "port_up"} <= kinds

@@ -18,6 +18,21 @@ TEST(Counters, OnlyTheLossyPortIsNamed) {
   EXPECT_THAT(headlines(run), ElementsAre("port h1/d0:1: errors (tx)"));
 }
 
+// Loss slows each try by chance, so that one pair alone may be slow often enough to be named.
+TEST(Counters, ALossyPortIsNamedThoughOnlyOneOfItsPairsIsSlow) {
+  const auto named = [](std::uint64_t lost_to_the_other) {
+    MemoryRun run = cluster(3, 1, true);
+    const Script script = bandwidth_times([](Row row) { return row.src == 1 && row.dst == 2 ? 0.2 : 1; });
+    for (std::uint32_t pass = 0; pass < 6; ++pass) sweep(run, script, 3 * pass);
+    rise(run, 1, "rcvd_seq_err", 190 + lost_to_the_other);
+    rise(run, 0, "out_of_seq_request", lost_to_the_other);
+    rise(run, 2, "out_of_seq_request", 190);
+    return headlines(run);
+  };
+  EXPECT_THAT(named(110), ElementsAre("port h1/d0:1: errors (tx)"));
+  EXPECT_THAT(named(0), ElementsAre("pair h1/d0:1, h2/d0:1: slow (tx)"));
+}
+
 TEST(Counters, CongestionIsNoErrorAndTheSpecSetsLimits) {
   MemoryRun run = swept(6);
   rise(run, 1, "port_xmit_wait", 100000);
