@@ -45,7 +45,6 @@ class HardwareBuilder {
  public:
   HardwareBuilder(const ModelSettings& settings, const PlanSettings& plan)
       : settings_(settings),
-        pattern_(plan.pattern),
         hardware_{.wiring = wire(settings, plan.rails)},
         wiring_(hardware_.wiring),
         fabric_(wiring_.fabric),
@@ -207,10 +206,9 @@ class HardwareBuilder {
     return settings_.physics.adapter_latency_us + longest_us;
   }
 
-  // It flaps while the run lasts: about three times in all-pairs, and every few rounds in the short patterns.
+  // About three flaps in an all-pairs run, however short.
   void flap(EndpointId id) {
-    const bool is_long = pattern_ == Pattern::all_pairs || pattern_ == Pattern::serial;
-    const std::uint32_t period = std::max(4U, is_long ? wiring_.host_count / 3 : 0);
+    const std::uint32_t period = std::max(4U, wiring_.host_count / 3);
     const std::uint32_t last_round = wiring_.host_count - 2 + wiring_.host_count % 2;
     const auto start = std::min<std::uint32_t>(1 + random_.below(period / 2), last_round);
     harm([=](Condition& now) {
@@ -423,7 +421,6 @@ class HardwareBuilder {
   }
 
   const ModelSettings& settings_;
-  Pattern pattern_;
   Hardware hardware_;
   Wiring& wiring_;
   Fabric& fabric_;
