@@ -57,13 +57,15 @@ std::optional<Decline> decline_in(const Points& points, const std::vector<float>
   };
   const std::span<const Point> latest = std::span(points).last(width);
   std::span<const Point> best = std::span(points).first(width);
+  auto best_merit = merit_of(best);
   for (std::size_t at = 1; at + 2 * width <= points.size(); ++at) {
-    if (merit_of(std::span(points).subspan(at, width)) > merit_of(best))
-      best = std::span(points).subspan(at, width);
+    const std::span<const Point> stretch = std::span(points).subspan(at, width);
+    if (const auto merit = merit_of(stretch); merit > best_merit) best = stretch, best_merit = merit;
   }
   const float gap =
       std::ranges::min(best, {}, &Point::merit).merit - std::ranges::max(latest, {}, &Point::merit).merit;
-  if (merit_of(best) - merit_of(latest) < least_loss || gap < least_loss / 2) return std::nullopt;
+  if (best_merit - merit_of(latest) < least_loss || gap < threshold::decline_gap_share * least_loss)
+    return std::nullopt;
   decline.since_run = best.front().run;
   decline.before = median_in(best, [&](const Point& point) { return values[point.run]; });
   decline.now = values[latest.back().run];

@@ -110,6 +110,7 @@ THRESHOLD(trend_runs, 3, "runs", "A decline must last for so many, so that one b
 THRESHOLD(bandwidth_decline, 0.03, "of a port's bandwidth, against its rail", "A third of what fails a port")
 THRESHOLD(latency_decline, 0.05, "of a port's latency, against its rail", "Likewise")
 THRESHOLD(rail_decline_factor, 2, "times those, for a whole rail", "Nothing takes out what all ports share, such as the temperature")
+THRESHOLD(decline_gap_share, 0.5, "of the least decline", "Each of the latest runs is so far below each of the best, or it is scatter")
 THRESHOLD(decline_deviations, 6, "standard deviations of a port's figure between runs", "Thousands of ports are tried")
 THRESHOLD(rail_decline_deviations, 3, "standard deviations of a rail's", "Rails are few")
 THRESHOLD(gpu_extra_us, 10, "us over a rail's latency from host memory", "A GPU's path adds a few PCIe crossings of about 1 us each")

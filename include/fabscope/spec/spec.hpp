@@ -51,16 +51,20 @@ struct GpuLimits {
   }
 };
 
-// [[group]]: hosts with figures of their own. What a group leaves out is the cluster's.
-struct HostGroup {
-  std::string name;
-  std::vector<std::string> hosts;  // expanded; no host is in two groups
+// The figures that may differ between hosts.
+struct HostTerms {
   std::optional<std::uint32_t> ports_per_host;
   PortLimits ports;
   std::optional<double> min_gbps;
   std::optional<double> min_loaded_gbps;
   std::optional<double> max_us;
   std::optional<bool> gpu_required;
+};
+
+// [[group]]: hosts with figures of their own. What a group leaves out is the cluster's.
+struct HostGroup : HostTerms {
+  std::string name;
+  std::vector<std::string> hosts;  // expanded; no host is in two groups
 };
 
 struct Spec {
@@ -94,17 +98,7 @@ struct Spec {
   std::vector<std::string> notes;  // skipped lines, for the user
 };
 
-// The spec's figures for one host: its group's, else the cluster's.
-struct HostTerms {
-  std::optional<std::uint32_t> ports_per_host;
-  PortLimits ports;
-  std::optional<double> min_gbps;
-  std::optional<double> min_loaded_gbps;
-  std::optional<double> max_us;
-  std::optional<bool> gpu_required;
-};
-
-// `group` is null for a host that is in none.
+// Those of a host's group, else the cluster's. `group` is null for a host that is in none.
 HostTerms terms_of(const Spec& spec, const HostGroup* group);
 
 inline constexpr std::uint64_t max_spec_bytes = 4U << 20;
