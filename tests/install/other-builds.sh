@@ -9,45 +9,57 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# build_and_install SOURCE OPTIONS...: unoptimized, since the question is whether it builds.
+shown() { python3 -B "$root/tests/manual.py" "$@"; }
+
+# type_in COMMAND OPTIONS...: runs a command of the manual, with more options.
+type_in() { "${as_user[@]}" bash -c "${1/#cmake /${CMAKE:-cmake} } \"\$@\"" type_in "${@:2}"; }
+
+# The question is whether it builds.
+unoptimized=(--log-level=WARNING -DCMAKE_BUILD_TYPE=None)
+
+# From the source and the build folder that are here, into ./fabscope.
 build_and_install() {
-  "${as_user[@]}" "${CMAKE:-cmake}" -S "$@" -B build --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_INSTALL_PREFIX="$PWD/installed"
-  "${as_user[@]}" "${CMAKE:-cmake}" --build build --parallel "$(nproc)" --target install >/dev/null
-  rm -rf build "$1"
+  type_in "$(shown "docs/installing.md" "cmake --build build")" --parallel "$(nproc)" >/dev/null
+  HOME=$PWD type_in "$(shown "docs/installing.md" "cmake --install")" >/dev/null
+  find . -mindepth 1 -maxdepth 1 ! -name fabscope -exec rm -rf {} +
 }
 
 # From a clone, with Clang, and with MPI, rdma-core and hwloc out of CMake's sight.
 offline() {
-  git clone -q "file://$root" source
-  CXX=clang++ build_and_install source -DFABSCOPE_{MEASURE,SURVEY}=OFF --no-warn-unused-cli \
-    -DCMAKE_DISABLE_FIND_PACKAGE_{MPI,PkgConfig}=ON
-  if ldd installed/bin/fabscope | grep -E 'mpi|verbs|rdmacm|hwloc|umad'; then return 1; fi
-  { installed/bin/fabscope survey --check 2>&1 || (($? == 2)); } | grep 'built without libibumad'
-  installed/bin/fabscope simulate -o run.h5
-  installed/bin/fabscope report run.h5 -o report.html
+  git clone -q "file://$root" .
+  CXX=clang++ type_in "$(shown "docs/installing.md" "FABSCOPE_MEASURE=OFF")" "${unoptimized[@]}" \
+    -DFABSCOPE_SURVEY=OFF --no-warn-unused-cli -DCMAKE_DISABLE_FIND_PACKAGE_{MPI,PkgConfig}=ON
+  build_and_install
+  if ldd fabscope/bin/fabscope | grep -E 'mpi|verbs|rdmacm|hwloc|umad'; then return 1; fi
+  { fabscope/bin/fabscope survey --check 2>&1 || (($? == 2)); } | grep 'built without libibumad'
+  fabscope/bin/fabscope simulate -o run.h5
+  fabscope/bin/fabscope report run.h5 -o report.html
 }
 
 # As an ordinary user with no network, with GCC 11, and with the system's copies of the bundled headers hidden.
 bundle() {
-  mkdir source
-  tar -xf "$("$root/src/packaging/make-bundle.sh" .)" -C source --strip-components=1
+  "$root/src/packaging/make-bundle.sh" .
   chmod -R a+rwX "$work"
   # shellcheck disable=SC2016  # expands in the new namespaces
-  local as_user=(unshare --net --mount bash -ec '
+  local build as_user=(unshare --net --mount bash -ec '
     for folder in /usr/include/{CLI,fmt,nlohmann,toml++}; do mount -t tmpfs none "$folder"; done
     ip link set lo up
     exec setpriv --reuid 65534 --regid 65534 --clear-groups env HOME="$PWD" "$@"' as-user)
-  CC=gcc-11 CXX=g++-11 build_and_install source
+  type_in "$(shown "docs/installing.md" "tar -xf")"
+  CC=gcc-11 CXX=g++-11 type_in "$(shown "docs/installing.md" "cmake -S")" "${unoptimized[@]}"
+  build=$(shown "docs/installing.md" "--target install")
+  type_in "${build/--parallel 8/--parallel $(nproc)}" >/dev/null
+  rm -rf build fabscope-*
   "${as_user[@]}" mpirun.openmpi -n 3 --oversubscribe --mca pml ob1 --mca btl self,vader \
-    installed/bin/fabscope sweep --transport tcp -o run.h5
+    fabscope/bin/fabscope sweep --transport tcp -o run.h5
 }
 
 mpich() {
-  git clone -q "file://$root" source
-  build_and_install source -DMPI_EXECUTABLE_SUFFIX=.mpich
-  ldd installed/bin/fabscope | grep libmpich
-  UCX_TLS=self,sm mpirun.mpich -n 3 installed/bin/fabscope sweep --transport tcp -o run.h5
+  git clone -q "file://$root" .
+  "${CMAKE:-cmake}" -B build "${unoptimized[@]}" -DCMAKE_UNITY_BUILD=ON -DMPI_EXECUTABLE_SUFFIX=.mpich
+  build_and_install
+  ldd fabscope/bin/fabscope | grep libmpich
+  UCX_TLS=self,sm mpirun.mpich -n 3 fabscope/bin/fabscope sweep --transport tcp -o run.h5
 }
 
 (($#)) || set -- offline bundle mpich

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from manual import shown
 
 
 @pytest.fixture(scope="module")
@@ -12,8 +13,21 @@ def build(fabscope_path):
 
 @pytest.fixture(scope="module")
 def prefix(run, build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prefix")
-    run(["cmake", "--install", build, "--prefix", folder]).check_returncode()
+    home = tmp_path_factory.mktemp("home")
+    (home / "build").symlink_to(build)
+    run(["bash", "-c", shown("docs/installing.md", "cmake --install")], env={"HOME": home}, cwd=home).check_returncode()
+    return home / "fabscope"
+
+
+@pytest.fixture(scope="module")
+def packages(run, build, tmp_path_factory):
+    """CPack writes where it is started, so it is started beside a copy of the build's settings."""
+    folder = tmp_path_factory.mktemp("packages") / "build"
+    folder.mkdir()
+    shutil.copy(build / "CPackConfig.cmake", folder)
+    command = shown("docs/installing.md", "cpack") + ("" if shutil.which("dpkg-shlibdeps") else " -G TGZ")
+    packed = run(["bash", "-c", command], cwd=folder.parent, timeout=600)
+    assert packed.returncode == 0, packed.stdout + packed.stderr
     return folder
 
 
@@ -55,18 +69,16 @@ def test_nothing_for_tests_is_installed(prefix):
 
 @pytest.mark.serial
 @pytest.mark.parametrize("generator", ["DEB", "TGZ"])
-def test_packaged_program_runs_a_sweep(run, build, mpi_environment, tmp_path, generator):
+def test_packaged_program_runs_a_sweep(run, packages, mpi_environment, tmp_path, generator):
     if generator == "DEB" and not shutil.which("dpkg-shlibdeps"):
         pytest.skip("this system does not make Debian packages")
-    packed = run(["cpack", "--config", build / "CPackConfig.cmake", "-G", generator, "-B", tmp_path], timeout=600)
-    assert packed.returncode == 0, packed.stdout + packed.stderr
     unpacked = tmp_path / "unpacked"
     if generator == "DEB":
-        (package,) = tmp_path.glob("*.deb")
+        (package,) = packages.glob("fabscope_*.deb")
         assert "libibverbs1" in run(["dpkg-deb", "--field", package, "Depends"]).stdout
         run(["dpkg-deb", "--extract", package, unpacked]).check_returncode()
     else:
-        shutil.unpack_archive(next(tmp_path.glob("*.tar.gz")), unpacked)
+        shutil.unpack_archive(next(packages.glob("fabscope-*-linux-*.tar.gz")), unpacked)
     (program,) = unpacked.glob("*/bin/fabscope")
     sweep = run(["mpirun", "-n", "2", program, "sweep", "--transport", "tcp"], env=mpi_environment, cwd=tmp_path)
     assert sweep.returncode == 0, sweep.stdout + sweep.stderr

@@ -1,10 +1,13 @@
 """The job scripts with mpirun and a stand-in for ssh, whose hosts are all this machine."""
 
+import csv
 import json
 import re
+import shlex
 import shutil
 
 import pytest
+from manual import shown
 
 NAMESPACE = ["unshare", "--map-root-user", "--net", "--uts", "--mount"]
 SSH = """#!/bin/bash
@@ -26,7 +29,15 @@ def job(run, repository, program_on_standin, tmp_path):
     ssh.chmod(0o755)
 
     def start(script, *options, quirks="", before="", wrapper=()):
-        command = [*wrapper, repository / "jobs" / script, "--ssh", ssh, "--out", tmp_path / "my results", *options]
+        command = [
+            *wrapper,
+            repository / "jobs" / script.removeprefix("jobs/"),
+            "--ssh",
+            ssh,
+            "--out",
+            tmp_path / "my results",
+            *options,
+        ]
         command += ["--test", "write_bw"] if "--" in options else ["--", "--test", "write_bw"]
         environment = program_on_standin(quirks, before)
         result = run(
@@ -65,20 +76,30 @@ def test_acceptance_measures_from_the_gpus_that_the_hosts_have(job, gpu_stub, tm
 
 
 def test_node_check_tells_which_end_is_at_fault(job, tmp_path):
-    assert job("acceptance.sh", "--hosts", "a,b,c", "--load", "500ms", "--cross", "no").returncode == 0
+    site = {"node[1-3]": "a,b,c", "eth0": "mgmt0", "1m": "500ms"}
+    acceptance = shlex.split(shown("docs/acceptance.md", "acceptance.sh --hosts", site))
+    # A smaller MTU shortens the check of payloads.
+    quickly = "--", "--mtu", "1024"
+    assert job(*acceptance, "--cross", "no", *quickly).returncode == 0
     results = tmp_path / "my results"
     check = "--baseline", results.rename(tmp_path / "accepted"), "--nodes", "c", "--hosts"
     assert "two partners" in job("node-check.sh", *check, "a,c").stderr
     for at_fault, status, drained, resumed in ("c", 1, "NodeName=c ", ""), ("a", 0, "", "NodeName=c "):
-        assert (
-            job(
-                "node-check.sh", *check, "a,b", "--", "--timeout", "500ms", quirks=f"{at_fault}/standin1 cut"
-            ).returncode
-            == status
-        )
+        result = job("node-check.sh", *check, "a,b", *quickly, "--timeout", "500ms", quirks=f"{at_fault}/standin1 cut")
+        assert result.returncode == status
         for name, expected in ("drain.txt", drained), ("resume.txt", resumed):
             assert "".join(re.findall(r"NodeName=\S+ ", (results / name).read_text())) == expected
         shutil.rmtree(results)
+
+
+def test_the_manuals_sweep_of_many_sizes(job, fabscope, tmp_path):
+    (tmp_path / "hosts.txt").write_text("a\nb\n")
+    site = {"hosts.txt": tmp_path / "hosts.txt"}
+    job(*shlex.split(shown("docs/acceptance.md", "mpirun.sh", site)))
+    # The rate of small messages follows the scheduler, so the verdict is not the point.
+    rows = csv.DictReader(fabscope("export", tmp_path / "my results" / "sweep.h5").stdout.splitlines())
+    assert {int(row["bytes"]) for row in rows if row["status"] == "ok"} == {2**power for power in range(1, 21)}
+    assert (tmp_path / "my results" / "report.html").exists()
 
 
 def test_sweep_goes_on_when_a_host_dies_in_the_middle(job, tmp_path):

@@ -34,15 +34,20 @@ def test_accept_repair_sign_and_check_a_returning_node(run, program_on_standin, 
             return done.stdout
 
         def job(command, quirks):
-            status = slurm.exit_status(type_in(command, quirks).split()[-1])
-            folder = tmp_path / re.search(r"--out (\S+)", command)[1]
+            number = type_in(command, quirks).split()[-1]
+            status = slurm.exit_status(number)
+            out = re.search(r"--out (\S+)", command)
+            folder = tmp_path / (out[1] if out else f"fabscope-screen-{number}")
             return status, json.loads((folder / "verdict.json").read_text()), folder
 
-        quickly = " --load 1s --cross no -- --test write_bw --timeout 500ms"
-        status, verdict, _ = job(
-            shown("docs/acceptance.md", "--out first") + quickly, "n1/standin0 down; n2/standin1 cut"
-        )
+        broken = "n1/standin0 down; n2/standin1 cut"
         faults = [("port", "dead", "n1/standin0:1"), ("port", "dead", "n2/standin1:1")]
+        # A smaller MTU shortens the check of payloads.
+        quickly = " -- --test write_bw --timeout 500ms --mtu 1024"
+        status, verdict, _ = job(shown("docs/acceptance.md", "screen.sh") + quickly, broken)
+        assert (status, as_faults(verdict["findings"])) == (1, faults)
+
+        status, verdict, _ = job(shown("docs/acceptance.md", "--out first") + " --load 1s --cross no" + quickly, broken)
         assert (status, as_faults(verdict["findings"])) == (1, faults)
         type_in(shown("docs/repairs.md", "sh first/drain.txt"))
         assert drained(slurm) == "n[1-2]"
@@ -65,7 +70,7 @@ def test_accept_repair_sign_and_check_a_returning_node(run, program_on_standin, 
         assert all(part in page for part in ("verdict>pass", "n[1-4]", "Contract 7", "bandwidth.min_gbps", *checksums))
         type_in(shown("docs/repairs.md", "scontrol delete"))
 
-        returning = shown("docs/monitoring.md", "node-check.sh").replace("cn0007", "n3")
+        returning = shown("docs/monitoring.md", "node-check.sh", {"cn0007": "n3"})
         status, _, folder = job(returning, REPLACED)
         assert (status, (folder / "resume.txt").read_text()) == (0, "scontrol update NodeName=n3 State=RESUME\n")
 
@@ -91,3 +96,8 @@ def test_the_health_check_drains_a_node_that_lost_an_adapter_and_no_other(run, p
         )
         assert drained(slurm) == "n3"
         assert "spec expects 2" in slurm("sinfo", "-hR", "-o", "%200E").stdout
+
+    by_hand = shown("docs/monitoring.md", "fabscope doctor", {"fabscope": program})
+    sound, lacking = (run(["bash", "-c", by_hand], env={"STANDIN_HOST": host}, cwd=tmp_path) for host in ("n2", "n3"))
+    assert (sound.returncode, sound.stdout) == (0, "")
+    assert (lacking.returncode, len(lacking.stdout.splitlines())) == (1, 1) and "spec expects 2" in lacking.stdout
