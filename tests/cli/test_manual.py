@@ -43,8 +43,9 @@ def test_every_command_is_run_by_some_test(page):
 def files(fabscope, tmp_path_factory):
     """The files that the manual takes for granted."""
     folder = tmp_path_factory.mktemp("files")
-    for name in "jobs", "tests":
-        (folder / name).symlink_to(ROOT / name)
+    (folder / "jobs").symlink_to(ROOT / "jobs")
+    for name in "pairs.txt", "triangle.csv", "osu.log":
+        shutil.copy(SAMPLES / "import" / name, folder)
     for name in "first", "second", "accepted":
         (folder / name).mkdir()
     runs = ["run", "old", "more", "week1", "week2", "week3", "week4"]
