@@ -72,9 +72,10 @@ class CollapseDetector {
       for (const int side : {0, 1}) {
         const Member member = pairs.end(cell, side);
         const Member partner = pairs.end(cell, 1 - side);
-        courses_[side][member].add(round, partner, level, value);
+        const float own_level = level + partner_handicap(cell, member);
+        courses_[side][member].add(round, partner, own_level, value);
         if (is_uncrowded(cell)) uncrowded_[side][member].add(round, partner, level, value);
-        latest[member][side] = {round, level, value};
+        latest[member][side] = {round, own_level, value};
         const Reading& better = *std::ranges::min_element(latest[member], {}, &Reading::level);
         if (latest[member][1 - side].round == round)
           courses_[both_sides][member].add(round, partner, better.level, better.value);
@@ -132,12 +133,22 @@ class CollapseDetector {
 
   // Within a leaf; or it has had its full rate, in a company and on a path that are the same in every pass.
   [[nodiscard]] bool is_uncrowded(Cell cell) const {
-    if (field_.noisy) return false;
-    if (domain_.layout.levels() > 0) return domain_.layout.class_of[cell] == 0;
+    if (field_.noisy || domain_.layout.levels() > 0) return is_within_a_leaf(cell);
     const bool hashed =
         domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband;
     return known(crowded_gbps_) && !hashed && series_.cells[cell].count > 1 &&
            series_.cells[cell].peak >= threshold::fraction_of_peers * field_.expected(cell);
+  }
+
+  // A slow port holds all its pairs to one rate, which is a smaller shortfall of a pair with a slower
+  // partner. Where partners come at random, such a one counts like a collision, and does not break a streak.
+  [[nodiscard]] float partner_handicap(Cell cell, Member member) const {
+    if (field_.port_gbps.empty() || !is_drawn(domain_.context.plan().pattern)) return 0;
+    return std::log(field_.port_gbps[member] / field_.gbps_of(domain_.readings.pairs, cell));
+  }
+
+  [[nodiscard]] bool is_within_a_leaf(Cell cell) const {
+    return !field_.noisy && domain_.layout.levels() > 0 && domain_.layout.class_of[cell] == 0;
   }
 
   [[nodiscard]] float shortfall(double value, double standard) const {
@@ -162,7 +173,7 @@ class CollapseDetector {
       const auto value = static_cast<float>(row.value());
       // A pair that had its only turn during a collapse has no peak of its own to fall from.
       const double standard =
-          drawn || (latency && !field_.noisy)
+          drawn || (latency && !field_.noisy) || is_within_a_leaf(cell)
               ? field_.expected(cell)
               : std::fmax(series_.cells[cell].peak,
                           known(crowded_gbps_) ? std::min(crowded_gbps_, field_.expected(cell)) : 0);

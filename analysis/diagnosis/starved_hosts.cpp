@@ -10,6 +10,7 @@ namespace fabscope::diagnosis {
 namespace {
 
 constexpr std::size_t most_lone_tries = 128;  // of a wave
+constexpr std::uint32_t reach_hosts = 64;     // partners are sought so far to each side in the list
 
 struct HostLoad {
   std::vector<const PortLoad*> ports;  // the sound ones
@@ -187,9 +188,13 @@ class StarvedHosts {
     diagnosis_.hypotheses.push_back(std::move(all));
   }
 
-  // Rails that share a leaf give the same answer.
+  // Rails that share a leaf give the same answer. Hosts are listed rack by rack, so where no leaves are
+  // known, as many stretches of the list as a host has ports stand in for them.
   [[nodiscard]] std::uint32_t first_host_of_leaf(EndpointId id) const {
-    return context_.host_of[leaf_of_[id] != nullptr ? leaf_of_[id]->ports.front() : id];
+    if (leaf_of_[id] != nullptr) return context_.host_of[leaf_of_[id]->ports.front()];
+    const std::uint32_t host = context_.host_of[id];
+    const std::size_t within_reach = std::min<std::size_t>(hosts_.size(), 2 * reach_hosts);
+    return host - host % ((within_reach - 1) / context_.ports_of_host[host].size() + 1);
   }
 
   // A neighbour as fast as the port, if there is one. Far flows can share a cable by their routes, so each
@@ -197,7 +202,6 @@ class StarvedHosts {
   // with a cleared one.
   [[nodiscard]] std::optional<EndpointId> partner_of(const PortLoad& port, std::size_t tries,
                                                      const std::set<std::uint32_t>& taken_leaves) const {
-    constexpr std::uint32_t reach_hosts = 64;
     const std::uint32_t host = context_.host_of[port.id];
     std::optional<std::tuple<bool, bool, bool, bool, std::uint64_t, EndpointId>> best;
     const auto consider = [&](EndpointId id) {

@@ -102,6 +102,26 @@ def test_a_port_that_collapses_for_part_of_a_soak(cases, pattern, collapse):
     assert verdict.good_hosts == hosts(16) - {"cn0007"}
 
 
+@pytest.mark.parametrize(
+    "soak",
+    [
+        "--hosts 64 --older-hosts 13 --routing ecmp --pattern bisection -b --duration 0.2s",
+        "--hosts 128 --duration 0.05s --disclose topology",
+    ],
+    ids=["among slower partners", "in its leaf's only turn"],
+)
+def test_a_collapse_that_is_little_worse_than_collisions(cases, soak):
+    fabric = "--hosts-per-leaf 16 --oversubscription 4 --spines 2 --test write_bw --soak 20s"
+    verdict = cases.judge(f"{fabric} {soak} --fault port-slow@{port(18)}=0.85,from=5s,for=4s")
+    assert verdict.faults == port_faults("slow", [port(18)]), verdict
+
+
+def test_a_host_on_a_spine_is_not_called_starved(cases):
+    fabric = "--hosts 23 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --rails-per-leaf 4 --spine-hosts 3"
+    soak = "--routing ecmp --seed 30000105 --pattern bisection -b --test write_bw --soak 20s --duration 0.2s"
+    assert not cases.judge(f"{fabric} {soak}").findings
+
+
 @pytest.mark.parametrize("host_count", [3, 16])
 def test_a_switch_that_is_dark_for_part_of_a_soak(cases, host_count):
     verdict = cases.judge(f"--hosts {host_count} --soak 12s --fault rail-dead@0,from=3s,for=4s")

@@ -23,7 +23,13 @@ TEST(Counters, ALossyPortIsNamedThoughOnlyOneOfItsPairsIsSlow) {
   const auto named = [](std::uint64_t lost_to_the_other) {
     MemoryRun run = cluster(3, 1, true);
     const Script script = bandwidth_times([](Row row) { return row.src == 1 && row.dst == 2 ? 0.2 : 1; });
-    for (std::uint32_t pass = 0; pass < 6; ++pass) sweep(run, script, 3 * pass);
+    sweep(run, script);
+    for (std::uint32_t round = 3; round < 9; ++round) {
+      Measurement again{1, 2, round, run.rows.back().size_bytes, 7, 1, fabscope::Test::write_bw};
+      again.phase = Phase::retest;
+      again.load = Load::quiet;
+      run.rows.push_back(filled(again, script));
+    }
     rise(run, 1, "rcvd_seq_err", 190 + lost_to_the_other);
     rise(run, 0, "out_of_seq_request", lost_to_the_other);
     rise(run, 2, "out_of_seq_request", 190);
