@@ -35,9 +35,23 @@ bool takes_every_pair(const model::Fault& fault) {
          fault.kind == model::FaultKind::miscabled;
 }
 
+MemoryRun measure(Scenario& scenario, Pattern pattern) {
+  scenario.stages[0].plan.pattern = pattern;
+  return scenario.measure_stage(0);
+}
+
+// No pattern can name a flap that comes after its end.
+bool meets_every_flap(const Scenario& scenario, const MemoryRun& run) {
+  std::set<EndpointId> came_back;
+  for (const Event& event : run.events()) {
+    if (event.kind == EventKind::port_up) came_back.insert(event.endpoint);
+  }
+  return std::ssize(came_back) >=
+         std::ranges::count(scenario.model.faults, model::FaultKind::port_flapping, &model::Fault::kind);
+}
+
 void run_scenario(Scenario scenario, std::string_view title, Record& record) {
-  scenario.stages[0].plan.pattern = record.pattern;
-  const MemoryRun run = scenario.measure_stage(0);
+  const MemoryRun run = measure(scenario, record.pattern);
   std::set<std::pair<bool, std::uint32_t>> rounds;
   for (const Measurement& row : run.rows) rounds.emplace(row.phase == Phase::retest, row.round);
   for (const auto& [retest, round] : rounds) ++record.rounds.at(retest ? 1 : 0);
@@ -90,6 +104,7 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
   if (!is_limit) choice.least_hosts = choice.most_hosts;
 
   std::array records{Record{Pattern::all_pairs}, Record{Pattern::cover}};
+  std::size_t outlasted = 0;
   for (const std::string& name : split(words[0], ',')) {
     const std::optional<Suite> suite = from_name<Suite>(name);
     if (!suite || suite == Suite::leaves || suite == Suite::soak || suite == Suite::acceptance ||
@@ -100,10 +115,16 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
       if (scenario.model.routing != model::Routing::fixed) continue;
       if (std::ranges::any_of(scenario.model.faults, takes_every_pair)) continue;
       scenario.routes_given = true;
+      if (!meets_every_flap(scenario, measure(scenario, Pattern::cover))) {
+        ++outlasted;
+        continue;
+      }
       for (Record& record : records) run_scenario(scenario, fmt::format("{} {}", name, seed), record);
     }
   }
   std::ranges::for_each(records, print_record);
+  fmt::print("Left out: {} with a flapping port that does not go down and come back within the cover\n",
+             counted(outlasted, "fabric"));
   return gate && !is_as_accurate(records[1].score, records[0].score) ? ExitStatus::failed
                                                                      : ExitStatus::passed;
 }
