@@ -23,6 +23,7 @@ void detect_outages(Inquiry& inquiry);
 void detect_speed(Inquiry& inquiry, const Series& series);
 void detect_latency_limits(Inquiry& inquiry, const SpeedField& speed, const Localization& found);
 void detect_collapses(Inquiry& inquiry, const SpeedField& field, const Localization& found);
+void detect_uneven_repeats(Inquiry& inquiry, const SpeedField& field);
 void detect_incast(Inquiry& inquiry, const SpeedField& field);
 void detect_losses(Inquiry& inquiry);
 // Discards, pause storms, and traffic on another priority than the lossless one.

@@ -29,6 +29,7 @@ bool depends_on_memory(const observed::Context& context, const Hypothesis& one) 
     case Basis::speed:
     case Basis::like_rails:
     case Basis::collapse:
+    case Basis::uneven_repeats:
     case Basis::rails_at_once:
       return true;
     default:

@@ -314,6 +314,7 @@ void detect_speed(Inquiry& inquiry, const Series& series) {
   note_late_ports(inquiry, field);
   note_long_hops(inquiry, field);
   if (!inquiry.for_retest) detect_collapses(inquiry, field, found);
+  detect_uneven_repeats(inquiry, field);
   if (is_latency(series.test)) return detect_latency_limits(inquiry, field, found);
   if (!series.incasts.empty()) detect_incast(inquiry, field);
   if (has_least_gbps(series)) observe_load(inquiry, field, evidence, found);

@@ -34,6 +34,7 @@ std::optional<Field> field_of_title(std::string_view title) {
     return Field::src_device;
   if (is_joined_from(key, destinations, devices) || is_joined_from(key, devices, {"2", "b"}))
     return Field::dst_device;
+  if (is_joined_from(key, {"", "ib"}, devices)) return Field::device;
   if (is_joined_from(key, {"", "msg", "message"}, {"size", "sizebytes", "bytes"})) return Field::bytes;
   static const std::vector<std::string> own_keys = [] {
     std::vector<std::string> keys;
@@ -105,6 +106,13 @@ ListColumns columns_of_titles(const std::vector<std::string>& titles, const Impo
   }
   columns.from_export = columns.has(Field::test) && columns.has(Field::phase) && columns.has(Field::status);
   choose_value_columns(titles, options, line, columns);
+  for (std::size_t column = 0; column < titles.size() && !columns.has(Field::status); ++column) {
+    if (is_joined_from(column_key(titles[column]), {"result", "verdict", "outcome"}, {""}) &&
+        std::ranges::count(columns.values, column, &ValueColumn::index) == 0) {
+      columns.fields[static_cast<std::size_t>(Field::status)] = column;
+      columns.status_may_be_a_figure = true;
+    }
+  }
   return columns;
 }
 

@@ -7,6 +7,7 @@
 
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
 
 namespace fabscope {
 
@@ -18,16 +19,74 @@ void RunJoiner::add(Log log) {
   for (const LoggedReading& reading : log.readings) {
     const ImportMetric metric = is_latency(reading.test) ? ImportMetric::latency : ImportMetric::bandwidth;
     if (options_.metric.value_or(metric) != metric) continue;
-    const EndpointId src = builder_.endpoint(reading.line, reading.src);
-    Measurement row = builder_.blank_row(src, builder_.endpoint(reading.line, reading.dst), metric);
+    Measurement row = builder_.blank_row(0, 0, metric);
     row.test = reading.test;
     if (reading.size_bytes > 0) row.size_bytes = reading.size_bytes;
     if (!on_gpu(row.memory)) row.memory = reading.memory;
     if (reading.status != Status::ok) row.outcome = failure(reading.status, Stage::none);
-    if (row.src == row.dst ||
-        (row.outcome.ok() && !builder_.set_value(reading.line, row, reading.value, {metric})))
-      continue;
-    add(reading.line, row, reading.meaning);
+    if (row.outcome.ok() && !builder_.set_value(reading.line, row, reading.value, {metric})) continue;
+    if (logged_.size() == max_import_rows)
+      reading.line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
+    logged_.push_back({reading.src, reading.dst, reading.device, reading.meaning, row});
+  }
+}
+
+// Devices are rails where some two hosts were measured on several, in whichever files. Otherwise hosts only
+// differ in what they call their adapter.
+void RunJoiner::add_logged() {
+  std::map<std::pair<std::string_view, std::string_view>, std::string_view> device_of;
+  const bool has_rails = std::ranges::any_of(logged_, [&](const Logged& one) {
+    return !one.device.empty() &&
+           device_of.try_emplace({one.src, one.dst}, one.device).first->second != one.device;
+  });
+  const Line place{.file = name_.name};
+  for (Logged& one : logged_) {
+    const std::string device = has_rails && !one.device.empty() ? '/' + one.device : "";
+    one.row.src = builder_.endpoint(place, one.src + device);
+    one.row.dst = builder_.endpoint(place, one.dst + device);
+    if (one.row.src != one.row.dst) add(place, one.row, one.meaning);
+  }
+}
+
+// A script does the same with every pair. One that has fewer rails or sizes than most lost a run, whatever
+// the log says of it.
+void RunJoiner::note_missing_readings() {
+  struct Reach {
+    std::map<std::pair<EndpointId, EndpointId>, std::uint32_t> largest_bytes;  // by pair of ports
+    bool failed = false;
+  };
+  const std::vector<Endpoint>& ports = builder_.run().run_info.endpoints;
+  using Hosts = std::pair<std::string, std::string>;
+  std::map<std::tuple<Test, Memory, std::string>, std::map<Hosts, Reach>> kinds;
+  for (const Logged& one : logged_) {
+    const Measurement& row = one.row;
+    Reach& reach =
+        kinds[{row.test, row.memory, one.meaning}][std::minmax(ports[row.src].host, ports[row.dst].host)];
+    std::uint32_t& largest = reach.largest_bytes[std::minmax(row.src, row.dst)];
+    largest = std::max(largest, row.size_bytes);
+    reach.failed = reach.failed || !row.outcome.ok();
+  }
+  const auto figures_of = [](const Reach& reach) {
+    const auto least =
+        std::ranges::min_element(reach.largest_bytes, {}, [](const auto& one) { return one.second; });
+    return std::pair(reach.largest_bytes.size(), least->second);
+  };
+  for (const auto& [kind, pairs] : kinds) {
+    std::map<std::pair<std::size_t, std::uint32_t>, std::size_t> counts;
+    for (const auto& [hosts, reach] : pairs) ++counts[figures_of(reach)];
+    const auto [usual_rails, usual_bytes] = std::ranges::max_element(counts, {}, [](const auto& one) {
+                                              return std::pair(one.second, one.first);
+                                            })->first;
+    for (const auto& [hosts, reach] : pairs) {
+      const auto [rails, bytes] = figures_of(reach);
+      if (reach.failed || (rails >= usual_rails && bytes >= usual_bytes)) continue;
+      return add_gap(fmt::format(
+          "a run may have been lost: between {} and {}, {} {}", printable(hosts.first),
+          printable(hosts.second), name_of(std::get<Test>(kind)),
+          rails < usual_rails ? fmt::format("has {} where most have {}", counted(rails, "rail"), usual_rails)
+                              : fmt::format("stops at {} where most reach {}", format_bytes(bytes),
+                                            format_bytes(usual_bytes))));
+    }
   }
 }
 
@@ -92,6 +151,8 @@ void RunJoiner::take_one_meaning() {
 }
 
 ImportedRun RunJoiner::finish() {
+  add_logged();
+  note_missing_readings();
   take_one_meaning();
   std::vector<Measurement>& rows = builder_.run().rows;
   if (rows.empty()) {

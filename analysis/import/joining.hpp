@@ -20,7 +20,18 @@ class RunJoiner {
   ImportedRun finish();
 
  private:
+  // A log's reading, before it is known whether its device tells rails apart.
+  struct Logged {
+    std::string src;
+    std::string dst;
+    std::string device;
+    std::string meaning;
+    Measurement row;
+  };
+
   void add(const Line& line, const Measurement& row, const std::string& meaning);
+  void add_logged();
+  void note_missing_readings();
   void add_form(const std::string& form);
   void take_one_meaning();
 
@@ -31,6 +42,7 @@ class RunJoiner {
   std::vector<std::string> gaps_;
   std::map<std::string, std::vector<Measurement>> bandwidths_;  // by meaning
   std::size_t bandwidth_count_ = 0;
+  std::vector<Logged> logged_;
 };
 
 }  // namespace fabscope

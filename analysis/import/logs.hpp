@@ -19,6 +19,8 @@ struct LoggedReading {
   Memory memory = Memory::host;
   // What a bandwidth is, if not one flow's payload. Figures of different meanings do not mix.
   std::string meaning;
+  // That the run printed or was given, where `src` and `dst` name none. It may be of one end only.
+  std::string device;
 };
 
 inline constexpr std::string_view bus_bandwidth = "bus bandwidth";
@@ -45,12 +47,15 @@ void note_lost_runs(const TextFile& file, Log& log);
 // Between blanks.
 std::vector<std::string> words_in(std::string_view text);
 
+// The adapters that a line names, each once: "mlx5_0:1", or "rail2:1" for "rail 2".
+std::vector<std::string> devices_in(std::string_view line);
+
 // A line that names the two ends of the runs below it.
 struct PairLine {
   Line line;
   std::string src;
   std::string dst;
-  std::string src_device;  // may be empty
+  std::string src_device;  // with its port; may be empty
   std::string dst_device;
 };
 

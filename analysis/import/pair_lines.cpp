@@ -22,9 +22,11 @@ constexpr std::size_t longest_pair_line = 400;
 
 using Names = std::vector<std::string>;
 
+constexpr const char* device_pattern =
+    R"((?:mlx\d|hfi1|bnxt_re|irdma|ionic|qedr|rxe|siw|efa|cxi|hsn|ibp|rocep|rdmap)\w*\d|ib\d)";
+
 bool is_device(const std::string& word) {
-  static const std::regex device(
-      R"((mlx\d|hfi1|bnxt_re|irdma|ionic|qedr|rxe|siw|efa|cxi|hsn|ibp|rocep|rdmap)\w*\d|ib\d)");
+  static const std::regex device(device_pattern);
   return std::regex_match(word, device);
 }
 
@@ -59,10 +61,13 @@ Names names_in(std::string_view line) {
   return words;
 }
 
-bool is_trouble(const Names& words) {
-  static const std::set<std::string> trouble{"warn", "warning", "error",  "srun",   "slurmstepd",
-                                             "ucx",  "loading", "module", "modules"};
-  return std::ranges::any_of(words,
+// Slurm and UCX are named in a launcher's command too, but not as they sign their messages.
+bool is_trouble(const Line& line, const Names& words) {
+  static const std::set<std::string> trouble{"warn",    "warning", "error",  "slurmstepd",
+                                             "loading", "module",  "modules"};
+  static const std::regex signed_message(R"(\bsrun: |\bUCX +[A-Z]{4,5}\b)");
+  return std::regex_search(line.text.begin(), line.text.end(), signed_message) ||
+         std::ranges::any_of(words,
                              [](const std::string& word) { return trouble.contains(lower_case(word)); });
 }
 
@@ -75,11 +80,9 @@ struct Candidate {
 Candidate candidate_of(const Line& line, const Names& words, std::size_t first, std::size_t second) {
   Candidate found{
       {line, words[first], words[second]}, "", name_shape(words[first]) == name_shape(words[second])};
-  Names devices;
-  for (const std::string& word : words) {
-    if (is_device(word)) devices.push_back(word);
+  for (const std::string& word : words)
     found.pattern += word == words[first] || word == words[second] ? "@ " : name_shape(word) + ' ';
-  }
+  const Names devices = devices_in(line.text);
   if (!devices.empty() && devices.size() <= 2)
     std::tie(found.pair.src_device, found.pair.dst_device) = std::pair(devices.front(), devices.back());
   return found;
@@ -114,6 +117,19 @@ std::optional<Candidate> by_shape(const Line& line, const Names& words) {
   return candidate_of(line, words, hosts[0], hosts[1]);
 }
 
+// "cn01-cn02", or a file's name such as "osu_bw_cn01_cn02.log": two like names in one word.
+std::optional<Candidate> by_joined_names(const Line& line, const Names& words) {
+  static const std::regex joined(R"((?:.*[-_])?(([A-Za-z]{2,})\d+)[-_](\2\d+)(?:\.(?:log|out|txt))?)");
+  std::optional<Candidate> found;
+  for (const std::string& word : words) {
+    std::smatch match;
+    if (!std::regex_match(word, match, joined) || match.str(1) == match.str(3)) continue;
+    if (found) return std::nullopt;
+    found = Candidate{{line, match.str(1), match.str(3)}, name_shape(word), true};
+  }
+  return found;
+}
+
 // Names without digits: lines that differ in just two words, of which some stand now first and now second.
 std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& lines) {
   std::map<std::size_t, std::vector<const std::pair<Line, Names>*>> by_length;
@@ -128,8 +144,18 @@ std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& l
     if (varying.size() != 2) continue;
     const auto& [first, second] = std::pair(*varying.begin(), *varying.rbegin());
     if (std::ranges::find_first_of(first.second, second.second) == first.second.end()) continue;
+    std::map<std::string, std::set<std::string>> partners;
     for (const auto* line : alike) {
-      if (line->second[first.first] != line->second[second.first])
+      partners[line->second[first.first]].insert(line->second[second.first]);
+      partners[line->second[second.first]].insert(line->second[first.first]);
+    }
+    // Two words that stand only with each other are a caption of the same length.
+    const bool has_many =
+        std::ranges::any_of(partners, [](const auto& one) { return one.second.size() > 1; });
+    for (const auto* line : alike) {
+      const std::string& src = line->second[first.first];
+      const std::string& dst = line->second[second.first];
+      if (src != dst && (!has_many || partners[src].size() > 1 || partners[dst].size() > 1))
         found.push_back(candidate_of(line->first, line->second, first.first, second.first));
     }
   }
@@ -138,12 +164,33 @@ std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& l
 
 }  // namespace
 
+std::vector<std::string> devices_in(std::string_view line) {
+  // "cn01-ib0" is a host.
+  static const std::regex named(fmt::format(
+      R"((?:^|[^\w-])(?:({})(?:(?::| +-i *| +--ib-port[ =])(\d))?|[Rr]ail[ =_:#]*(\d+))(?![\w-]))",
+      device_pattern));
+  const std::string text(line.substr(0, longest_pair_line));
+  Names adapters;
+  Names rails;
+  for (auto match = std::sregex_iterator(text.begin(), text.end(), named); match != std::sregex_iterator();
+       ++match) {
+    const bool is_rail = (*match)[3].matched;
+    const std::string name = is_rail ? fmt::format("rail{}:1", match->str(3))
+                                     : match->str(1) + ':' + ((*match)[2].matched ? match->str(2) : "1");
+    Names& own = is_rail ? rails : adapters;
+    if (std::ranges::count(own, name) == 0) own.push_back(name);
+  }
+  return adapters.empty() ? rails : adapters;
+}
+
 void note_lost_runs(const TextFile& file, Log& log) {
   static const std::regex of_script(
-      R"(\b(error|fail(ed|ure)?|skip(ped|ping)?|time(d )?out|killed|abort(ed)?|unreachable|no route)\b)",
+      R"(\b(error|fail(ed|ure)?|skip(ped|ping)?|timed out|timeout(?![ =]+[-\d])|killed|abort(ed)?|)"
+      R"(unreachable|no route|refused|denied|unable|cannot|could not|is down)\b)",
       std::regex::icase);
-  static const std::regex of_perftest(
-      R"(Couldn't (connect|read|get)|Completion with error|Failed to (exchange|complete|modify)|Unable to (init|open|find))");
+  static const std::regex of_tool(
+      R"(Couldn't (connect|read|get|set|create)|Completion with error|Failed to (exchange|complete|modify)|)"
+      R"(Unable to (init|open|find)|state is Down|RTE was unable|mpirun was unable)");
   std::set<std::string> shapes;
   std::set<std::pair<std::string, std::string>> pairs;
   for (const LoggedReading& reading : log.readings) {
@@ -163,7 +210,7 @@ void note_lost_runs(const TextFile& file, Log& log) {
     std::erase_if(hosts, [&](const std::string& word) { return !shapes.contains(name_shape(word)); });
     const bool names_a_silent_pair =
         hosts.size() == 2 && hosts[0] != hosts[1] && !pairs.contains({hosts[0], hosts[1]});
-    found = names_a_silent_pair || std::regex_search(text, of_perftest) ||
+    found = names_a_silent_pair || std::regex_search(text, of_tool) ||
             (!hosts.empty() && std::regex_search(text, of_script));
     if (found)
       log.gaps.push_back(fmt::format("{}, line {}: a run may have been lost: {}", printable(file.name),
@@ -178,9 +225,11 @@ std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stre
   for (std::size_t stretch = 0; stretch < stretches.size(); ++stretch) {
     for (const Line& line : stretches[stretch]) {
       Names words = line.text.size() > longest_pair_line ? Names{} : names_in(line.text);
-      if (words.size() < 2 || is_trouble(words)) continue;
+      if (words.empty() || is_trouble(line, words)) continue;
       stretch_of[line.number] = stretch;
-      if (std::optional<Candidate> found = by_shape(line, words)) candidates.push_back(std::move(*found));
+      std::optional<Candidate> found = by_shape(line, words);
+      if (!found) found = by_joined_names(line, words);
+      if (found) candidates.push_back(std::move(*found));
       lines.emplace_back(line, std::move(words));
     }
   }

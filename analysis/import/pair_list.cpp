@@ -39,9 +39,14 @@ class PairListReader {
 
   [[nodiscard]] std::string name_in(const Row& row, Field host, Field device) const {
     std::string name(row.field(columns_[host]));
-    if (!name.empty() && !row.field(columns_[device]).empty())
-      name.append("/").append(row.field(columns_[device]));
-    return name;
+    if (name.empty()) return name;
+    if (const std::string_view own = row.field(columns_[device]); !own.empty())
+      return name.append("/").append(own);
+    if (name.find('/') != std::string::npos) return name;
+    if (const std::string_view both = row.field(columns_[Field::device]); !both.empty())
+      return name.append("/").append(both);
+    const std::string_view rail = row.field(columns_[Field::rail]);
+    return rail.empty() ? name : name.append(index_in(rail) >= 0 ? "/rail" : "/").append(rail);
   }
 
   // Blanks cannot mark an empty cell, so there every column must be filled.

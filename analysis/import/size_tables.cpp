@@ -24,7 +24,7 @@ struct Heading {
   bool perftest = false;
   bool latency = false;
   Memory memory = Memory::host;
-  std::string device;
+  std::string device;  // with its port
 };
 
 struct SizeTable {
@@ -130,9 +130,6 @@ class SizeTableReader {
       log_.notes.push_back(fmt::format("{}: passed over {} of collectives or several pairs",
                                        printable(file.name), counted(others, "table")));
     pairs_ = find_pair_lines(stretches_);
-    std::set<std::string> devices;
-    for (const SizeTable& table : tables_) devices.insert(table.heading.device);
-    names_devices_ = devices.size() > 1 && !devices.contains("");
     std::vector<const SizeTable*> unnamed;
     for (const SizeTable& table : tables_) {
       if (!take(table)) unnamed.push_back(&table);
@@ -165,7 +162,20 @@ class SizeTableReader {
     return header_in(line, words, heading);
   }
 
+  // What the script and the tool printed before the table. Without any such lines it ran like the one before.
+  void read_preamble(Heading& heading) const {
+    std::string device = stretches_.back().empty() && !tables_.empty() ? tables_.back().heading.device : "";
+    for (const Line& line : stretches_.back()) {
+      if (const std::vector<std::string> named = devices_in(line.text); !named.empty())
+        device = named.size() == 1 ? named.front() : "";
+      if (line.text.find("GPU buffer") != std::string_view::npos && line.text.starts_with("allocated"))
+        heading.memory = Memory::gpu;
+    }
+    if (heading.device.empty()) heading.device = device;
+  }
+
   void open(SizeTable table) {
+    read_preamble(table.heading);
     tables_.push_back(std::move(table));
     stretches_.emplace_back();
     heading_ = {};
@@ -186,10 +196,11 @@ class SizeTableReader {
       return true;
     }
     const auto device = std::ranges::find(words, "Device");
-    if (heading_.perftest && words.end() - device == 3) heading_.device = words.back();
-    const bool is_address = words.size() > 1 && (words[1].starts_with("address") || words[0] == "GID:");
-    return is_address || (heading_.perftest && line.text.find(": ") != std::string_view::npos &&
-                          line.text.starts_with(' '));
+    if (heading_.perftest && words.end() - device == 3) heading_.device = words.back() + ":1";
+    const bool is_own = words.size() > 1 &&
+                        (words[1].starts_with("address") || words[0] == "GID:" || words[1] == "Datatype:");
+    return is_own || (heading_.perftest && line.text.find(": ") != std::string_view::npos &&
+                      line.text.starts_with(' '));
   }
 
   bool read_row(const Line& line, const std::vector<std::string>& words) {
@@ -212,7 +223,7 @@ class SizeTableReader {
   }
 
   static std::string end_named(const std::string& host, const std::string& device) {
-    return device.empty() ? host : fmt::format("{}/{}:1", host, device);
+    return device.empty() ? host : fmt::format("{}/{}", host, device);
   }
 
   static std::pair<std::string, std::string> ends_of(const PairLine& pair) {
@@ -226,9 +237,6 @@ class SizeTableReader {
                                                [](const PairLine& one) { return one.line.number; });
     if (next == pairs_.begin()) return false;
     const PairLine& pair = next[-1];
-    const auto device = [&](const std::string& named) {
-      return named.empty() && names_devices_ ? table.heading.device : named;
-    };
     const bool both_ways = table.heading.both_ways && !is_latency(table.test());
     answered_.insert(ends_of(pair));
     if (table.rows.empty() && &table == &tables_.back() && stretches_.back().empty()) {
@@ -238,8 +246,9 @@ class SizeTableReader {
     for (LoggedReading row :
          table.rows.empty() ? std::vector<LoggedReading>{{.line = table.header, .status = Status::timeout}}
                             : table.rows) {
-      row.src = end_named(pair.src, device(pair.src_device));
-      row.dst = end_named(pair.dst, device(pair.dst_device));
+      row.src = end_named(pair.src, pair.src_device);
+      row.dst = end_named(pair.dst, pair.dst_device);
+      if (pair.src_device.empty()) row.device = table.heading.device;
       row.test = table.test();
       row.memory = table.heading.memory;
       if (both_ways) row.meaning = both_ways_at_once, row.value /= 2;
@@ -273,7 +282,6 @@ class SizeTableReader {
   std::vector<std::vector<Line>> stretches_ = {{}};
   std::vector<PairLine> pairs_;
   std::set<std::pair<std::string, std::string>> answered_;
-  bool names_devices_ = false;
 };
 
 }  // namespace

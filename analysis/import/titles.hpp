@@ -30,6 +30,8 @@ enum class Field : std::uint8_t {
   dst,
   src_device,
   dst_device,
+  device,  // of both ends
+  rail,
   test,
   bytes,
   round,
@@ -59,12 +61,12 @@ enum class Field : std::uint8_t {
   memory,
 };
 constexpr auto enum_names(Field /*unused*/) {
-  return std::array{"src",           "dst",        "src_device",    "dst_device", "test",        "bytes",
-                    "round",         "phase",      "status",        "src_rail",   "dst_rail",    "load",
-                    "min_us",        "mean_us",    "p99_us",        "p999_us",    "max_us",      "samples",
-                    "payload_bytes", "messages",   "lost_messages", "seconds",    "queue_pairs", "flow_label",
-                    "stage",         "cause_kind", "cause_code",    "faulty_end", "labels",      "run_state",
-                    "memory"};
+  return std::array{"src",         "dst",        "src_device",    "dst_device", "device",        "rail",
+                    "test",        "bytes",      "round",         "phase",      "status",        "src_rail",
+                    "dst_rail",    "load",       "min_us",        "mean_us",    "p99_us",        "p999_us",
+                    "max_us",      "samples",    "payload_bytes", "messages",   "lost_messages", "seconds",
+                    "queue_pairs", "flow_label", "stage",         "cause_kind", "cause_code",    "faulty_end",
+                    "labels",      "run_state",  "memory"};
 }
 
 struct ValueColumn {
@@ -80,6 +82,7 @@ struct ListColumns {
   std::vector<ValueColumn> values;  // at most one of each metric
   std::size_t count = 0;
   bool from_export = false;
+  bool status_may_be_a_figure = false;  // its title is such as "result"
 
   [[nodiscard]] std::size_t operator[](Field field) const { return fields[static_cast<std::size_t>(field)]; }
   [[nodiscard]] bool has(Field field) const { return (*this)[field] != absent; }

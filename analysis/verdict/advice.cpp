@@ -173,6 +173,10 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
       return "Check that adaptive routing is on in the subnet manager, for this service level.";
     case Basis::incast_fairness:
       return "Check congestion control, flow control and arbitration on the switches and adapters.";
+    case Basis::uneven_repeats:
+      return "If the repeats were on different adapters, check each of this host's. Otherwise it comes and "
+             "goes: "
+             "soak it.";
     case Basis::collapse:
       return "Read the kernel's and the switch's logs for that time, and check the temperature of the "
              "adapter "

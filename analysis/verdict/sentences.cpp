@@ -106,7 +106,7 @@ std::string limit_words(const Hypothesis& one) {
 std::string standard_words(const Hypothesis& one) {
   if (one.breaches.front().clause == Clause::oversubscription)
     return fmt::format("the spec's {:g}:1 oversubscription promises", one.breaches.front().limit);
-  return one.promised ? "the topology's uplinks allow" : "like leaves have";
+  return one.promised ? "the topology's uplinks allow" : "comparable leaves have";
 }
 
 std::string load_words(const Hypothesis& one) {
@@ -135,7 +135,7 @@ std::string load_words(const Hypothesis& one) {
       return fmt::format("under incast, fairness (Jain's index) among senders equally far away is {:.2f}.",
                          one.measured);
     default:
-      return fmt::format("in every incast it got at most {} of what like senders did.",
+      return fmt::format("in every incast it got at most {} of what comparable senders did.",
                          percent(one.measured));
   }
 }
@@ -200,11 +200,14 @@ std::string evidence_of(const Dossier& dossier, const Hypothesis& one) {
     case Basis::limit:
       return limit_words(one);
     case Basis::like_rails:
-      return fmt::format("{}its pairs reach {}, which the best like rail does.", test_prefix(one),
+      return fmt::format("{}its pairs reach {}, which the best comparable rail does.", test_prefix(one),
                          against(one));
     case Basis::collapse:
       return fmt::format("{}{}, in {} of its {}, {}.", test_prefix(one), against(one), one.count,
                          counted(one.out_of, "round"), time_words(one));
+    case Basis::uneven_repeats:
+      return fmt::format("{}{}, in one repeat or more of {}. Their other repeats are sound.",
+                         test_prefix(one), against(one), pair_words(one));
     default:
       return test_prefix(one) + load_words(one);
   }

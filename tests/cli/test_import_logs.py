@@ -68,6 +68,12 @@ def pairs_of(hosts=HOSTS):
         ("Testing {} and {}", HOSTS),
         ("[2026-01-05 10:00:01] job7: {} <-> {} (run 3)", HOSTS),
         ("+ mpirun -n 2 --host {},{} /opt/osu7/bin/osu_bw", HOSTS),
+        ("Running: srun -N 2 -w {},{} osu_bw", HOSTS),
+        ("+ timeout 60 mpirun -H {},{} --mca pml ucx osu_bw", HOSTS),
+        ("{} {}", HOSTS),
+        ("{} {}", ["ash", "beech", "cedar", "elm", "fir"]),
+        ("==> results/osu_bw_{}_{}.log <==", HOSTS),
+        ("{}-{}", HOSTS),
         ("client={} server={}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
         ("{} (10.0.0.1) -> {}-ib0 (10.0.0.2)", HOSTS),
         ("from {} to {}", ["ash", "beech", "cedar", "elm", "fir"]),
@@ -105,6 +111,8 @@ def test_a_pair_that_printed_nothing_failed_and_a_log_cut_short_is_no_pass(impor
         "SKIP cn09: unreachable",
         "srun: error: cn04: task 1: Killed",
         "Couldn't connect to 10.0.0.4:18515",
+        "ssh: connect to host cn09 port 22: Connection refused",
+        " Port number 1 state is Down",
     ],
 )
 def test_a_log_that_tells_of_a_lost_run_is_no_pass(imported, line):
@@ -131,6 +139,85 @@ def test_perftest_keeps_its_test_its_unit_and_its_rails(imported):
     assert {row["test"] for row in rows} == {"read_bw"}
     assert float(rows[0]["bandwidth_gbps"]) == pytest.approx(11800 * 2**20 * 8e-9)
     assert verdict.faults == [("port", "slow", "cn02/mlx5_1:1")], verdict
+
+
+def is_slow(pair, rail):
+    return "cn02" in pair and rail == 1
+
+
+def test_rails_are_told_apart_across_files(imported, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    for pair, rail in itertools.product(pairs_of(), range(3)):
+        table = PERFTEST.format(device=f"mlx5_{rail}", rate=2000 if is_slow(pair, rail) else 11800)
+        (folder / f"{'-'.join(pair)}-{rail}.log").write_text("{} to {}\n".format(*pair) + table)
+    assert imported(folder)[1].faults == [("port", "slow", "cn02/mlx5_1:1")]
+
+
+def test_hosts_that_only_name_their_adapter_differently_share_a_rail(imported):
+    runs = [f"{a} to {b}\n" + PERFTEST.format(device=f"mlx5_{int(a[-1]) % 2}", rate=11800) for a, b in pairs_of()]
+    rows, verdict = imported("".join(runs))
+    assert (ends(rows), verdict.result) == (set(HOSTS), "pass")
+
+
+@pytest.mark.parametrize(
+    ("lines", "slow"),
+    [
+        ("{0} to {1}\nUCX_NET_DEVICES=mlx5_{2}:1\n", "cn02/mlx5_1:1"),
+        ("{0} to {1} rail {2}\n", "cn02/rail1:1"),
+        ("{0}/mlx4_0:{3} to {1}/mlx4_0:{3}\n", "cn02/mlx4_0:2"),
+        ("{0} to {1} (-d mlx4_0 -i {3})\n", "cn02/mlx4_0:2"),
+        ("{0} to {1}\n", "cn02"),
+    ],
+)
+def test_a_sound_rail_does_not_clear_a_slow_one(imported, lines, slow):
+    runs = [
+        lines.format(*pair, rail, rail + 1) + OSU.format(12000 if is_slow(pair, rail) else 24000)
+        for pair, rail in itertools.product(pairs_of([f"cn{host:02}" for host in range(1, 9)]), range(2))
+    ]
+    assert imported("".join(runs))[1].faults == [("port", "slow", slow)]
+
+
+@pytest.mark.parametrize(("title", "slow"), [("hca", "cn02/d1:1"), ("rail", "cn02/d1:1"), ("round_robin", "cn02")])
+def test_a_list_with_one_column_for_the_device(imported, title, slow):
+    rows = [
+        f"{a},{b},d{rail},{95 if is_slow((a, b), rail) else 195}\n"
+        for (a, b), rail in itertools.product(itertools.permutations(HOSTS, 2), range(4))
+    ]
+    assert imported(f"src,dst,{title},bandwidth_gbps\n" + "".join(rows))[1].faults == [("port", "slow", slow)]
+
+
+def test_poor_repeats_that_gather_on_no_port_are_cleared(imported):
+    hosts = [f"cn{host:02}" for host in range(12)]
+    pairs = enumerate(itertools.permutations(hosts, 2))
+    rows = [f"{a},{b},{95 if repeat == index % 7 else 195}\n" for index, (a, b) in pairs for repeat in range(3)]
+    assert imported("src,dst,bandwidth_gbps\n" + "".join(rows))[1].result == "pass"
+
+
+def test_a_stated_failure_counts_whatever_its_figure(imported):
+    rows = [f"{a},{b},195,{'FAIL' if 'cn03' in (a, b) else 'PASS'}\n" for a, b in pairs_of()]
+    assert imported("src,dst,bandwidth_gbps,result\n" + "".join(rows))[1].faults == [("port", "dead", "cn03")]
+
+
+def test_a_pair_with_fewer_rails_or_sizes_than_the_others_is_no_pass(imported):
+    def log(text_of):
+        return imported(
+            "".join(f"{a} to {b}\n" + text_of("cn03" in (a, b) and "cn05" in (a, b)) for a, b in pairs_of())
+        )
+
+    tables = [PERFTEST.format(device=f"mlx5_{rail}", rate=11800) for rail in range(2)]
+    assert log(lambda cut: "".join(tables[: 1 if cut else 2]))[1].result == "incomplete"
+    assert log(lambda cut: OSU.format(24000) + ("" if cut else "131072  24000\n"))[1].result == "incomplete"
+
+
+def test_perftest_from_gpu_memory_is_kept_apart(imported):
+    def runs(pair):
+        gpu = "allocated GPU buffer address at 00007f1 pointer=0x7f1\n"
+        rates = ("", 11800), (gpu, 2000 if "cn02" in pair else 11800)
+        return "".join(
+            "{} to {}\n".format(*pair) + text + PERFTEST.format(device="mlx5_0", rate=rate) for text, rate in rates
+        )
+
+    assert imported("".join(map(runs, pairs_of())))[1].faults == [("gpu", "slow", "cn02")]
 
 
 def test_a_folder_of_nccl_logs_is_one_run_of_bus_bandwidth(imported, tmp_path):
