@@ -9,6 +9,8 @@ namespace {
 
 // No cable has more, whatever a port offers.
 constexpr std::uint32_t most_lanes = 4;
+// Quantum has 41 ports and Quantum-2 has 65. Set up for split cables, they list 81 and 129.
+constexpr std::size_t most_unsplit_ports = 65;
 
 class RateInspector {
  public:
@@ -25,6 +27,8 @@ class RateInspector {
       if (fabric_.is_switch(from.node)) continue;
       Model& model = models_[model_of(from)];
       model.best_gbps = std::max(model.best_gbps, gbps_of(link));
+      ++model.cables;
+      model.of_two_lanes += fabric_.cables[cable_of(link)].lanes == 2 ? 1 : 0;
       const FabricNode& adapter = fabric_.nodes[from.node];
       model.hosts.insert(adapter.host.empty() ? std::to_string(from.node) : adapter.host);
     }
@@ -47,6 +51,11 @@ class RateInspector {
         if (declared) as_declared.figure = figure, as_declared.met.push_back(port.value_or(0));
         continue;
       }
+      if (!declared && may_be_split(cable, figure)) {
+        if (!is_on_split_switch(cable))
+          inspection_.found.may_be_split.push_back(fabric_.source(to_switch(cable)));
+        continue;
+      }
       Hypothesis hypothesis = seen(Symptom::slow, Basis::cable_rate, figure, {fabric_.cables[cable].ends[0]});
       hypothesis.measured = figure.measured;
       hypothesis.expected = figure.limit;
@@ -61,6 +70,8 @@ class RateInspector {
   struct Model {
     double best_gbps = 0;
     std::set<std::string> hosts;
+    std::size_t cables = 0;
+    std::size_t of_two_lanes = 0;
   };
 
   [[nodiscard]] double gbps_of(LinkId link) const { return fabric_.cables[cable_of(link)].rate_gbps(); }
@@ -79,19 +90,46 @@ class RateInspector {
     return {fabric_.source(link).node, view_.tiers[fabric_.target(link).node]};
   }
 
-  // Where the chip is unknown, another speed means another model, and another width does not.
+  // Where the chip is unknown, ConnectX-3's driver or another speed means another model, and another width
+  // does not.
   [[nodiscard]] std::tuple<std::uint32_t, std::uint32_t, std::string> model_of(PortRef adapter) const {
     const std::uint32_t chip = fabric_.nodes[adapter.node].device_id;
-    if (chip == 0) return {0, 0, fabric_.cables[cable_of(fabric_.port(adapter).out)].speed};
+    const bool is_mlx4 = fabric_.nodes[adapter.node].device.starts_with("mlx4");
+    if (chip == 0) return {0, is_mlx4 ? 1 : 0, fabric_.cables[cable_of(fabric_.port(adapter).out)].speed};
     const SurveyedPort* status = view_.record(adapter).status;
     return {chip, status != nullptr ? status->supported_lanes : 0,
             status != nullptr ? status->supported_speed : ""};
   }
 
-  [[nodiscard]] bool could_be_meant(const Cable& cable, double like_gbps) const {
+  [[nodiscard]] LinkId to_switch(CableId cable) const {
+    return 2 * cable + (fabric_.is_switch(fabric_.source(2 * cable).node) ? 1 : 0);
+  }
+
+  [[nodiscard]] bool is_on_split_switch(CableId cable) const {
+    return std::ranges::any_of(fabric_.cables[cable].ends, [&](PortRef end) {
+      return fabric_.nodes[end.node].ports.size() > most_unsplit_ports + 1;
+    });
+  }
+
+  // Adapters of two lanes (HDR100) have the chip of those with four. Where most run so and none says what it
+  // supports, they may be built so.
+  [[nodiscard]] bool may_be_split(CableId cable, const Figure& figure) const {
+    if (fabric_.joins_switches(cable) || fabric_.cables[cable].lanes != 2 ||
+        figure.limit > 2 * figure.measured || view_.best_gbps[cable] > figure.measured)
+      return false;
+    const PortRef adapter = fabric_.source(to_switch(cable));
+    const SurveyedPort* status = view_.record(adapter).status;
+    const Model& model = models_.at(model_of(adapter));
+    return (status == nullptr || status->supported_lanes == 0) && 2 * model.of_two_lanes > model.cables;
+  }
+
+  // Between equal chips, only split cables are narrower by design.
+  [[nodiscard]] bool could_be_meant(CableId id, double like_gbps) const {
+    const Cable& cable = fabric_.cables[id];
     const bool of_one_chip =
         fabric_.nodes[cable.ends[0].node].device_id == fabric_.nodes[cable.ends[1].node].device_id;
-    return cable.lanes != 1 && (!of_one_chip || cable.rate_gbps() >= threshold::older_rate * like_gbps);
+    return cable.lanes != 1 && (!of_one_chip || (cable.rate_gbps() >= threshold::older_rate * like_gbps &&
+                                                 (cable.lanes != 2 || is_on_split_switch(id))));
   }
 
   [[nodiscard]] double between_switches_gbps(CableId cable) const {
@@ -107,19 +145,23 @@ class RateInspector {
       like_gbps = std::max(like_gbps, rates.rbegin()->first);
       capable_gbps = std::min(capable_gbps, best_gbps_[fabric_.source(link).node]);
     }
-    if (!could_be_meant(fabric_.cables[cable], like_gbps)) return like_gbps;
+    if (!could_be_meant(cable, like_gbps)) return like_gbps;
     return is_design ? 0 : std::min(like_gbps, capable_gbps);
   }
 
   [[nodiscard]] double to_host_gbps(CableId cable) const {
-    const LinkId up = 2 * cable + (fabric_.is_switch(fabric_.source(2 * cable).node) ? 1 : 0);
+    const LinkId up = to_switch(cable);
     const NodeId leaf = fabric_.target(up).node;
     const auto key = model_of(fabric_.source(up));
     double capable_gbps = models_.at(key).best_gbps;
-    // A speed that no other host has is no generation, unless the host serves on a spine.
-    const bool is_lone = std::get<0>(key) == 0 && models_.at(key).hosts.size() == 1 && view_.tiers[leaf] == 1;
-    for (const auto& [other, model] : is_lone ? models_ : decltype(models_){}) {
-      if (model.hosts.size() >= threshold::confirming_rounds)
+    // Where the chip is unknown, a speed that no other host has is no generation, unless the host serves on a
+    // spine. Nor is one that lies further back than any design.
+    const bool is_lone = models_.at(key).hosts.size() == 1 && view_.tiers[leaf] == 1;
+    for (const auto& [other, model] : models_) {
+      if (std::get<0>(key) == 0 && std::get<1>(key) == std::get<1>(other) &&
+          model.hosts.size() >= threshold::confirming_rounds &&
+          (is_lone ||
+           models_.at(key).best_gbps < threshold::older_rate * std::min(model.best_gbps, best_gbps_[leaf])))
         capable_gbps = std::max(capable_gbps, model.best_gbps);
     }
     // A port that is split has fewer lanes than its switch's best.

@@ -2,7 +2,7 @@
 
 #include "inspection.hpp"
 
-// Ports without a LID, and forwarding tables that lead nowhere or in circles.
+// Ports without a LID of their own, and forwarding tables that lead nowhere or in circles.
 namespace fabscope::switches {
 namespace {
 
@@ -113,6 +113,34 @@ class RouteInspector {
   std::uint32_t walk_ = 0;
 };
 
+// A file may hold several subnets, each with its own LIDs.
+void inspect_shared_lids(Inspection& inspection) {
+  const FabricMap& map = inspection.scope.map;
+  const std::vector<Endpoint>& ports = inspection.scope.cluster.ports;
+  std::map<std::uint32_t, std::vector<EndpointId>> holders;
+  for (EndpointId id = 0; id < ports.size(); ++id) {
+    const PortRef at = map.adapter_port(id);
+    if (!at.known() || !map.switch_port(id).known() || !is_lid(inspection.fabric.port(at).lid)) continue;
+    const CableRecord& cable = inspection.view.cables[cable_of(inspection.fabric.port(at).out)];
+    // What only an older file has may have given its LID away since.
+    if (cable.standing == Standing::up && (cable.surveyed || inspection.view.surveys.empty()))
+      holders[inspection.fabric.port(at).lid].push_back(id);
+  }
+  for (const auto& [lid, ids] : holders) {
+    for (const EndpointId id : ids) {
+      const auto other = std::ranges::find_if(ids, [&](EndpointId one) {
+        return ports[one].host != ports[id].host && map.switches_between(id, one) > 0;
+      });
+      if (other == ids.end()) continue;
+      Hypothesis hypothesis = seen(Symptom::config, Basis::shared_lid, {Clause::addresses});
+      hypothesis.candidates = {{.ports = {id}}};
+      hypothesis.count = lid;
+      hypothesis.detail = ports[*other].name();
+      inspection.add(std::move(hypothesis), true);
+    }
+  }
+}
+
 }  // namespace
 
 void inspect_addresses(Inspection& inspection) {
@@ -123,6 +151,7 @@ void inspect_addresses(Inspection& inspection) {
   // A file that was typed by hand has none.
   if (std::ranges::none_of(fabric.nodes, has_lid)) return;
   inspection.prove({Clause::addresses});
+  inspect_shared_lids(inspection);
   const bool is_in_band = std::ranges::count(inspection.view.surveys, Origin::measured, &Survey::origin) > 0;
   for (LinkId link = 0; link < fabric.link_count(); ++link) {
     const PortRef adapter = fabric.source(link);

@@ -28,7 +28,9 @@ class ShortageFinder {
         if (port.out == no_link) continue;
         const NodeId peer = fabric_.target(port.out).node;
         const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
-        if (view.tiers[peer] > view.tiers[node]) {
+        if (view.tiers[peer] > view.tiers[node] && is_edge(peer)) {
+          ++own.crosslinks;
+        } else if (view.tiers[peer] > view.tiers[node]) {
           ++own.uplinks;
           if (own.cables_to[peer]++ == 0) below_[peer].push_back(node);
           own.uplink_gbps = std::max(own.uplink_gbps, gbps);
@@ -54,7 +56,7 @@ class ShortageFinder {
       if (has_unread_cables(node) || own.crosslinks >= own.uplinks) continue;
       Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
       // Nobody saves a single cable, where its two ports stand waiting.
-      const bool may_be_design = is_built_smaller(own, like);
+      const bool may_be_design = is_built_smaller(own, like) || is_of_another_generation(node, like);
       shortage.explained =
           (!may_be_design || own.uplinks + 1 == shortage.like_cables) && infer_cables(shortage, like);
       if (may_be_design && !shortage.explained) continue;
@@ -67,6 +69,18 @@ class ShortageFinder {
   }
 
  private:
+  // A switch with more for its hosts than for other switches is no spine, though it hangs between leaves.
+  [[nodiscard]] bool is_edge(NodeId node) const {
+    double surplus_gbps = 0;
+    for (const FabricPort& port : fabric_.nodes[node].ports) {
+      if (port.out == no_link) continue;
+      const NodeKind kind = fabric_.nodes[fabric_.target(port.out).node].kind;
+      const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
+      surplus_gbps += kind == NodeKind::adapter ? gbps : kind == NodeKind::network_switch ? -gbps : 0;
+    }
+    return surplus_gbps > 0;
+  }
+
   // The best of the leaves that still reach it shows what the others of its size were meant to have.
   void find_stripped_spine(NodeId spine, const std::vector<NodeId>& leaves) {
     const NodeId model = std::ranges::max(leaves, {}, [&](NodeId leaf) { return reach_[leaf].uplink_gbps; });
@@ -129,17 +143,33 @@ class ShortageFinder {
     return observed::upper_median_of(std::move(figures));
   }
 
+  [[nodiscard]] static bool is_even(const Reach& own) {
+    return std::ranges::all_of(
+        own.cables_to, [&](const auto& above) { return above.second == own.cables_to.begin()->second; });
+  }
+
+  // Most of the others have another chip, and it reaches every spine evenly.
+  [[nodiscard]] bool is_of_another_generation(NodeId node, const std::vector<NodeId>& like) const {
+    const Reach& own = reach_[node];
+    const auto is_same_chip = [&](NodeId other) {
+      // Where chips are unknown, their uplinks' rate tells them apart.
+      return fabric_.nodes[other].device_id == fabric_.nodes[node].device_id &&
+             (fabric_.nodes[node].device_id != 0 ||
+              reach_[other].uplink_gbps * own.uplinks == own.uplink_gbps * reach_[other].uplinks);
+    };
+    return is_even(own) && 2 * std::ranges::count_if(like, is_same_chip) < std::ssize(like) &&
+           own.cables_to.size() >= usual_of(like, [](const Reach& one) { return one.cables_to.size(); });
+  }
+
   // It has clearly fewer hosts and uplinks, no less for each host than one of its like, and as many cables to
   // one spine as to another.
   [[nodiscard]] bool is_built_smaller(const Reach& own, const std::vector<NodeId>& like) const {
     const double size = std::max(own.downlink_gbps / usual_of(like, &Reach::downlink_gbps),
                                  own.uplinks / usual_of(like, &Reach::uplinks));
-    const bool even = std::ranges::all_of(
-        own.cables_to, [&](const auto& above) { return above.second == own.cables_to.begin()->second; });
     const auto has_no_more_for_each = [&](NodeId other) {
       return reach_[other].uplink_gbps * own.downlink_gbps <= own.uplink_gbps * reach_[other].downlink_gbps;
     };
-    return even && size < threshold::like_size &&
+    return is_even(own) && size < threshold::like_size &&
            (size <= threshold::service_leaf_size || own.uplink_gbps >= own.downlink_gbps ||
             std::ranges::any_of(like, has_no_more_for_each));
   }

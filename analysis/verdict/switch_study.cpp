@@ -75,6 +75,13 @@ void study_switches(Dossier& dossier) {
 }
 
 void judge_surveys(const Dossier& dossier, Ledger& ledger) {
+  if (const std::vector<PortRef>& ports = dossier.of_switches.may_be_split; !ports.empty()) {
+    ledger.add_gap(
+        {Clause::cable_rates},
+        fmt::format("Most adapters run on two lanes, and others of their chip on four: {}. Give "
+                    "ports.link_gbps in the spec, or take a survey, which reads what they support.",
+                    ports_words(dossier, ports)));
+  }
   const Surveys& surveys = dossier.options.surveys;
   if (surveys.empty()) return;
   ledger.add({{Clause::surveyed}});

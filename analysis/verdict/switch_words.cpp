@@ -29,7 +29,7 @@ std::string shortage_words(const Dossier& dossier, const Hypothesis& one) {
   std::vector<std::string> peers;
   for (const NodeId peer : std::set(shortage.lacking.begin(), shortage.lacking.end()))
     peers.push_back(fabric.describe(peer));
-  return fmt::format("{} has {} where like switches have {}{}.", fabric.describe(node),
+  return fmt::format("{} has {} where comparable switches have {}{}.", fabric.describe(node),
                      counted(shortage.cables, shortage.of_downlinks ? "downlink" : "uplink"),
                      shortage.like_cables, peers.empty() ? "" : "; cables are missing to " + some_of(peers));
 }
@@ -41,7 +41,7 @@ std::string rate_words(const Dossier& dossier, const Hypothesis& one) {
                      format_gbps(one.measured),
                      one.breaches.front().clause == Clause::link_rate ? "the spec asks for"
                      : one.promised                                   ? "both ports are set to reach"
-                                                                      : "like cables run at",
+                                                                      : "comparable cables run at",
                      format_gbps(one.expected));
 }
 
@@ -109,7 +109,7 @@ std::string switch_evidence(const Dossier& dossier, const Hypothesis& one) {
       return fmt::format("The topology or an earlier survey has this cable, and {} shows: {}.", where(),
                          state_at(dossier, one.seen_at.front()));
     case Basis::cable_inferred:
-      return fmt::format("Both ports are down ({}), and like switches have a cable between them.",
+      return fmt::format("Both ports are down ({}), and comparable switches have a cable between them.",
                          state_at(dossier, one.seen_at.front()));
     case Basis::cable_inactive:
       return fmt::format("The link is up and not active: {} shows: {}.", where(),
@@ -128,6 +128,8 @@ std::string switch_evidence(const Dossier& dossier, const Hypothesis& one) {
           port_words(dossier, one.seen_at[0]), one.detail, port_words(dossier, one.seen_at[1]));
     case Basis::no_lid:
       return "Its link is up, and it has no LID.";
+    case Basis::shared_lid:
+      return fmt::format("It has LID {}, and so has {}.", one.count, one.detail);
     case Basis::route_hole:
       if (one.component().kind == FindingKind::port)
         return "It has a LID, and the switches have no route to it.";
@@ -144,7 +146,7 @@ std::string switch_evidence(const Dossier& dossier, const Hypothesis& one) {
                          name_of(dossier.view->record(one.seen_at.front()).ber->fec));
     default:
       return fmt::format(
-          "Between the surveys it carried {:.3g} GB where like uplinks carried {:.3g} GB ({}).",
+          "Between the surveys it carried {:.3g} GB where comparable uplinks carried {:.3g} GB ({}).",
           one.measured * 1e-9, one.expected * 1e-9, percent(one.measured / one.expected));
   }
 }
@@ -166,6 +168,8 @@ std::string switch_advice(const Hypothesis& lead) {
     case Basis::cable_inactive:
     case Basis::no_lid:
       return "The subnet manager has not taken the port up. Read its log, and have it sweep again.";
+    case Basis::shared_lid:
+      return "See that only one subnet manager is master, and have it assign the LIDs again.";
     case Basis::cable_moved:
       return "Move the cable back, or give a topology that has the change.";
     case Basis::cable_rate:

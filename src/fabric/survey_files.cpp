@@ -76,6 +76,14 @@ Listing parse_listing(SiteFileKind kind, const TextFile& file) {
   }
 }
 
+// libibnetdisc's own message, where its errors were saved too. What lies behind that port may be missing.
+void note_failed_queries(const TextFile& file, Survey& survey) {
+  const std::size_t at = file.text.find(") bad status ");
+  if (at == std::string::npos) return;
+  add_gap(survey, fmt::format("in {}, line {}, a node did not answer", printable(file.name),
+                              1 + std::count(file.text.begin(), file.text.begin() + at, '\n')));
+}
+
 // Sorts InfiniBand's files into moments.
 class Moments {
  public:
@@ -88,7 +96,9 @@ class Moments {
       routes_.push_back(std::move(given.file));
       return;
     }
-    Listing listing = parse_listing(kind, given.file.take_text(max_listing_bytes));
+    const TextFile text = given.file.take_text(max_listing_bytes);
+    Listing listing = parse_listing(kind, text);
+    note_failed_queries(text, listing.survey);
     require_same_fabric(path, listing.survey);
     const bool is_cabling = describes_cabling(kind);
     if (!listings_.empty() && (is_cabling || overlap(listing, listings_.back()))) {

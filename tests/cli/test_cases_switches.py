@@ -63,7 +63,7 @@ def test_an_uplink_that_trained_low(cases, topology, rate):
         assert places(verdict) == [("link", "slow", "leaf-r0-01 port 11 - spine-r0-02 port 2")], verdict
 
 
-@pytest.mark.parametrize("rate", ["1xNDR", "4xSDR"])
+@pytest.mark.parametrize("rate", ["1xNDR", "2xNDR", "4xSDR"])
 def test_a_spine_whose_cables_all_trained_far_too_low(cases, topology, rate):
     for number in range(1, 5):
         topology = edited(topology, "spine-r0-02", number, lambda line: line.replace("4xNDR", rate))
@@ -190,6 +190,74 @@ DESIGNS = {
 def test_a_design_is_no_fault(cases, name):
     verdict = without_traffic(cases, cases.write(DESIGNS[name], ".topo"))
     assert (verdict.result, verdict.good_hosts) == ("pass", set()), verdict
+
+
+def wired(hosts, cables, chips=None):
+    """ibnetdiscover's text. `hosts` has (switch, rate) for each, and `cables` (switch, switch, rate)."""
+    names = sorted({host[0] for host in hosts} | {end for cable in cables for end in cable[:2]})
+    ids = {name: f'"S-{number + 1:016x}"' for number, name in enumerate(names)}
+    lines = {name: [] for name in names}
+    records = []
+    for guid, (switch, rate) in enumerate(hosts, 0x100):
+        number = len(lines[switch]) + 1
+        lines[switch].append(f'[{number}] "H-{guid:016x}"[1]({guid:x}) # "n{guid} mlx5_0" lid {guid} {rate}')
+        records.append(
+            f'devid={(chips or {}).get("hosts", 0):#x}\nCa 1 "H-{guid:016x}" # "n{guid} mlx5_0"\n'
+            f'[1]({guid:x}) {ids[switch]}[{number}] # lid {guid} lmc 0 "{switch}" lid 0 {rate}'
+        )
+    for one, other, rate in cables:
+        near, far = len(lines[one]) + 1, len(lines[other]) + 1
+        lines[one].append(f'[{near}] {ids[other]}[{far}] # "{other}" lid 0 {rate}')
+        lines[other].append(f'[{far}] {ids[one]}[{near}] # "{one}" lid 0 {rate}')
+    for name in names:
+        head = f'devid={(chips or {}).get(name, 0):#x}\nSwitch 81 {ids[name]} # "{name}" base port 0 lid 0 lmc 0'
+        records.append("\n".join([head, *lines[name]]))
+    return "\n\n".join(records) + "\n"
+
+
+LEAVES = ["a", "b", "c", "d"]
+HOSTS = [(leaf, "4xHDR") for leaf in LEAVES for _ in range(8)]
+UPLINKS = [(leaf, spine, "4xHDR") for leaf in LEAVES for spine in "st" for _ in range(4)]
+
+
+@pytest.mark.parametrize("chips", [None, {"old": 0xCB20}])
+def test_an_older_leaf_has_its_own_uplinks(cases, chips):
+    hosts, uplinks = HOSTS + [("old", "4xEDR")] * 6, [("old", spine, "4xEDR") for spine in "sstt"]
+    assert without_traffic(cases, cases.write(wired(hosts, UPLINKS + uplinks, chips), ".topo")).result == "pass"
+    assert without_traffic(cases, cases.write(wired(hosts, UPLINKS + uplinks[1:], chips), ".topo")).result == "fail"
+
+
+def test_a_small_switch_between_leaves_is_no_spine(cases):
+    hosts = HOSTS + [("edge", "4xHDR")] * 6 + [("far", "4xHDR")] * 12
+    cables = UPLINKS + [(leaf, "edge", "4xHDR") for leaf in ("a", "b", "c", "far")]
+    assert without_traffic(cases, cases.write(wired(hosts, cables), ".topo")).result == "pass"
+
+
+@pytest.mark.parametrize("count", [1, 2, 8])
+def test_hosts_far_below_any_generation_are_slow(cases, count):
+    verdict = without_traffic(cases, cases.write(wired([("a", "4xSDR")] * count + HOSTS[count:], UPLINKS), ".topo"))
+    assert [fault[:2] for fault in verdict.faults] == [("port", "slow")] * count, verdict
+
+
+@pytest.mark.parametrize(("narrow", "result"), [(2, "fail"), (31, "incomplete"), (32, "pass")])
+def test_where_most_adapters_have_two_lanes_the_spec_must_say(cases, narrow, result):
+    hosts = [(leaf, "2xHDR" if index < narrow else rate) for index, (leaf, rate) in enumerate(HOSTS)]
+    file = cases.write(wired(hosts, UPLINKS, {"hosts": 0x101B}), ".topo")
+    assert without_traffic(cases, file).result == result
+    for gbps, by_spec in (100, "pass"), (200, "fail"):
+        spec = cases.write(f"[ports]\nlink_gbps = {gbps}\n", ".toml")
+        assert without_traffic(cases, file, flags=("--spec", spec)).result == by_spec
+
+
+def test_two_hosts_with_one_lid(cases):
+    verdict = without_traffic(cases, cases.write(wired(HOSTS, UPLINKS).replace("lid 270 ", "lid 256 "), ".topo"))
+    assert verdict.faults == [("port", "config", f"n{guid}/mlx5_0:1") for guid in (256, 270)], verdict
+
+
+def test_a_listing_with_a_failed_query_is_not_whole(cases, topology):
+    failed = "src/query_smp.c:195; umad (DR path slid 0; dlid 0; 0,1,21 Attr 0x11:0) bad status 110; timed out\n"
+    verdict = without_traffic(cases, cases.write(failed + topology, ".topo"))
+    assert (verdict.result, verdict.criterion("switches.surveyed")) == ("incomplete", "unproven"), verdict
 
 
 @pytest.mark.parametrize("kind", ["cable-slow", "cable-dead", "cable-narrow", "cable-errors"])

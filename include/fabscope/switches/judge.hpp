@@ -27,7 +27,8 @@ struct SwitchDiagnosis {
   std::vector<diagnosis::Hypothesis> elsewhere;  // of parts that the cluster does not use
   std::vector<PortRef> saturated;                // an error counter of theirs is at its maximum
   std::vector<PortRef> discarding;
-  std::size_t unread_cables = 0;  // the counters of a switch's end were not read
+  std::vector<PortRef> may_be_split;  // adapters at half width, which may be all that they have
+  std::size_t unread_cables = 0;      // the counters of a switch's end were not read
   std::size_t switch_cables = 0;
   std::size_t compared_cables = 0;  // of those, with their siblings by the bytes they carried
 };
