@@ -76,6 +76,15 @@ std::optional<Decline> decline_in(const Points& points, const std::vector<float>
   return decline;
 }
 
+// With the last figure that it had.
+std::optional<Decline> death_of(const std::vector<TrendTrack>& ports, std::size_t track) {
+  const TrendTrack& port = ports[track];
+  if (!port.dead_since_run || port.values.empty()) return std::nullopt;
+  const auto& [series, values] = *port.values.rbegin();
+  const float last = *std::find_if(values.rbegin(), values.rend(), known);
+  return Decline{false, track, series, *port.dead_since_run, last, no_value, no_value};
+}
+
 }  // namespace
 
 void Trend::find_declines() {
@@ -90,7 +99,7 @@ void Trend::find_declines() {
         const auto& common = rails[tracks[track].rail].values;
         const bool against_rail = !of_rail && common.contains(undirected);
         Points points = merits_of(values, against_rail ? &common.at(undirected) : nullptr, series.test);
-        if (points.size() < least_runs) continue;
+        if (points.size() < least_runs || tracks[track].dead_since_run) continue;
         add_steps(points, steps[{tracks[track].rail, series}]);
         courses.emplace_back(Decline{of_rail, track, series}, std::move(points));
       }
@@ -114,6 +123,9 @@ void Trend::find_declines() {
   std::ranges::stable_sort(declines, {}, [](const Decline& one) {
     return std::pair(!one.of_rail, -std::abs(std::log(one.now / one.before)));
   });
+  for (std::size_t track = ports.size(); track-- > 0;) {
+    if (const auto death = death_of(ports, track)) declines.insert(declines.begin(), *death);
+  }
 }
 
 }  // namespace fabscope

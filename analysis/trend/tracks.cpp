@@ -85,12 +85,20 @@ void Trend::add(const std::string& name, const RunInfo& run, const Analysis& ana
     track.values[series].resize(runs.size(), no_value);
     track.values[series].back() = value;
   };
+  for (std::size_t index = 0; index < analysis.scopes.size(); ++index) {
+    if (analysis.assessment.findings[index].symptom != Symptom::dead) continue;
+    for (const EndpointId id : analysis.scopes[index].endpoints) {
+      if (id < track_of.size() && track_of[id] != no_track && !ports[track_of[id]].dead_since_run)
+        ports[track_of[id]].dead_since_run = runs.size() - 1;
+    }
+  }
   std::map<std::pair<std::size_t, TrendSeries>, std::vector<float>> of_rails;
   for (const SeriesSummary& summary : analysis.runs.front().series) {
     TrendSeries series{summary.test, summary.size_bytes, summary.memory,
                        run.settings.plan.bidirectional && !is_latency(summary.test)};
     for (const PortFigure& figure : summary.ports) {
       TrendTrack& port = ports[track_of[figure.endpoint]];
+      port.dead_since_run.reset();
       series.direction = Direction::none;
       of_rails[{port.rail, series}].push_back(figure.value);
       series.direction = figure.direction;

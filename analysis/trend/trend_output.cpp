@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "fabscope/core/text.hpp"
@@ -44,6 +45,8 @@ std::string describe(const TrendSeries& series) {
 std::string describe(const Trend& trend, const Decline& decline) {
   const auto figure = is_latency(decline.series.test) ? format_microseconds : format_gbps;
   const TrendTrack& track = trend.track_of(decline);
+  if (std::isnan(decline.now))
+    return fmt::format("{}: dead since {}", track.name, trend.runs[decline.since_run].name);
   return fmt::format("{}: {} went from {} to {} since {} ({:+.1f}%, {:+.1f}% a run){}", track.name,
                      describe(decline.series), figure(decline.before), figure(decline.now),
                      trend.runs[decline.since_run].name, 100 * (decline.now / decline.before - 1),

@@ -88,6 +88,13 @@ def test_a_port_is_followed_through_a_new_name_and_a_new_adapter(fabscope, weeks
     assert "<new>" not in page and page.count("&#60;new&#62;/mlx5_1:1 in ") == 2 * 12
 
 
+@pytest.mark.parametrize(("dead_weeks", "expected"), [(range(5, 6), {("port", PORT)}), (range(2, 4), set())])
+def test_a_port_that_died_is_named_until_it_works_again(fabscope, weeks, tmp_path, dead_weeks, expected):
+    paths = weeks(lambda week: f"port-dead@{PORT}" if week in dead_weeks else f"port-slow@{PORT}=1%", count=6)
+    done = fabscope("trend", *paths, "--json", "-o", tmp_path / "trend.html")
+    assert (done.returncode, declines(done)) == (len(expected), expected)
+
+
 def test_a_rail_that_declines_is_named_and_none_of_its_ports(fabscope, weeks):
     assert declines(fabscope("trend", *weeks(lambda week: f"rail-slow@1={week}%"), "--json")) == {("rail", "rail 1")}
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct TrendTrack {
   std::size_t rail = 0;
   std::vector<std::string> history;                  // renamings and replacements
   std::map<TrendSeries, std::vector<float>> values;  // by run; NaN where it has none
+  std::optional<std::size_t> dead_since_run;         // and in every later run that had it
 };
 
 struct Decline {
@@ -34,7 +36,7 @@ struct Decline {
   TrendSeries series;
   std::size_t since_run = 0;
   double before = 0;
-  double now = 0;
+  double now = 0;              // NaN for a port that has died
   double change_each_run = 0;  // -0.01 is 1% less
 };
 
