@@ -14,6 +14,7 @@ namespace {
 struct Errand {
   const Finding* finding;
   const WorkSite* site;
+  double pair_share;
 
   // A port's fault is looked into at its host first.
   [[nodiscard]] const std::string& location() const {
@@ -46,13 +47,13 @@ std::string work_order_csv(const Analysis& analysis) {
   for (std::size_t index = 0; index < analysis.scopes.size(); ++index) {
     const Finding& finding = analysis.assessment.findings[index];
     for (const WorkSite& site : analysis.scopes[index].sites) {
-      if (finding.waiver.empty()) errands.push_back({&finding, &site});
+      if (finding.waiver.empty()) errands.push_back({&finding, &site, analysis.scopes[index].pair_share});
     }
   }
   std::ranges::stable_sort(errands, comes_first);
   std::string text =
       "id,kind,symptom,direction,host,device,switch,switch_port,location,measured,expected,unit,advice,"
-      "host_location,switch_location,certainty,evidence\n";
+      "host_location,switch_location,certainty,pair_share,evidence\n";
   for (const Errand& errand : errands) {
     const Finding& finding = *errand.finding;
     const WorkSite& site = *errand.site;
@@ -63,7 +64,8 @@ std::string work_order_csv(const Analysis& analysis) {
                   name_field(site.switch_port), name_field(errand.location()), csv_figure(finding.measured),
                   csv_figure(finding.expected), csv_text_field(finding.unit), csv_text_field(finding.advice),
                   name_field(site.host_location), name_field(site.switch_location),
-                  finding.candidates.empty() ? "named" : "candidate", csv_text_field(finding.evidence)},
+                  finding.candidates.empty() ? "named" : "candidate", csv_figure(errand.pair_share),
+                  csv_text_field(finding.evidence)},
                  ",") +
             '\n';
   }

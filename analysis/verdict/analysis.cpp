@@ -148,7 +148,7 @@ Analysis analyze_runs(const std::vector<NamedRun>& runs, const AnalysisOptions& 
 
   Analysis analysis;
   Assessment& assessment = analysis.assessment;
-  for (Criterion& criterion : ledger.criteria()) assessment.add(std::move(criterion));
+  for (Criterion& criterion : ledger.criteria(entries)) assessment.add(std::move(criterion));
   assessment.notes = notes_of(dossier, reduction, std::move(notes_of_checks));
   list_suspects(dossier, doubts, ledger, assessment);
   list_good_hosts(dossier.cluster, entries, ledger.proven_ports(), analysis);

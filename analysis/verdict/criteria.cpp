@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "fabscope/core/text.hpp"
@@ -302,7 +303,12 @@ std::vector<EndpointId> Ledger::open_ports(const Account& account) const {
   return ports;
 }
 
-std::vector<Criterion> Ledger::criteria() const {
+std::vector<Criterion> Ledger::criteria(const Entries& entries) const {
+  std::set<EndpointId> dead;
+  for (const Entry& entry : entries) {
+    if (entry.finding.symptom == Symptom::dead)
+      dead.insert(entry.scope.endpoints.begin(), entry.scope.endpoints.end());
+  }
   std::vector<Criterion> criteria;
   for (const auto& [key, own] : accounts_) {
     const ClauseText text = text_of(key.clause);
@@ -318,12 +324,14 @@ std::vector<Criterion> Ledger::criteria() const {
       std::vector<std::string> names;
       for (const EndpointId id : ports) names.push_back(dossier_.cluster.ports[id].name());
       const bool undeclared = key.clause == Clause::oversubscription && !dossier_.spec().oversubscription;
+      const char* remedy = key.on_gpu && key.clause == Clause::connectivity ? gpu_remedy : text.remedy;
+      if (std::ranges::includes(dead, ports)) remedy = "Repair what is dead, and measure again.";
       remedies.push_back(
           undeclared
               ? "The fabric is slower under load than alone, and nothing says that it was built so. Put "
                 "fabric.oversubscription in the spec, or give --topology."
               : fmt::format("Not shown for {} ({}). {}", counted(ports.size(), "port"), some_of(names, 2),
-                            key.on_gpu && key.clause == Clause::connectivity ? gpu_remedy : text.remedy));
+                            remedy));
     }
     criterion.result = own.breach          ? CriterionResult::broken
                        : !remedies.empty() ? CriterionResult::unproven

@@ -20,7 +20,7 @@ class Ledger {
   // A clause of the runs as a whole that is unproven.
   void add_gap(const Figure& figure, std::string remedy);
 
-  [[nodiscard]] std::vector<Criterion> criteria() const;
+  [[nodiscard]] std::vector<Criterion> criteria(const Entries& entries) const;
   // By port: it has met all that it owes.
   [[nodiscard]] std::vector<bool> proven_ports() const;
   // A pair for each port that owes a reading in a test, for `sweep --pairs`.

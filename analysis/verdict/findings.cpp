@@ -118,6 +118,8 @@ void set_scope(const Dossier& dossier, const Cause& cause, Entry& entry) {
            .for_a_while = lead.extent == Extent::for_a_while,
            .of_switches = std::ranges::any_of(cause.support, is_of_switches, &Hypothesis::basis),
            .run = lead.run};
+  if (lead.extent == Extent::some_pairs && lead.out_of > 0 && kind != FindingKind::pair)
+    scope.pair_share = static_cast<double>(lead.count) / static_cast<double>(lead.out_of);
   for (const Hypothesis& one : cause.support) {
     const double ratio = one.measured / one.expected;
     if (!std::isfinite(ratio) || (one.symptom != Symptom::slow && one.symptom != Symptom::latency)) continue;

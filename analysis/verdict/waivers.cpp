@@ -51,14 +51,18 @@ Waiver waiver_in(const Row& row, const Row& header) {
   for (std::size_t column = header.fields.size();
        waiver_column(header, "reason") + 1 == header.fields.size() && column < row.fields.size(); ++column)
     waiver.reason += ", " + row.fields[column];
-  if (const std::string_view figure = cell("measured"); !figure.empty()) {
+  const auto figure_in = [&](std::string_view title) {
+    const std::string_view figure = cell(title);
+    if (figure.empty()) return no_figure;
     const std::optional<double> value = parse_decimal(
         figure, figure.find('.') == std::string_view::npos ? DecimalMark::comma : DecimalMark::point);
     if (!value)
       row.line.fail(
           fmt::format("{} is no number; give the finding's figure, without its unit", excerpt(figure)));
-    waiver.measured = *value;
-  }
+    return *value;
+  };
+  waiver.measured = figure_in("measured");
+  waiver.pair_share = figure_in("pairshare");
   if (const std::string direction = lower_case(cell("direction")); !direction.empty()) {
     const std::optional<Direction> named = from_name<Direction>(direction);
     if (!named) row.line.fail(fmt::format("{} is not one of {}", excerpt(direction), all_names<Direction>()));
@@ -106,7 +110,11 @@ std::vector<Waiver> parse_waivers(const TextFile& file) {
   return waivers;
 }
 
-std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities) {
+std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities,
+                           double pair_share) {
+  if (pair_share > waiver.pair_share + threshold::waiver_margin)
+    return fmt::format("it has spread from {:.0f}% to {:.0f}% of the pairs", 100 * waiver.pair_share,
+                       100 * pair_share);
   if (waiver.direction != Direction::none && waiver.direction != Direction::both &&
       finding.direction != waiver.direction)
     return fmt::format("it was accepted in the direction {}, and is now {}", name_of(waiver.direction),

@@ -125,8 +125,11 @@ void JudgedSet::lend_figures(Waiver& waiver) const {
   if (seen != findings.end()) {
     if (std::isnan(known.measured))
       std::tie(known.measured, known.direction) = std::pair(seen->measured, seen->direction);
-    if (known.severities.empty()) known.severities = analysis.scopes[seen - findings.begin()].severities;
+    const FindingScope& scope = analysis.scopes[seen - findings.begin()];
+    if (known.severities.empty()) known.severities = scope.severities;
+    if (std::isnan(known.pair_share)) known.pair_share = scope.pair_share;
   }
+  if (std::isnan(waiver.pair_share)) waiver.pair_share = known.pair_share;
   if (!std::isnan(waiver.measured) && waiver.measured != known.measured) return;
   std::tie(waiver.measured, waiver.direction, waiver.severities) =
       std::tie(known.measured, known.direction, known.severities);

@@ -162,6 +162,28 @@ def test_a_waiver_covers_no_worse_stage_and_no_new_symptom(fabscope, job, more, 
     assert Verdict(fabscope, second).result == "fail"
 
 
+@pytest.mark.parametrize("bad", ["failed", "95"])
+def test_a_waiver_covers_no_more_pairs_than_it_was_given_for(fabscope, tmp_path, bad):
+    def imported(partners):
+        rows = [
+            f"h{a:02},h{b:02},{bad if min(a, b) == 0 and max(a, b) <= partners else 195}\n"
+            for a in range(32)
+            for b in range(32)
+            if a != b
+        ]
+        (table := tmp_path / "pairs.csv").write_text("src,dst,bandwidth_gbps\n" + "".join(rows))
+        fabscope("import", table, "-o", tmp_path / f"{partners}.h5")
+        return tmp_path / f"{partners}.h5"
+
+    old, new = imported(6), imported(31)
+    header, row = fabscope("analyze", old, "--format", "csv").stdout.splitlines()
+    (order := tmp_path / "waivers.csv").write_text(f"{header},reason\n{row},Known\n")
+    bare = waive(tmp_path / "bare.txt", Verdict(fabscope, old).findings)
+    assert Verdict(fabscope, old, "--waivers", order).result == "pass"
+    assert Verdict(fabscope, new, "--waivers", order).result == "fail"
+    assert Verdict(fabscope, new, "--waivers", bare, "--baseline", old).result == "fail"
+
+
 def test_what_only_the_load_showed_is_not_fixed_without_it(fabscope, job):
     second = job("second", after=job("first", under_load=[f"port-slow@{SLOW}"]))
     for name in "load.h5", "stages.txt":

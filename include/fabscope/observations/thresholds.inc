@@ -3,7 +3,7 @@
 
 THRESHOLD(fraction_of_link, 0.9, "of the payload rate that link, MTU and PCIe allow",
           "Headers are already taken off; a lost lane costs 25% or more. The spec may set it")
-THRESHOLD(fraction_of_peers, 0.9, "of the best like pairs",
+THRESHOLD(fraction_of_peers, 0.9, "of the best comparable pairs",
           "Sound ports differ by a few percent. The spec may set it")
 THRESHOLD(both_ways_share, 0.9, "of `fraction_of_link`, with `-b`",
           "Acknowledgements and PCIe read requests take their share")
@@ -18,15 +18,15 @@ THRESHOLD(small_message_bytes, 1024, "bytes", "The spec's latency limits are for
 THRESHOLD(latency_excess, 0.15, "of the usual latency", "Less is lost in a job's own jitter. The spec may set it")
 THRESHOLD(port_latency_us, 0.2, "us", "30 m of fibre on a port costs 0.15 us")
 THRESHOLD(path_latency_us, 0.45, "us", "Uplinks differ more in length, and one more hop costs about 0.3 us")
-THRESHOLD(rail_bandwidth_share, 0.88, "of the best like rail", "Rails may hang off different sockets")
-THRESHOLD(rail_latency_excess, 0.25, "of the best like rail's latency", "The same")
+THRESHOLD(rail_bandwidth_share, 0.88, "of the best comparable rail", "Rails may hang off different sockets")
+THRESHOLD(rail_latency_excess, 0.25, "of the best comparable rail's latency", "The same")
 THRESHOLD(hop_ratio, 3, "times the latency of nearer pairs", "No further level of switches costs more")
 THRESHOLD(long_hop_us, 2, "us", "Two more switches and their cables may add this much, whatever the ratio")
 THRESHOLD(noise_deviations, 4, "standard deviations", "One reading counts only beyond the run's own scatter")
 THRESHOLD(noisy_spread, 0.12, "standard deviation", "Beyond this, readings are judged as on software devices")
-THRESHOLD(noisy_bandwidth_share, 0.67, "of the best like pairs", "Software devices follow the CPUs' load")
-THRESHOLD(noisy_latency_ratio, 3, "times the best like pairs", "The same")
-THRESHOLD(noisy_rail_ratio, 2.5, "times the best like rail, beyond that for latency",
+THRESHOLD(noisy_bandwidth_share, 0.67, "of the best comparable pairs", "Software devices follow the CPUs' load")
+THRESHOLD(noisy_latency_ratio, 3, "times the best comparable pairs", "The same")
+THRESHOLD(noisy_rail_ratio, 2.5, "times the best comparable rail, beyond that for latency",
           "On software devices a whole rail has no control beside it")
 THRESHOLD(confirming_rounds, 3, "rounds", "A host that stalls spoils one round, and two such can meet by chance")
 THRESHOLD(noisy_confirmations, 5, "rounds", "Software stalls more often")
@@ -48,21 +48,21 @@ THRESHOLD(most_lone_pairs, 12, "pairs of a rail", "More have one cause, which th
 THRESHOLD(coincidences, 0.1, "pairs expected by chance",
           "In an import, a pair's two directions confirm each other only below this")
 THRESHOLD(like_size, 0.85, "of a leaf's ports", "A smaller leaf is less crowded, and no standard for it")
-THRESHOLD(uplink_peer_share, 0.87, "of like leaves' uplinks", "One uplink of six is 17%")
+THRESHOLD(uplink_peer_share, 0.87, "of comparable leaves' uplinks", "One uplink of six is 17%")
 THRESHOLD(uplink_promise_share, 0.75, "of what the topology or the spec promises",
           "Static routes and back pressure leave some of the uplinks' capacity unused")
-THRESHOLD(hashed_peer_share, 0.8, "of like leaves' uplinks, on Ethernet", "Flows hash to uplinks at random")
+THRESHOLD(hashed_peer_share, 0.8, "of comparable leaves' uplinks, on Ethernet", "Flows hash to uplinks at random")
 THRESHOLD(hashed_promise_share, 0.62, "of what is promised, on Ethernet", "The same; half of the spines give 0.5")
 THRESHOLD(uplink_rounds, 6, "rounds", "A leaf's uplinks are short only if the best of so many is")
 THRESHOLD(uplink_count_share, 0.97, "of the spec's ratio, in counted uplinks", "Ratios are written rounded")
 THRESHOLD(uplink_flows, 8, "flows from each port", "So many reach every uplink under any routing")
-THRESHOLD(loaded_mean_doubt, 0.85, "of like leaves' mean under load",
-          "Where uplinks were not measured, less is unproven: patterns load like leaves a little differently")
-THRESHOLD(loaded_mean_fault, 0.75, "of like leaves' mean under load", "And less than this is a finding")
+THRESHOLD(loaded_mean_doubt, 0.85, "of comparable leaves' mean under load",
+          "Where uplinks were not measured, less is unproven: patterns load comparable leaves a little differently")
+THRESHOLD(loaded_mean_fault, 0.75, "of comparable leaves' mean under load", "And less than this is a finding")
 THRESHOLD(adaptive_share, 0.9, "of an even share of the uplinks",
           "Adaptive routing reaches this; static routes collide and do not")
 THRESHOLD(incast_fairness, 0.5, "Jain's index", "As if half of the senders got nothing")
-THRESHOLD(incast_starved_share, 0.2, "of what like senders get", "Arbitration is never this uneven")
+THRESHOLD(incast_starved_share, 0.2, "of what comparable senders get", "Arbitration is never this uneven")
 THRESHOLD(bit_error_rate, 1e-12, "symbol, receive or CRC errors for each bit of the link's rate",
           "InfiniBand and Ethernet permit no more. The spec may set it. Other link errors may not rise at all")
 THRESHOLD(unknown_link_gbps, 100, "Gb/s", "The rate that errors are held against where a link does not tell its own")
@@ -95,16 +95,16 @@ THRESHOLD(spared_hosts, 3, "hosts", "So many with the same subnet set-up must wo
 THRESHOLD(spared_hosts_amid_failures, 16, "hosts", "The same, where pairs also fail at random")
 THRESHOLD(struck_host_share, 0.1, "of the hosts with that set-up", "And no more than this may have a dead port")
 THRESHOLD(old_errors, 10, "errors since the counters were cleared", "With one survey their age is unknown. Plugging a cable in leaves a few")
-THRESHOLD(old_link_downs, 3, "times more than like cables", "The same. A restart takes a link down too, but also the cables beside it")
+THRESHOLD(old_link_downs, 3, "times more than comparable cables", "The same. A restart takes a link down too, but also the cables beside it")
 THRESHOLD(symbol_ber, 1e-14, "errors for each bit, as the switch reports it", "NVIDIA's limit for bringing up NDR. The spec may set it")
 THRESHOLD(effective_ber, 1e-14, "errors for each bit, after FEC", "The same, where nothing is sent again")
 THRESHOLD(retransmitted_ber, 1e-11, "errors for each bit, after FEC", "The same, where the link sends damaged blocks again (PLR)")
-THRESHOLD(sibling_share, 0.85, "of the bytes of its switch's like uplinks", "Adaptive routing spreads a load more evenly than this")
+THRESHOLD(sibling_share, 0.85, "of the bytes of its switch's comparable uplinks", "Adaptive routing spreads a load more evenly than this")
 THRESHOLD(loaded_bytes, 1e8, "bytes on each of those", "Less may be management traffic, which is not spread")
 THRESHOLD(rail_purity, 0.75, "of a leaf's hosts with the same adapter", "Such a leaf is that adapter's rail")
-THRESHOLD(older_rate, 0.25, "of the like cables' rate", "Two generations back. No design runs slower between switches of one chip")
-THRESHOLD(service_leaf_size, 0.34, "of like leaves' hosts and uplinks", "So small a leaf is built to a ratio of its own")
-THRESHOLD(designed_share, 0.25, "of the like cables at both ends", "A lower rate that so many have is a design")
+THRESHOLD(older_rate, 0.25, "of the comparable cables' rate", "Two generations back. No design runs slower between switches of one chip")
+THRESHOLD(service_leaf_size, 0.34, "of comparable leaves' hosts and uplinks", "So small a leaf is built to a ratio of its own")
+THRESHOLD(designed_share, 0.25, "of the comparable cables at both ends", "A lower rate that so many have is a design")
 THRESHOLD(waiver_margin, 0.05, "of the accepted figure", "A waived fault may read this much worse in another run, as noise does")
 THRESHOLD(trend_runs, 3, "runs", "A decline must last for so many, so that one bad day is none")
 THRESHOLD(bandwidth_decline, 0.03, "of a port's bandwidth, against its rail", "A third of what fails a port")

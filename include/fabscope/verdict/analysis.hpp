@@ -42,6 +42,7 @@ struct FindingScope {
   std::size_t run = 0;       // that showed it best
   std::vector<WorkSite> sites;
   Severities severities;
+  double pair_share = 1;  // of its part's pairs that are bad
 };
 
 // Endpoints are those of the first run, then those that only later runs have.

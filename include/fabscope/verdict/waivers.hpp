@@ -19,16 +19,18 @@ struct Waiver {
   std::string reason;
   double measured = no_figure;
   Direction direction = Direction::none;
+  double pair_share = no_figure;
   // It was written before the runs, so its author saw another figure than theirs.
   bool predates_the_runs = false;
   Severities severities;  // where an earlier run says
 };
 
-// An id and a reason on each line, or a table with the columns `id`, `reason` and perhaps `measured` and
-// `direction`. Throws InputError.
+// An id and a reason on each line, or a table with the columns `id`, `reason` and perhaps `measured`,
+// `direction` and `pair_share`. Throws InputError.
 std::vector<Waiver> parse_waivers(const TextFile& file);
 
 // Why a waiver does not cover the finding of its id; empty if it does.
-std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities);
+std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities,
+                           double pair_share);
 
 }  // namespace fabscope
