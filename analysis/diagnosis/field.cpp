@@ -208,10 +208,9 @@ Best best_reading(const Series& series, Cell cell, FigureOf figure) {
   const Swept& swept = series.cells[cell];
   const float in_sweep = swept.stale ? no_value : figure(swept.best, swept.p99_us);
   Best best{in_sweep, in_sweep};
-  const auto repeats = series.repeats.find(cell);
-  if (repeats == series.repeats.end()) return best;
+  if (!swept.repeated) return best;
   const std::uint32_t label = flow_label_of(series, cell);
-  for (const Repeat& repeat : repeats->second) {
+  for (const Repeat& repeat : series.repeats.at(cell)) {
     const float value = figure(repeat.value, repeat.p99_us);
     best.any_label = better(best.any_label, value);
     if (repeat.flow_label == label || label == 0) best.own_label = better(best.own_label, value);

@@ -326,6 +326,7 @@ void settle(const Context& context, Readings& readings) {
     for (std::vector<Delivery>* deliveries : {&series.deliveries, &series.deliveries_at_other_sizes}) {
       if (!deliveries->empty()) deliveries->resize(pairs.size());
     }
+    for (const auto& [cell, repeats] : series.repeats) series.cells[cell].repeated = true;
     for (Cell cell = 0; cell < pairs.size(); ++cell) {
       Swept& swept = series.cells[cell];
       swept.stale = readings.states[cell].old && (screened[pairs.src[cell]] || screened[pairs.dst[cell]]);

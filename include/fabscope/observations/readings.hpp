@@ -25,7 +25,8 @@ struct Swept {
   std::uint32_t flow_label = 0;  // likewise
   std::uint16_t count = 0;
   std::uint8_t below_peak = 0;  // so many last readings were
-  bool stale = false;           // of an earlier job, and both ends have been screened since
+  bool stale : 1 = false;       // of an earlier job, and both ends have been screened since
+  bool repeated : 1 = false;    // in Series::repeats, which is too slow to ask of every pair
 };
 
 // A reading of the retest.
