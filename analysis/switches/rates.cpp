@@ -27,8 +27,9 @@ class RateInspector {
       if (fabric_.is_switch(from.node)) continue;
       Model& model = models_[model_of(from)];
       model.best_gbps = std::max(model.best_gbps, gbps_of(link));
-      ++model.cables;
-      model.of_two_lanes += fabric_.cables[cable_of(link)].lanes == 2 ? 1 : 0;
+      const int vote = fabric_.cables[cable_of(link)].lanes == 2 ? 1 : -1;
+      model.two_lane_votes += vote;
+      two_lane_votes_[fabric_.target(link).node] += vote;
       const FabricNode& adapter = fabric_.nodes[from.node];
       model.hosts.insert(adapter.host.empty() ? std::to_string(from.node) : adapter.host);
     }
@@ -70,8 +71,7 @@ class RateInspector {
   struct Model {
     double best_gbps = 0;
     std::set<std::string> hosts;
-    std::size_t cables = 0;
-    std::size_t of_two_lanes = 0;
+    int two_lane_votes = 0;  // its cables of two lanes, less the others
   };
 
   [[nodiscard]] double gbps_of(LinkId link) const { return fabric_.cables[cable_of(link)].rate_gbps(); }
@@ -111,8 +111,8 @@ class RateInspector {
     });
   }
 
-  // Adapters of two lanes (HDR100) have the chip of those with four. Where most run so and none says what it
-  // supports, they may be built so.
+  // Adapters of two lanes (HDR100) have the chip of those with four. Where most of a model or of a leaf run
+  // so and none says what it supports, they may be built so.
   [[nodiscard]] bool may_be_split(CableId cable, const Figure& figure) const {
     if (fabric_.joins_switches(cable) || fabric_.cables[cable].lanes != 2 ||
         figure.limit > 2 * figure.measured || view_.best_gbps[cable] > figure.measured)
@@ -120,7 +120,9 @@ class RateInspector {
     const PortRef adapter = fabric_.source(to_switch(cable));
     const SurveyedPort* status = view_.record(adapter).status;
     const Model& model = models_.at(model_of(adapter));
-    return (status == nullptr || status->supported_lanes == 0) && 2 * model.of_two_lanes > model.cables;
+    return (status == nullptr || status->supported_lanes == 0) &&
+           (model.two_lane_votes > 0 ||
+            two_lane_votes_.at(fabric_.peer(adapter).node) >= threshold::confirming_rounds);
   }
 
   // Between equal chips, only split cables are narrower by design.
@@ -191,6 +193,7 @@ class RateInspector {
   std::vector<double> best_gbps_;                                                         // by node
   std::map<std::pair<NodeId, std::uint32_t>, std::map<double, std::size_t>> like_rates_;  // with their counts
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, Model> models_;
+  std::map<NodeId, int> two_lane_votes_;  // likewise, of a switch's hosts
 };
 
 }  // namespace

@@ -28,7 +28,7 @@ class ShortageFinder {
         if (port.out == no_link) continue;
         const NodeId peer = fabric_.target(port.out).node;
         const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
-        if (view.tiers[peer] > view.tiers[node] && is_edge(peer)) {
+        if (view.tiers[peer] > view.tiers[node] && is_edge(peer) && has_a_spine(node)) {
           ++own.crosslinks;
         } else if (view.tiers[peer] > view.tiers[node]) {
           ++own.uplinks;
@@ -79,6 +79,11 @@ class ShortageFinder {
       surplus_gbps += kind == NodeKind::adapter ? gbps : kind == NodeKind::network_switch ? -gbps : 0;
     }
     return surplus_gbps > 0;
+  }
+
+  [[nodiscard]] bool has_a_spine(NodeId node) const {
+    return std::ranges::any_of(view_.uplinks(node),
+                               [&](LinkId link) { return !is_edge(fabric_.target(link).node); });
   }
 
   // The best of the leaves that still reach it shows what the others of its size were meant to have.
@@ -148,7 +153,7 @@ class ShortageFinder {
         own.cables_to, [&](const auto& above) { return above.second == own.cables_to.begin()->second; });
   }
 
-  // Most of the others have another chip, and it reaches every spine evenly.
+  // Most of the others have another chip. It reaches every spine evenly, and as those of its own do.
   [[nodiscard]] bool is_of_another_generation(NodeId node, const std::vector<NodeId>& like) const {
     const Reach& own = reach_[node];
     const auto is_same_chip = [&](NodeId other) {
@@ -157,7 +162,10 @@ class ShortageFinder {
              (fabric_.nodes[node].device_id != 0 ||
               reach_[other].uplink_gbps * own.uplinks == own.uplink_gbps * reach_[other].uplinks);
     };
-    return is_even(own) && 2 * std::ranges::count_if(like, is_same_chip) < std::ssize(like) &&
+    std::vector<NodeId> kin;
+    std::ranges::copy_if(like, std::back_inserter(kin), is_same_chip);
+    const auto has_more = [&](NodeId other) { return reach_[other].uplinks > own.uplinks; };
+    return is_even(own) && 2 * kin.size() < like.size() && std::ranges::none_of(kin, has_more) &&
            own.cables_to.size() >= usual_of(like, [](const Reach& one) { return one.cables_to.size(); });
   }
 

@@ -78,7 +78,7 @@ void judge_surveys(const Dossier& dossier, Ledger& ledger) {
   if (const std::vector<PortRef>& ports = dossier.of_switches.may_be_split; !ports.empty()) {
     ledger.add_gap(
         {Clause::cable_rates},
-        fmt::format("Most adapters run on two lanes, and others of their chip on four: {}. Give "
+        fmt::format("Many adapters run on two lanes, and others of their chip on four: {}. Give "
                     "ports.link_gbps in the spec, or take a survey, which reads what they support.",
                     ports_words(dossier, ports)));
   }

@@ -19,6 +19,7 @@ namespace {
 struct RecordStart {
   NodeKind kind;
   std::string_view id;
+  std::uint64_t ports = 0;
 };
 
 std::optional<RecordStart> take_record_start(Scanner& scanner) {
@@ -30,9 +31,10 @@ std::optional<RecordStart> take_record_start(Scanner& scanner) {
   } else if (!scanner.take("ca") && !scanner.take("hca")) {
     return std::nullopt;
   }
-  const std::optional<std::string_view> id = scanner.decimal() ? scanner.quoted() : std::nullopt;
+  const std::optional<std::uint64_t> ports = scanner.decimal();
+  const std::optional<std::string_view> id = ports ? scanner.quoted() : std::nullopt;
   if (!id) return std::nullopt;
-  return RecordStart{.kind = kind, .id = *id};
+  return RecordStart{.kind = kind, .id = *id, .ports = ports.value_or(0)};
 }
 
 // "[3]", then perhaps a chassis's "[ext 7]" and a port's "(guid)".
@@ -76,8 +78,11 @@ class RecordReader {
     const bool described = scanner.take("#");
     set_description(discovery_[id],
                     (described ? scanner.quoted_to_last() : std::nullopt).value_or(bare_name(start->id)));
-    if (start->kind == NodeKind::network_switch)
+    if (start->kind == NodeKind::network_switch) {
       discovery_.set_address(line, {.node = id}, {}, find_lid(scanner));
+      // Their number shows whether it is set up for split cables.
+      if (start->ports > 0 && start->ports < no_route) discovery_.port(line, id, start->ports);
+    }
     set_device_id(discovery_[id], std::exchange(device_id_, 0));
   }
 

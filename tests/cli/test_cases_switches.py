@@ -192,7 +192,7 @@ def test_a_design_is_no_fault(cases, name):
     assert (verdict.result, verdict.good_hosts) == ("pass", set()), verdict
 
 
-def wired(hosts, cables, chips=None):
+def wired(hosts, cables, chips=None, split=()):
     """ibnetdiscover's text. `hosts` has (switch, rate) for each, and `cables` (switch, switch, rate)."""
     names = sorted({host[0] for host in hosts} | {end for cable in cables for end in cable[:2]})
     ids = {name: f'"S-{number + 1:016x}"' for number, name in enumerate(names)}
@@ -210,7 +210,8 @@ def wired(hosts, cables, chips=None):
         lines[one].append(f'[{near}] {ids[other]}[{far}] # "{other}" lid 0 {rate}')
         lines[other].append(f'[{far}] {ids[one]}[{near}] # "{one}" lid 0 {rate}')
     for name in names:
-        head = f'devid={(chips or {}).get(name, 0):#x}\nSwitch 81 {ids[name]} # "{name}" base port 0 lid 0 lmc 0'
+        ports = 81 if name in split else 41
+        head = f'devid={(chips or {}).get(name, 0):#x}\nSwitch {ports} {ids[name]} # "{name}" base port 0 lid 0 lmc 0'
         records.append("\n".join([head, *lines[name]]))
     return "\n\n".join(records) + "\n"
 
@@ -239,7 +240,7 @@ def test_hosts_far_below_any_generation_are_slow(cases, count):
     assert [fault[:2] for fault in verdict.faults] == [("port", "slow")] * count, verdict
 
 
-@pytest.mark.parametrize(("narrow", "result"), [(2, "fail"), (31, "incomplete"), (32, "pass")])
+@pytest.mark.parametrize(("narrow", "result"), [(2, "fail"), (8, "incomplete"), (31, "incomplete"), (32, "pass")])
 def test_where_most_adapters_have_two_lanes_the_spec_must_say(cases, narrow, result):
     hosts = [(leaf, "2xHDR" if index < narrow else rate) for index, (leaf, rate) in enumerate(HOSTS)]
     file = cases.write(wired(hosts, UPLINKS, {"hosts": 0x101B}), ".topo")
@@ -247,6 +248,21 @@ def test_where_most_adapters_have_two_lanes_the_spec_must_say(cases, narrow, res
     for gbps, by_spec in (100, "pass"), (200, "fail"):
         spec = cases.write(f"[ports]\nlink_gbps = {gbps}\n", ".toml")
         assert without_traffic(cases, file, flags=("--spec", spec)).result == by_spec
+
+
+def test_a_split_leaf_of_two_lane_adapters_is_a_design(cases):
+    hosts = [(leaf, "2xHDR" if leaf == "a" else rate) for leaf, rate in HOSTS]
+    assert without_traffic(cases, cases.write(wired(hosts, UPLINKS, split="a"), ".topo")).result == "pass"
+
+
+def test_no_design_excuses_a_leaf_that_lost_most_of_its_uplinks(cases):
+    hosts = HOSTS + [(leaf, "4xEDR") for leaf in "xy" for _ in range(12)]
+    cables = UPLINKS + [("x", spine, "4xEDR") for spine in "sssttt"] + [("y", spine, "4xEDR") for spine in "st"]
+    older = wired(hosts, cables, {"x": 0xCB20, "y": 0xCB20})
+    cables = [(leaf, "core", "4xHDR") for leaf in "aaaabbbbc"]
+    busy_core = wired([(name, "4xHDR") for name in [*"abc" * 16, *["core"] * 12]], cables)
+    for text in older, busy_core:
+        assert [fault[:2] for fault in without_traffic(cases, cases.write(text, ".topo")).faults] == [("group", "slow")]
 
 
 def test_two_hosts_with_one_lid(cases):
