@@ -3,13 +3,21 @@
 #include "detectors.hpp"
 
 // A pair's best reading clears it, but an import does not say what else changed between its repeats. They may
-// be of different adapters. So a port is at fault if it alone has a poor repeat with nearly every partner.
+// be of different adapters. So a port is at fault if it has a poor repeat with nearly every partner.
 namespace fabscope::diagnosis {
 namespace {
 
 struct Repeats {
-  std::size_t pairs = 0;
+  double pairs = 0;
   Cells uneven;
+
+  void add(Cell cell, bool is_uneven) {
+    ++pairs;
+    if (is_uneven) uneven.push_back(cell);
+  }
+  [[nodiscard]] bool is_doubted() const {
+    return pairs > 0 && uneven.size() >= threshold::covered_share * pairs;
+  }
 };
 
 std::vector<float> worst_readings(const Domain& domain, const Series& series) {
@@ -47,40 +55,40 @@ void detect_uneven_repeats(Inquiry& inquiry, const SpeedField& field) {
   if (!domain.context.imported() || series.most_readings < 2) return;
   const PairTable& pairs = domain.readings.pairs;
   const std::vector<float> worst = worst_readings(domain, series);
-  std::vector<std::array<Repeats, 2>> ports(domain.readings.members.size());
-  double all_pairs = 0;
-  double all_uneven = 0;
-  for (Cell cell = 0; cell < worst.size(); ++cell) {
-    if (series.cells[cell].count < 2 || !known(worst[cell]) || !(field.level[cell] <= field.cut)) continue;
-    const bool uneven = (worst[cell] > limit_of_cell(field, cell)) == is_latency(series.test);
-    ++all_pairs;
-    all_uneven += uneven ? 1 : 0;
-    for (const int side : {0, 1}) {
-      // A list may have each pair in one order only, and a round trip has no direction.
-      Repeats& own = ports[pairs.end(cell, side)][field.round_trip ? 0 : side];
-      ++own.pairs;
-      if (uneven) own.uneven.push_back(cell);
+  // A round trip has no direction.
+  const auto side_of = [&](auto& ports, Cell cell, int side) -> Repeats& {
+    return ports[pairs.end(cell, side)][field.round_trip ? 0 : side];
+  };
+  const auto for_repeated_pairs = [&](auto visit) {
+    for (Cell cell = 0; cell < worst.size(); ++cell) {
+      if (series.cells[cell].count < 2 || !known(worst[cell]) || !(field.level[cell] <= field.cut)) continue;
+      // Held to its own best, since a port that is steady near its limit is not uneven.
+      const double limit = series.cells[cell].peak * limit_of_cell(field, cell) / field.expected(cell);
+      visit(cell, (worst[cell] > limit) == is_latency(series.test));
     }
-  }
-  for (Member member = 0; member < ports.size(); ++member) {
-    const auto is_uneven = [](const Repeats& own) {
-      return own.pairs > 0 && own.uneven.size() >= threshold::covered_share * own.pairs;
-    };
-    const std::array sides{is_uneven(ports[member][0]), is_uneven(ports[member][1])};
-    Repeats own;
-    for (const int side : {0, 1}) {
-      if (!sides[side]) continue;
-      own.pairs += ports[member][side].pairs;
-      std::ranges::copy(ports[member][side].uneven, std::back_inserter(own.uneven));
-    }
-    const double cost = std::log(ports.size()) + threshold::surprise_nats;
-    if (own.pairs == 0 || concentration_nats(own.uneven.size(), own.pairs, all_uneven, all_pairs) < cost)
-      continue;
+  };
+  std::vector<std::array<Repeats, 2>> with_all(domain.readings.members.size());
+  for_repeated_pairs([&](Cell cell, bool uneven) {
+    for (const int side : {0, 1}) side_of(with_all, cell, side).add(cell, uneven);
+  });
+  // It takes no majority to be sound: a port is set against the pairs that have no doubted end.
+  std::vector<std::array<Repeats, 2>> with_sound(with_all.size());
+  Repeats background;
+  for_repeated_pairs([&](Cell cell, bool uneven) {
+    const std::array doubted{side_of(with_all, cell, 0).is_doubted(),
+                             side_of(with_all, cell, 1).is_doubted()};
+    if (doubted[0] != doubted[1]) side_of(with_sound, cell, doubted[0] ? 0 : 1).add(cell, uneven);
+    if (!doubted[0] && !doubted[1]) background.add(cell, uneven);
+  });
+  const double nats_each = std::log((background.pairs + 1) / (background.uneven.size() + 1));
+  for (Member member = 0; member < with_sound.size(); ++member) {
+    const auto& [out, in] = with_sound[member];
+    Repeats own{out.pairs + in.pairs, out.uneven};
+    std::ranges::copy(in.uneven, std::back_inserter(own.uneven));
+    if (own.uneven.size() * nats_each < std::log(with_sound.size()) + threshold::surprise_nats) continue;
     Hypothesis hypothesis = hypothesis_of(domain, series, member, own, worst);
     if (!field.round_trip)
-      hypothesis.direction = sides[0] == sides[1] ? Direction::both
-                             : sides[0]           ? Direction::tx
-                                                  : Direction::rx;
+      hypothesis.direction = in.pairs == 0 ? Direction::tx : out.pairs == 0 ? Direction::rx : Direction::both;
     inquiry.diagnosis.hypotheses.push_back(std::move(hypothesis));
   }
 }

@@ -106,12 +106,10 @@ ListColumns columns_of_titles(const std::vector<std::string>& titles, const Impo
   }
   columns.from_export = columns.has(Field::test) && columns.has(Field::phase) && columns.has(Field::status);
   choose_value_columns(titles, options, line, columns);
-  for (std::size_t column = 0; column < titles.size() && !columns.has(Field::status); ++column) {
+  for (std::size_t column = 0; column < titles.size(); ++column) {
     if (is_joined_from(column_key(titles[column]), {"result", "verdict", "outcome"}, {""}) &&
-        std::ranges::count(columns.values, column, &ValueColumn::index) == 0) {
-      columns.fields[static_cast<std::size_t>(Field::status)] = column;
-      columns.status_may_be_a_figure = true;
-    }
+        std::ranges::count(columns.values, column, &ValueColumn::index) == 0)
+      columns.verdict = column;
   }
   return columns;
 }

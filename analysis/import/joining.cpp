@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "device_census.hpp"
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/text.hpp"
 #include "fabscope/core/units.hpp"
@@ -31,17 +32,12 @@ void RunJoiner::add(Log log) {
   }
 }
 
-// Devices are rails where some two hosts were measured on several, in whichever files. Otherwise hosts only
-// differ in what they call their adapter.
 void RunJoiner::add_logged() {
-  std::map<std::pair<std::string_view, std::string_view>, std::string_view> device_of;
-  const bool has_rails = std::ranges::any_of(logged_, [&](const Logged& one) {
-    return !one.device.empty() &&
-           device_of.try_emplace({one.src, one.dst}, one.device).first->second != one.device;
-  });
+  DeviceCensus census;
+  for (const Logged& one : logged_) census.see(one.src, one.dst, one.device);
   const Line place{.file = name_.name};
   for (Logged& one : logged_) {
-    const std::string device = has_rails && !one.device.empty() ? '/' + one.device : "";
+    const std::string device = census.shows_rails() && !one.device.empty() ? '/' + one.device : "";
     one.row.src = builder_.endpoint(place, one.src + device);
     one.row.dst = builder_.endpoint(place, one.dst + device);
     if (one.row.src != one.row.dst) add(place, one.row, one.meaning);
@@ -71,6 +67,8 @@ void RunJoiner::note_missing_readings() {
         std::ranges::min_element(reach.largest_bytes, {}, [](const auto& one) { return one.second; });
     return std::pair(reach.largest_bytes.size(), least->second);
   };
+  std::map<std::string, std::size_t> ports_of_host;
+  for (const Endpoint& port : ports) ++ports_of_host[port.host];
   for (const auto& [kind, pairs] : kinds) {
     std::map<std::pair<std::size_t, std::uint32_t>, std::size_t> counts;
     for (const auto& [hosts, reach] : pairs) ++counts[figures_of(reach)];
@@ -79,13 +77,16 @@ void RunJoiner::note_missing_readings() {
                                             })->first;
     for (const auto& [hosts, reach] : pairs) {
       const auto [rails, bytes] = figures_of(reach);
-      if (reach.failed || (rails >= usual_rails && bytes >= usual_bytes)) continue;
+      // The verdict judges a host that has fewer ports.
+      const bool lacks_a_rail =
+          rails < std::min({usual_rails, ports_of_host[hosts.first], ports_of_host[hosts.second]});
+      if (reach.failed || (!lacks_a_rail && bytes >= usual_bytes)) continue;
       return add_gap(fmt::format(
           "a run may have been lost: between {} and {}, {} {}", printable(hosts.first),
           printable(hosts.second), name_of(std::get<Test>(kind)),
-          rails < usual_rails ? fmt::format("has {} where most have {}", counted(rails, "rail"), usual_rails)
-                              : fmt::format("stops at {} where most reach {}", format_bytes(bytes),
-                                            format_bytes(usual_bytes))));
+          lacks_a_rail ? fmt::format("has {} where most have {}", counted(rails, "rail"), usual_rails)
+                       : fmt::format("stops at {} where most reach {}", format_bytes(bytes),
+                                     format_bytes(usual_bytes))));
     }
   }
 }

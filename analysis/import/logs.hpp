@@ -47,6 +47,12 @@ void note_lost_runs(const TextFile& file, Log& log);
 // Between blanks.
 std::vector<std::string> words_in(std::string_view text);
 
+inline constexpr std::size_t longest_pair_line = 400;
+
+using Names = std::vector<std::string>;
+
+// The words that may be names. Paths are left out, and a hostlist of two gives both.
+Names names_in(std::string_view line);
 // The adapters that a line names, each once: "mlx5_0:1", or "rail2:1" for "rail 2".
 std::vector<std::string> devices_in(std::string_view line);
 

@@ -18,10 +18,6 @@
 namespace fabscope {
 namespace {
 
-constexpr std::size_t longest_pair_line = 400;
-
-using Names = std::vector<std::string>;
-
 constexpr const char* device_pattern =
     R"((?:mlx\d|hfi1|bnxt_re|irdma|ionic|qedr|rxe|siw|efa|cxi|hsn|ibp|rocep|rdmap)\w*\d|ib\d)";
 
@@ -36,29 +32,6 @@ bool is_built_like_a_host(const std::string& word) {
                                 std::regex::icase);
   return word.find_first_of("0123456789") != std::string::npos && std::regex_match(word, host) &&
          !is_device(word) && !std::regex_match(word, other);
-}
-
-// Paths are left out, and a hostlist of two gives both.
-Names names_in(std::string_view line) {
-  static const std::regex name(R"([\w.-]*\w\[[\d,-]+\][\w.-]*|\w([\w.-]*\w)?|<?[-=]+>)");
-  Names words;
-  for (const std::string& word : words_in(line)) {
-    if (word.starts_with('/') || word.starts_with("./") || word.find("=/") != std::string::npos) continue;
-    for (auto match = std::sregex_iterator(word.begin(), word.end(), name); match != std::sregex_iterator();
-         ++match) {
-      try {
-        const bool is_list = match->str().find('[') != std::string::npos;
-        std::ranges::copy(is_list ? expand_hostlist(match->str(), 2) : Names{match->str()},
-                          std::back_inserter(words));
-      } catch (const InputError&) {
-        return {};  // more hosts than a pair
-      }
-    }
-  }
-  // A host's name on the fabric.
-  static const std::regex suffix(R"(-(ib|ipoib|hsn|roce)\d*$)");
-  for (std::string& word : words) word = std::regex_replace(word, suffix, "");
-  return words;
 }
 
 // Slurm and UCX are named in a launcher's command too, but not as they sign their messages.
@@ -83,7 +56,10 @@ Candidate candidate_of(const Line& line, const Names& words, std::size_t first, 
   for (const std::string& word : words)
     found.pattern += word == words[first] || word == words[second] ? "@ " : name_shape(word) + ' ';
   const Names devices = devices_in(line.text);
-  if (!devices.empty() && devices.size() <= 2)
+  // Two are one for each end only if the first stands between the hosts.
+  const bool one_each =
+      devices.size() == 2 && std::any_of(words.begin() + first, words.begin() + second, is_device);
+  if (devices.size() == 1 || one_each)
     std::tie(found.pair.src_device, found.pair.dst_device) = std::pair(devices.front(), devices.back());
   return found;
 }
@@ -164,6 +140,28 @@ std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& l
 
 }  // namespace
 
+Names names_in(std::string_view line) {
+  static const std::regex name(R"([\w.-]*\w\[[\d,-]+\][\w.-]*|\w([\w.-]*\w)?|<?[-=]+>)");
+  Names words;
+  for (const std::string& word : words_in(line)) {
+    if (word.starts_with('/') || word.starts_with("./") || word.find("=/") != std::string::npos) continue;
+    for (auto match = std::sregex_iterator(word.begin(), word.end(), name); match != std::sregex_iterator();
+         ++match) {
+      try {
+        const bool is_list = match->str().find('[') != std::string::npos;
+        std::ranges::copy(is_list ? expand_hostlist(match->str(), 2) : Names{match->str()},
+                          std::back_inserter(words));
+      } catch (const InputError&) {
+        return {};  // more hosts than a pair
+      }
+    }
+  }
+  // A host's name on the fabric.
+  static const std::regex suffix(R"(-(ib|ipoib|hsn|roce)\d*$)");
+  for (std::string& word : words) word = std::regex_replace(word, suffix, "");
+  return words;
+}
+
 std::vector<std::string> devices_in(std::string_view line) {
   // "cn01-ib0" is a host.
   static const std::regex named(fmt::format(
@@ -180,42 +178,10 @@ std::vector<std::string> devices_in(std::string_view line) {
     Names& own = is_rail ? rails : adapters;
     if (std::ranges::count(own, name) == 0) own.push_back(name);
   }
+  // Beside an adapter, an IPoIB interface is the launcher's own.
+  const auto is_interface = [](const std::string& name) { return name.starts_with("ib") && name[2] != 'p'; };
+  if (!std::ranges::all_of(adapters, is_interface)) std::erase_if(adapters, is_interface);
   return adapters.empty() ? rails : adapters;
-}
-
-void note_lost_runs(const TextFile& file, Log& log) {
-  static const std::regex of_script(
-      R"(\b(error|fail(ed|ure)?|skip(ped|ping)?|timed out|timeout(?![ =]+[-\d])|killed|abort(ed)?|)"
-      R"(unreachable|no route|refused|denied|unable|cannot|could not|is down)\b)",
-      std::regex::icase);
-  static const std::regex of_tool(
-      R"(Couldn't (connect|read|get|set|create)|Completion with error|Failed to (exchange|complete|modify)|)"
-      R"(Unable to (init|open|find)|state is Down|RTE was unable|mpirun was unable)");
-  std::set<std::string> shapes;
-  std::set<std::pair<std::string, std::string>> pairs;
-  for (const LoggedReading& reading : log.readings) {
-    const std::string src = reading.src.substr(0, reading.src.find('/'));
-    const std::string dst = reading.dst.substr(0, reading.dst.find('/'));
-    shapes.insert({name_shape(src), name_shape(dst)});
-    pairs.insert({{src, dst}, {dst, src}});
-  }
-  bool found = false;
-  for_each_line(file, [&](const Line& line) {
-    const std::string text(trim(line.text).substr(0, longest_pair_line));
-    const bool is_chatter = text.find("INFO") != std::string::npos || text.find("WARN") != std::string::npos;
-    if (found || is_chatter ||
-        std::ranges::count_if(text, [](unsigned char letter) { return std::isalpha(letter) != 0; }) == 0)
-      return;
-    Names hosts = names_in(text);
-    std::erase_if(hosts, [&](const std::string& word) { return !shapes.contains(name_shape(word)); });
-    const bool names_a_silent_pair =
-        hosts.size() == 2 && hosts[0] != hosts[1] && !pairs.contains({hosts[0], hosts[1]});
-    found = names_a_silent_pair || std::regex_search(text, of_tool) ||
-            (!hosts.empty() && std::regex_search(text, of_script));
-    if (found)
-      log.gaps.push_back(fmt::format("{}, line {}: a run may have been lost: {}", printable(file.name),
-                                     line.number, excerpt(text)));
-  });
 }
 
 std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stretches) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "device_census.hpp"
 #include "fabscope/core/text.hpp"
 #include "readers.hpp"
 #include "row_details.hpp"
@@ -43,7 +44,8 @@ class PairListReader {
     if (const std::string_view own = row.field(columns_[device]); !own.empty())
       return name.append("/").append(own);
     if (name.find('/') != std::string::npos) return name;
-    if (const std::string_view both = row.field(columns_[Field::device]); !both.empty())
+    if (const std::string_view both = row.field(columns_[Field::device]);
+        !both.empty() && devices_.shows_rails())
       return name.append("/").append(both);
     const std::string_view rail = row.field(columns_[Field::rail]);
     return rail.empty() ? name : name.append(index_in(rail) >= 0 ? "/rail" : "/").append(rail);
@@ -65,12 +67,18 @@ class PairListReader {
                          const CellKind kind = kind_of_cell(row.field(column.index));
                          return kind == CellKind::number || kind == CellKind::failed;
                        }) ||
-           (!status.empty() && failure_named(status));
+           (!status.empty() && failure_named(status)) || fails_by_its_own_verdict(row);
+  }
+
+  [[nodiscard]] bool fails_by_its_own_verdict(const Row& row) const {
+    return kind_of_cell(row.field(columns_.verdict)) == CellKind::failed;
   }
 
   void survey(const Row& row) {
     if (is_comment(row) || !looks_like_data(row)) return;
     ++data_rows_;
+    devices_.see(row.field(columns_[Field::src]), row.field(columns_[Field::dst]),
+                 row.field(columns_[Field::device]));
     for (const Field end : {Field::src, Field::dst})
       most_uses_ = std::max(most_uses_, ++name_uses_[row.fields[columns_[end]]]);
     if (name_uses_.size() > 2 * max_import_endpoints)
@@ -186,8 +194,13 @@ class PairListReader {
       if (!restored && !failed_without_value &&
           !builder_.set_value(row.line, measurement, value, column.unit))
         return;
+      // The figure says what is wrong, if anything; but what the site failed cannot pass.
+      if (fails_by_its_own_verdict(row) && builder_.run().run_end.state == RunState::complete)
+        builder_.run().run_end = {RunState::stopped,
+                                  fmt::format("the file itself calls line {} a failure", row.line.number)};
     } else if (measurement.outcome.ok()) {
-      const std::optional<Status> status = failure_named(cell);
+      const std::optional<Status> status =
+          failure_named(fails_by_its_own_verdict(row) ? row.field(columns_.verdict) : cell);
       if (!status) return builder_.count_cell_without_value(row.line);
       measurement.outcome = failure(*status, Stage::none);
     }
@@ -198,6 +211,7 @@ class PairListReader {
   const ListColumns& columns_;
   NumberReader numbers_;
   RunBuilder builder_;
+  DeviceCensus devices_;
   std::unordered_map<std::string, std::size_t> name_uses_;
   std::unordered_map<std::string, std::size_t> shape_uses_;  // in different names
   std::size_t most_uses_ = 0;

@@ -72,7 +72,6 @@ Outcome RowDetails::outcome() const {
   const std::string word = lower_case(text(Field::status));
   static constexpr std::array<std::string_view, 6> good{"", "ok", "pass", "passed", "success", "good"};
   if (std::find(good.begin(), good.end(), word) != good.end()) return {};
-  if (columns_.status_may_be_a_figure && kind_of_cell(word) == CellKind::number) return {};
   const std::optional<Status> status = failure_named(word);
   if (!status)
     row_.line.fail(fmt::format("the status {} is not one of failed, {}", excerpt(word), all_names<Status>()));

@@ -162,16 +162,15 @@ class SizeTableReader {
     return header_in(line, words, heading);
   }
 
-  // What the script and the tool printed before the table. Without any such lines it ran like the one before.
-  void read_preamble(Heading& heading) const {
-    std::string device = stretches_.back().empty() && !tables_.empty() ? tables_.back().heading.device : "";
+  // What the script and the tool printed before the table. A device holds until another is named.
+  void read_preamble(Heading& heading) {
     for (const Line& line : stretches_.back()) {
       if (const std::vector<std::string> named = devices_in(line.text); !named.empty())
-        device = named.size() == 1 ? named.front() : "";
+        device_ = named.size() == 1 ? named.front() : "";
       if (line.text.find("GPU buffer") != std::string_view::npos && line.text.starts_with("allocated"))
         heading.memory = Memory::gpu;
     }
-    if (heading.device.empty()) heading.device = device;
+    if (heading.device.empty()) heading.device = device_;
   }
 
   void open(SizeTable table) {
@@ -277,6 +276,7 @@ class SizeTableReader {
 
   Log log_{.form = "a log of tables by message size"};
   Heading heading_;
+  std::string device_;
   bool in_table_ = false;
   std::vector<SizeTable> tables_;
   std::vector<std::vector<Line>> stretches_ = {{}};

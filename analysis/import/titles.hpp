@@ -82,7 +82,7 @@ struct ListColumns {
   std::vector<ValueColumn> values;  // at most one of each metric
   std::size_t count = 0;
   bool from_export = false;
-  bool status_may_be_a_figure = false;  // its title is such as "result"
+  std::size_t verdict = absent;  // PASS or FAIL, by the site's own limits
 
   [[nodiscard]] std::size_t operator[](Field field) const { return fields[static_cast<std::size_t>(field)]; }
   [[nodiscard]] bool has(Field field) const { return (*this)[field] != absent; }

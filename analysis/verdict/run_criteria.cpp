@@ -113,6 +113,32 @@ void judge_left_out_bandwidth(const Dossier& dossier, Ledger& ledger) {
                           some_of(left_out, 2)));
 }
 
+// An import has no inventory, so a port that could not be measured is simply absent.
+void judge_imported_ports(const Dossier& dossier, Ledger& ledger) {
+  const Cluster& cluster = dossier.cluster;
+  const auto is_open = [&](const std::vector<EndpointId>& ports) {
+    return !ports.empty() && dossier.context_of[ports.front()]->imported() &&
+           dossier.context_of[ports.front()]->has_traffic() && !dossier.terms(ports.front()).ports_per_host;
+  };
+  std::vector<float> counts;
+  for (const std::vector<EndpointId>& ports : cluster.ports_of_host) {
+    if (is_open(ports)) counts.push_back(ports.size());
+  }
+  const double usual = observed::upper_median_of(counts);
+  std::vector<std::string> hosts;
+  Figure figure{Clause::ports_per_host, usual, usual};
+  for (const std::vector<EndpointId>& ports : cluster.ports_of_host) {
+    if (!is_open(ports) || ports.size() >= usual) continue;
+    hosts.push_back(cluster.ports[ports.front()].host);
+    figure.measured = std::min<double>(figure.measured, ports.size());
+  }
+  if (hosts.empty()) return;
+  ledger.add_gap(figure,
+                 fmt::format("Some hosts have readings on fewer ports than most ({}). Measure the others, "
+                             "or put ports_per_host in the spec.",
+                             some_of(hosts, 2)));
+}
+
 // An adapter of the fabric's own model with no link at all may be a spare, or a rail without power.
 void judge_dark_adapters(const Dossier& dossier, Ledger& ledger) {
   const Cluster& cluster = dossier.cluster;
@@ -197,6 +223,7 @@ void judge_runs(const Dossier& dossier, Ledger& ledger) {
         "This is a part of the cluster. For a verdict on these hosts alone, name them with analyze --hosts.");
   }
   judge_class_of_service(dossier, ledger);
+  judge_imported_ports(dossier, ledger);
   judge_dark_adapters(dossier, ledger);
   judge_left_out_bandwidth(dossier, ledger);
   judge_long_hops(dossier, ledger);

@@ -70,6 +70,8 @@ def pairs_of(hosts=HOSTS):
         ("+ mpirun -n 2 --host {},{} /opt/osu7/bin/osu_bw", HOSTS),
         ("Running: srun -N 2 -w {},{} osu_bw", HOSTS),
         ("+ timeout 60 mpirun -H {},{} --mca pml ucx osu_bw", HOSTS),
+        ("mpirun -H {},{} -x UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1 osu_bw", HOSTS),
+        ("{0} to {1}\n[{0}:41] unable to open mca_btl_usnic (ignored)\nOn {0} so far: 0 failed", HOSTS),
         ("{} {}", HOSTS),
         ("{} {}", ["ash", "beech", "cedar", "elm", "fir"]),
         ("==> results/osu_bw_{}_{}.log <==", HOSTS),
@@ -193,9 +195,50 @@ def test_poor_repeats_that_gather_on_no_port_are_cleared(imported):
     assert imported("src,dst,bandwidth_gbps\n" + "".join(rows))[1].result == "pass"
 
 
-def test_a_stated_failure_counts_whatever_its_figure(imported):
-    rows = [f"{a},{b},195,{'FAIL' if 'cn03' in (a, b) else 'PASS'}\n" for a, b in pairs_of()]
-    assert imported("src,dst,bandwidth_gbps,result\n" + "".join(rows))[1].faults == [("port", "dead", "cn03")]
+def test_a_device_holds_until_another_is_named(imported):
+    log = "".join(
+        f"== UCX_NET_DEVICES=mlx5_{rail}:1\n"
+        + "".join(f"{a} to {b}\n" + OSU.format(12000 if is_slow((a, b), rail) else 24000) for a, b in pairs_of())
+        for rail in range(2)
+    )
+    assert imported(log)[1].faults == [("port", "slow", "cn02/mlx5_1:1")]
+
+
+@pytest.mark.parametrize("count", [2, 6, 8])
+def test_uneven_repeats_take_no_majority_to_be_sound(imported, count):
+    hosts = [f"cn{host:02}" for host in range(16)]
+    rows = [f"{a},{b},195\n{a},{b},{50 if a in hosts[:count] else 195}\n" for a, b in pairs_of(hosts)]
+    verdict = imported("src,dst,bandwidth_gbps\n" + "".join(rows))[1]
+    assert verdict.faults == [("port", "slow", host) for host in hosts[:count]], verdict
+
+
+def test_a_steady_port_near_its_limit_is_not_uneven(imported):
+    hosts = [f"cn{host:02}" for host in range(16)]
+    rows = [f"{a},{b},{gbps * (0.93 if 'cn03' in (a, b) else 1)}\n" for a, b in pairs_of(hosts) for gbps in (195, 185)]
+    assert imported("src,dst,bandwidth_gbps\n" + "".join(rows))[1].result == "pass"
+
+
+@pytest.mark.parametrize(
+    ("cells", "result", "symptoms"),
+    [
+        ("195,FAIL", "incomplete", []),
+        ("95,FAIL", "fail", ["slow"]),
+        (",FAIL", "fail", ["dead"]),
+        ("195,yes", "pass", []),
+    ],
+)
+def test_what_the_site_failed_cannot_pass_and_keeps_its_figure(imported, cells, result, symptoms):
+    rows = [f"{a},{b},{cells if 'cn03' in (a, b) else '195,PASS'}\n" for a, b in itertools.permutations(HOSTS, 2)]
+    verdict = imported("src,dst,bandwidth_gbps,result\n" + "".join(rows))[1]
+    assert (verdict.result, verdict.faults) == (result, [("port", symptom, "cn03") for symptom in symptoms])
+
+
+def test_a_host_with_fewer_rails_is_unproven_unless_the_spec_says_so(fabscope, imported, tmp_path):
+    tables = [PERFTEST.format(device=f"mlx5_{rail}", rate=11800) for rail in range(2)]
+    log = "".join(f"{a} to {b}\n" + "".join(tables[: 1 if b == "cn05" else 2]) for a, b in pairs_of())
+    assert imported(log)[1].criteria("unproven") == {"cluster.ports_per_host"}
+    (spec := tmp_path / "spec.toml").write_text('[[group]]\nhosts = "cn05"\nports_per_host = 1\n')
+    assert Verdict(fabscope, tmp_path / "run.h5", "--spec", spec).result == "pass"
 
 
 def test_a_pair_with_fewer_rails_or_sizes_than_the_others_is_no_pass(imported):
