@@ -116,6 +116,12 @@ def test_a_collapse_that_is_little_worse_than_collisions(cases, soak):
     assert verdict.faults == port_faults("slow", [port(18)]), verdict
 
 
+def test_one_lucky_reading_sets_no_standard_for_three_hosts(cases):
+    fabric = "--hosts 3 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --link-gbps 400 --disclose topology"
+    physics = "--seed 41000396 --switch-ns 230 --cable-metres 25 --offset-ns 20 --noise-ns 30 --bandwidth-noise 0.006"
+    assert cases.judge(f"{fabric} {physics}").result == "pass"
+
+
 def test_a_host_on_a_spine_is_not_called_starved(cases):
     fabric = "--hosts 23 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --rails-per-leaf 4 --spine-hosts 3"
     soak = "--routing ecmp --seed 30000105 --pattern bisection -b --test write_bw --soak 20s --duration 0.2s"
