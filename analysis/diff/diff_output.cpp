@@ -110,8 +110,12 @@ std::string diff_text(const RunDiff& diff) {
   std::vector<std::string> lasting;
   std::vector<Finding> unchanged;
   for (const auto& [before, after, worse] : diff.lasting) {
-    headline(before) == headline(after) ? unchanged.push_back(after)
-                                        : lasting.push_back(headline(after) + "; was " + headline(before));
+    if (headline(before) != headline(after))
+      lasting.push_back(headline(after) + "; was " + headline(before));
+    else if (worse)
+      lasting.push_back(headline(after) + "; was so with only some partners");
+    else
+      unchanged.push_back(after);
   }
   std::ranges::move(headlines(unchanged, false), std::back_inserter(lasting));
   std::vector<std::string> unverified;

@@ -91,7 +91,12 @@ class FindingMatcher {
   }
 
   void link(std::size_t old, std::size_t next) {
-    const bool died = new_[next].symptom == Symptom::dead && old_[old].symptom != Symptom::dead;
+    const bool is_now_whole =
+        new_[next].kind == FindingKind::port && runs_.before.analysis.scopes[old].pair_share < 1 &&
+        std::ranges::none_of(runs_.after.footprints[next].ports,
+                             [&](EndpointId id) { return runs_.measured_after.has_any(id); });
+    const bool died =
+        new_[next].symptom == Symptom::dead && (old_[old].symptom != Symptom::dead || is_now_whole);
     diff_.lasting.push_back({old_[old], new_[next], died});
     lasts_[old] = is_known_[next] = true;
   }

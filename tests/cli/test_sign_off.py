@@ -182,6 +182,8 @@ def test_a_waiver_covers_no_more_pairs_than_it_was_given_for(fabscope, tmp_path,
     assert Verdict(fabscope, old, "--waivers", order).result == "pass"
     assert Verdict(fabscope, new, "--waivers", order).result == "fail"
     assert Verdict(fabscope, new, "--waivers", bare, "--baseline", old).result == "fail"
+    if bad == "failed":
+        assert (fabscope("diff", old, new).returncode, fabscope("diff", old, old).returncode) == (1, 0)
 
 
 def test_what_only_the_load_showed_is_not_fixed_without_it(fabscope, job):
