@@ -28,16 +28,15 @@ class ShortageFinder {
         if (port.out == no_link) continue;
         const NodeId peer = fabric_.target(port.out).node;
         const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
-        if (view.tiers[peer] > view.tiers[node] && is_edge(peer) && has_a_spine(node)) {
-          ++own.crosslinks;
-        } else if (view.tiers[peer] > view.tiers[node]) {
+        const bool is_above = view.tiers[peer] > view.tiers[node];
+        if (is_above && !(is_edge(peer) && has_a_spine(node))) {
           ++own.uplinks;
           if (own.cables_to[peer]++ == 0) below_[peer].push_back(node);
           own.uplink_gbps = std::max(own.uplink_gbps, gbps);
         } else if (view.tiers[peer] < view.tiers[node] &&
                    fabric_.nodes[peer].kind != NodeKind::aggregation_node) {
           own.downlink_gbps += gbps;
-        } else if (view.tiers[peer] == view.tiers[node]) {
+        } else if (is_above || view.tiers[peer] == view.tiers[node]) {
           ++own.crosslinks;
         }
       }
