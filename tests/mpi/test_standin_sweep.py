@@ -160,7 +160,9 @@ def test_a_changed_control_message_is_corruption(sweep, analysis):
     ],
 )
 def test_a_faulty_port_costs_only_its_own_pairs(sweep, rows, analysis, fault, status, symptoms):
-    result = sweep("--verify", "--timeout", "500ms", *QUICK, quirks=f"node02/standin5 {fault}", hosts=5)
+    # Checking 40 ports' payloads takes minutes under the sanitizers, and only corruption needs it.
+    verify = ["--verify"] if fault == "corrupt" else []
+    result = sweep(*verify, "--timeout", "500ms", *QUICK, quirks=f"node02/standin5 {fault}", hosts=5)
     assert result.returncode == 1, result
     victim = "node02/standin5:1"
     assert statuses(row for row in rows() if victim not in (row["src"], row["dst"])) == {"ok"}
