@@ -26,16 +26,16 @@ void note_lost_runs(const TextFile& file, Log& log) {
   static const std::regex of_tool(
       R"(Couldn't (connect|read|get|set|create)|Completion with error|Failed to (exchange|complete|modify)|)"
       R"(Unable to (init|open|find)|state is Down|RTE was unable|mpirun was unable)");
-  std::set<std::string> shapes;
   std::set<std::string> measured;
   std::set<std::pair<std::string, std::string>> pairs;
   for (const LoggedReading& reading : log.readings) {
     const std::string src = reading.src.substr(0, reading.src.find('/'));
     const std::string dst = reading.dst.substr(0, reading.dst.find('/'));
-    shapes.insert({name_shape(src), name_shape(dst)});
     measured.insert({src, dst});
     pairs.insert({{src, dst}, {dst, src}});
   }
+  std::set<std::string> shapes;
+  for (const std::string& host : measured) shapes.insert(name_shape(host));
   bool found = false;
   for_each_line(file, [&](const Line& line) {
     const std::string text(trim(line.text).substr(0, longest_pair_line));

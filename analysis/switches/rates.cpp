@@ -155,15 +155,16 @@ class RateInspector {
     const LinkId up = to_switch(cable);
     const NodeId leaf = fabric_.target(up).node;
     const auto key = model_of(fabric_.source(up));
-    double capable_gbps = models_.at(key).best_gbps;
+    const Model& own = models_.at(key);
+    double capable_gbps = own.best_gbps;
     // Where the chip is unknown, a speed that no other host has is no generation, unless the host serves on a
     // spine. Nor is one that lies further back than any design.
-    const bool is_lone = models_.at(key).hosts.size() == 1 && view_.tiers[leaf] == 1;
+    const bool is_lone = own.hosts.size() == 1 && view_.tiers[leaf] == 1;
     for (const auto& [other, model] : models_) {
-      if (std::get<0>(key) == 0 && std::get<1>(key) == std::get<1>(other) &&
-          model.hosts.size() >= threshold::confirming_rounds &&
-          (is_lone ||
-           models_.at(key).best_gbps < threshold::older_rate * std::min(model.best_gbps, best_gbps_[leaf])))
+      const bool may_be_alike = std::get<0>(key) == 0 && std::get<1>(key) == std::get<1>(other);
+      const bool is_far_back =
+          own.best_gbps < threshold::older_rate * std::min(model.best_gbps, best_gbps_[leaf]);
+      if (may_be_alike && model.hosts.size() >= threshold::confirming_rounds && (is_lone || is_far_back))
         capable_gbps = std::max(capable_gbps, model.best_gbps);
     }
     // A port that is split has fewer lanes than its switch's best.

@@ -175,8 +175,7 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
       return "Check congestion control, flow control and arbitration on the switches and adapters.";
     case Basis::uneven_repeats:
       return "If the repeats were on different adapters, check each of this host's. Otherwise it comes and "
-             "goes: "
-             "soak it.";
+             "goes: soak it.";
     case Basis::collapse:
       return "Read the kernel's and the switch's logs for that time, and check the temperature of the "
              "adapter "

@@ -50,8 +50,7 @@ bool meets_every_flap(const Scenario& scenario, const MemoryRun& run) {
          std::ranges::count(scenario.model.faults, model::FaultKind::port_flapping, &model::Fault::kind);
 }
 
-void run_scenario(Scenario scenario, std::string_view title, Record& record) {
-  const MemoryRun run = measure(scenario, record.pattern);
+void score_run(const Scenario& scenario, const MemoryRun& run, std::string_view title, Record& record) {
   std::set<std::pair<bool, std::uint32_t>> rounds;
   for (const Measurement& row : run.rows) rounds.emplace(row.phase == Phase::retest, row.round);
   for (const auto& [retest, round] : rounds) ++record.rounds.at(retest ? 1 : 0);
@@ -115,11 +114,16 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
       if (scenario.model.routing != model::Routing::fixed) continue;
       if (std::ranges::any_of(scenario.model.faults, takes_every_pair)) continue;
       scenario.routes_given = true;
-      if (!meets_every_flap(scenario, measure(scenario, Pattern::cover))) {
+      Scenario covered = scenario;
+      const MemoryRun cover = measure(covered, Pattern::cover);
+      if (!meets_every_flap(covered, cover)) {
         ++outlasted;
         continue;
       }
-      for (Record& record : records) run_scenario(scenario, fmt::format("{} {}", name, seed), record);
+      const MemoryRun all_pairs = measure(scenario, Pattern::all_pairs);
+      const std::string title = fmt::format("{} {}", name, seed);
+      score_run(scenario, all_pairs, title, records[0]);
+      score_run(covered, cover, title, records[1]);
     }
   }
   std::ranges::for_each(records, print_record);
