@@ -20,6 +20,7 @@ struct Inquiry {
 // Of one domain:
 void detect_failures(Inquiry& inquiry);
 void detect_outages(Inquiry& inquiry);
+void watch_unsteady_links(Inquiry& inquiry);
 void detect_speed(Inquiry& inquiry, const Series& series);
 void detect_latency_limits(Inquiry& inquiry, const SpeedField& speed, const Localization& found);
 void detect_collapses(Inquiry& inquiry, const SpeedField& field, const Localization& found);

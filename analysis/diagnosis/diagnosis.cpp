@@ -97,6 +97,7 @@ Diagnosis diagnose_domain(const Domain& domain, const Counters& counters, bool f
   detect_strays(inquiry);
   detect_failures(inquiry);
   detect_outages(inquiry);
+  watch_unsteady_links(inquiry);
   // Loopback pairs cross no fabric.
   if (!domain.context.info.loopback) {
     for (const Series& series : domain.readings.series) detect_speed(inquiry, series);

@@ -7,6 +7,7 @@
 #include "fabscope/plan/sweep_planner.hpp"
 #include "fabscope/verdict/analysis.hpp"
 #include "rounds.hpp"
+#include "watch.hpp"
 
 namespace fabscope {
 namespace retest {
@@ -104,8 +105,11 @@ std::unique_ptr<Planner> plan_retest(const RunSource& run, const AnalysisOptions
       if (flow.flow_label == 0) flow.flow_label = flow_label_of(seed, flow.src, flow.dst);
     }
   }
+  // First, so that a port that is down between two flaps is not retested as dead.
+  if (auto watch = wave == 0 ? plan_watch(run, rechecks, most_seconds_of_a_wave) : nullptr) return watch;
   std::erase_if(rechecks, [&](const Recheck& recheck) {
-    return recheck.flows.empty() || (wave >= most_waves && !recheck.is_of_tracing());
+    return recheck.flows.empty() || recheck.purpose == Recheck::Purpose::watch ||
+           (wave >= most_waves && !recheck.is_of_tracing());
   });
   if (rechecks.empty()) return nullptr;
   const bool software = std::ranges::any_of(

@@ -17,6 +17,7 @@ constexpr double atomics_per_second = 2.5e6;
 constexpr double full_queue_us = 8;  // the wait behind a saturated link
 constexpr std::uint16_t retry_exceeded_completion = 12;
 constexpr double least_timed_messages = 16;
+constexpr double flaps_before_the_run = 12;  // a port does not begin to flap with the job
 
 // After a gap a reliable connection sends everything again from there, and loses this long.
 constexpr double go_back_us = 20;
@@ -44,6 +45,7 @@ Traffic::Traffic(const Hardware& hardware, const ModelSettings& settings, const 
   Random random(mix_bits(settings.seed + 2) ^ 2);
   for (const Endpoint& endpoint : hardware.wiring.endpoints) {
     counters_.push_back(PortCounters::aged(random));
+    if (now().ports[was_down_.size()].flap_period != 0) counters_.back().times_down += flaps_before_the_run;
     was_down_.push_back(endpoint.state != PortState::active);
   }
 }

@@ -40,16 +40,6 @@ MemoryRun measure(Scenario& scenario, Pattern pattern) {
   return scenario.measure_stage(0);
 }
 
-// No pattern can name a flap that comes after its end.
-bool meets_every_flap(const Scenario& scenario, const MemoryRun& run) {
-  std::set<EndpointId> came_back;
-  for (const Event& event : run.events()) {
-    if (event.kind == EventKind::port_up) came_back.insert(event.endpoint);
-  }
-  return std::ssize(came_back) >=
-         std::ranges::count(scenario.model.faults, model::FaultKind::port_flapping, &model::Fault::kind);
-}
-
 void score_run(const Scenario& scenario, const MemoryRun& run, std::string_view title, Record& record) {
   std::set<std::pair<bool, std::uint32_t>> rounds;
   for (const Measurement& row : run.rows) rounds.emplace(row.phase == Phase::retest, row.round);
@@ -103,7 +93,6 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
   if (!is_limit) choice.least_hosts = choice.most_hosts;
 
   std::array records{Record{Pattern::all_pairs}, Record{Pattern::cover}};
-  std::size_t outlasted = 0;
   for (const std::string& name : split(words[0], ',')) {
     const std::optional<Suite> suite = from_name<Suite>(name);
     if (!suite || suite == Suite::leaves || suite == Suite::soak || suite == Suite::acceptance ||
@@ -116,10 +105,6 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
       scenario.routes_given = true;
       Scenario covered = scenario;
       const MemoryRun cover = measure(covered, Pattern::cover);
-      if (!meets_every_flap(covered, cover)) {
-        ++outlasted;
-        continue;
-      }
       const MemoryRun all_pairs = measure(scenario, Pattern::all_pairs);
       const std::string title = fmt::format("{} {}", name, seed);
       score_run(scenario, all_pairs, title, records[0]);
@@ -127,8 +112,6 @@ ExitStatus compare_patterns(std::vector<std::string> words) {
     }
   }
   std::ranges::for_each(records, print_record);
-  fmt::print("Left out: {} with a flapping port that does not go down and come back within the cover\n",
-             counted(outlasted, "fabric"));
   return gate && !is_as_accurate(records[1].score, records[0].score) ? ExitStatus::failed
                                                                      : ExitStatus::passed;
 }

@@ -95,3 +95,13 @@ def test_real_routes(fabscope, shared_data, tmp_path):
         fabscope(*run, "--fault", "cable-slow", "--fault", "cable-dead", "--save-truth", tmp_path / "truth")
         planted = json.loads((tmp_path / "truth").read_text())["faults"]
         assert Verdict(fabscope, tmp_path / "run.h5").faults == as_faults(planted)
+
+
+def test_a_port_that_flaps_more_seldom_than_the_sweep_lasts_is_watched_until_it_does(fabscope, tmp_path):
+    port = "cn0100/mlx5_0:1"
+    shape = "--hosts", 512, "--adapters", 1, "--disclose", "routes", "--pattern", "cover", "--seed", 3
+    run = "simulate", "-o", tmp_path / "run.h5", "--force", *shape, "--fault", f"port-flapping@{port}"
+    fabscope(*run, "--no-retest")
+    assert Verdict(fabscope, tmp_path / "run.h5").faults == []
+    fabscope(*run)
+    assert Verdict(fabscope, tmp_path / "run.h5").faults == [("port", "flapping", port)]

@@ -295,3 +295,22 @@ def test_too_little_memory_is_told_before_measuring(mpirun, standin, output):
     result = mpirun(2, "sweep", "-o", output, "-q", 256, "-t", 16384, wrapper=limited, env=standin(ports=1))
     assert (result.returncode, output.exists()) == (2, False), result
     assert "node[01-02]: this sweep needs about 4" in result.stderr
+
+
+# The stand-in has no sysfs, so each rank gets one of its own, in which node02's link has gone down before.
+WITH_OLD_LINK_DOWNS = """counters=/sys/class/infiniband/standin0/ports/1/counters
+mount -t tmpfs none /sys/class; mkdir -p $counters
+echo $((OMPI_COMM_WORLD_RANK == 1 ? $0 : 0)) >$counters/link_downed; exec "$@" """
+
+
+@pytest.mark.parametrize(
+    ("downs", "quirks", "named"),
+    [(12, "node02 down_after=40", ["node02"]), (1, "node02 down_after=40", []), (12, "", [])],
+)
+def test_a_link_that_went_down_before_is_watched(run, mpirun, standin, output, analysis, downs, quirks, named):
+    if run(["unshare", "--mount", "true"]).returncode != 0:
+        pytest.skip("this user cannot make a mount namespace")
+    wrapper = "unshare", "--mount", "bash", "-ec", WITH_OLD_LINK_DOWNS, downs
+    short = "--pattern", "ring", "--test", "send_lat", "--duration", "1s", "--iters", 40
+    mpirun(4, "sweep", "-o", output, *short, wrapper=wrapper, env=standin(quirks, ports=1))
+    assert [host for finding in findings_besides_speed(analysis()) for host in finding["hosts"]] == named

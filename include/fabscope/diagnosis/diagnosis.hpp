@@ -61,7 +61,8 @@ struct LabelledFlow {
 struct Recheck {
   // The most telling first.
   enum class Purpose : std::uint8_t {
-    trace,  // nothing is measured
+    watch,  // nothing is measured: the sender's link may go down
+    trace,  // nor here
     part,
     rails_at_once,
     uplinks_to_one,
@@ -87,6 +88,7 @@ struct Recheck {
   // What it must not share with another of its step: hosts, links, and the ways in and out of groups.
   std::vector<std::uint64_t> needs;
   Memory memory = Memory::host;
+  double seconds = 0;  // of a watch
 };
 
 // What a rail's sound pairs reach in one test.
