@@ -31,6 +31,17 @@ def packages(run, build, tmp_path_factory):
     return folder
 
 
+@pytest.mark.serial
+def test_the_manuals_build_commands_build_and_install(run, build, tmp_path):
+    """On the build that is there, so they compile nothing. other-builds.sh runs them from the source."""
+    (tmp_path / "build").symlink_to(build)
+    for command in shown("docs/installing.md", "cmake --build build"), shown("docs/installing.md", "--target install"):
+        done = run(["bash", "-c", command], env={"DESTDIR": tmp_path / "root"}, cwd=tmp_path, timeout=600)
+        assert done.returncode == 0, done.stdout + done.stderr
+    (program,) = (tmp_path / "root").rglob("bin/fabscope")
+    assert run([program, "simulate", "-o", tmp_path / "run.h5"]).returncode == 0
+
+
 def test_command_reference_is_current(repository, build):
     committed = (repository / "docs" / "commands.md").read_text()
     advice = "run: cmake --build build --target commands_page"
