@@ -99,9 +99,7 @@ void apply_waivers(const Dossier& dossier, Entries& entries, std::vector<std::st
     const auto entry = std::ranges::find(entries, waiver.id, [](const Entry& one) { return one.finding.id; });
     if (entry == entries.end()) {
       notes.push_back(fmt::format("The waiver of {} matches no finding.", waiver.id));
-    } else if (const std::string why =
-                   why_not_waived(waiver, entry->finding, entry->scope.severities, entry->scope.pair_share);
-               why.empty()) {
+    } else if (const std::string why = why_not_waived(waiver, entry->finding, entry->scope); why.empty()) {
       entry->finding.waiver = waiver.reason;
     } else {
       entry->finding.evidence += fmt::format(" Its waiver does not cover it: {}.", why);

@@ -8,6 +8,7 @@
 #include "fabscope/core/text.hpp"
 #include "fabscope/input/table.hpp"
 #include "fabscope/observations/thresholds.hpp"
+#include "fabscope/verdict/analysis.hpp"
 
 namespace fabscope {
 namespace {
@@ -110,16 +111,15 @@ std::vector<Waiver> parse_waivers(const TextFile& file) {
   return waivers;
 }
 
-std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities,
-                           double pair_share) {
-  if (pair_share > waiver.pair_share + threshold::waiver_margin)
+std::string why_not_waived(const Waiver& waiver, const Finding& finding, const FindingScope& scope) {
+  if (scope.pair_share > waiver.pair_share + threshold::waiver_margin)
     return fmt::format("it has spread from {:.0f}% to {:.0f}% of the pairs", 100 * waiver.pair_share,
-                       100 * pair_share);
+                       100 * scope.pair_share);
   if (waiver.direction != Direction::none && waiver.direction != Direction::both &&
       finding.direction != waiver.direction)
     return fmt::format("it was accepted in the direction {}, and is now {}", name_of(waiver.direction),
                        name_of(finding.direction));
-  if (std::string growth = growth_of(waiver, finding, severities); !growth.empty()) return growth;
+  if (std::string growth = growth_of(waiver, finding, scope.severities); !growth.empty()) return growth;
   if (std::isnan(finding.measured)) return "";
   if (std::isnan(waiver.measured)) {
     return waiver.predates_the_runs

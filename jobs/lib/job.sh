@@ -62,6 +62,7 @@ claim_folder() {
   [[ ${gpu:-} == no ]] && sed -i '/^gpu.h5$/d' "$out/stages.txt"
   save_options
   keep "$waivers" waivers.txt
+  [[ -f $waivers.accepted ]] && keep "$waivers.accepted" waivers.txt.accepted
   keep "$node_name_map" node-name-map.txt
 }
 

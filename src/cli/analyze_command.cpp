@@ -99,6 +99,7 @@ ExitStatus analyze_files(AnalyzeRequest request, const Invocation& invocation) {
   if (saves) std::filesystem::create_directories(request.save_folder);
   request.verdict.lists_switches = saves;
   const JudgedSet judged(request.verdict);
+  judged.record_waivers();
   if (request.format == VerdictFormat::resume && !judged.changes && request.verdict.hosts.empty())
     throw InputError("--format resume needs --baseline, the run that drained the hosts, or --hosts");
   if (saves) save_outputs(request.save_folder, judged, invocation);

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "accepted_figures.hpp"
 #include "fabscope/core/assessment_output.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
@@ -109,30 +109,24 @@ void JudgedSet::read_waivers() {
         return seconds_since_1970(last_started_utc(run.source->info())) > static_cast<double>(file.st_mtime);
       });
   options.waivers = parse_waivers(read_text_file(waivers_path));
+  const std::vector<Waiver> recorded = read_accepted_figures(waivers_path);
   const JudgedSet* earlier = compared_with();
   for (Waiver& waiver : options.waivers) {
     waiver.predates_the_runs = predates;
-    if (earlier != nullptr) earlier->lend_figures(waiver);
+    if (const auto known = std::ranges::find(recorded, waiver.id, &Waiver::id); known != recorded.end())
+      inherit(*known, waiver);
+    if (earlier != nullptr)
+      inherit(as_known_to(earlier->analysis, earlier->options.waivers, waiver.id), waiver);
   }
 }
 
-// What it accepted itself, else what it found. A figure of the waiver's own overrules any other.
-void JudgedSet::lend_figures(Waiver& waiver) const {
-  const std::vector<Finding>& findings = analysis.assessment.findings;
-  const auto seen = std::ranges::find(findings, waiver.id, &Finding::id);
-  const auto accepted = std::ranges::find(options.waivers, waiver.id, &Waiver::id);
-  Waiver known = accepted == options.waivers.end() ? Waiver{} : *accepted;
-  if (seen != findings.end()) {
-    if (std::isnan(known.measured))
-      std::tie(known.measured, known.direction) = std::pair(seen->measured, seen->direction);
-    const FindingScope& scope = analysis.scopes[seen - findings.begin()];
-    if (known.severities.empty()) known.severities = scope.severities;
-    if (std::isnan(known.pair_share)) known.pair_share = scope.pair_share;
+// Whoever may only read the waivers still gets the verdict.
+void JudgedSet::record_waivers() const {
+  try {
+    record_accepted_figures(waivers_path, analysis, options.waivers);
+  } catch (const InputError& error) {
+    fmt::print(stderr, "fabscope: the waivers' figures are not kept: {}\n", error.what());
   }
-  if (std::isnan(waiver.pair_share)) waiver.pair_share = known.pair_share;
-  if (!std::isnan(waiver.measured) && waiver.measured != known.measured) return;
-  std::tie(waiver.measured, waiver.direction, waiver.severities) =
-      std::tie(known.measured, known.direction, known.severities);
 }
 
 void JudgedSet::owe_the_stages() {

@@ -37,6 +37,8 @@ struct JudgedSet {
   [[nodiscard]] RunDiff changes_since(const JudgedSet& earlier) const;
   // Those that were out of service, or were to be judged, and are shown to be sound.
   [[nodiscard]] std::vector<std::string> hosts_to_resume() const;
+  // Keeps the figures at which findings were waived, for later runs.
+  void record_waivers() const;
 
   ResultSet files;
   std::string waivers_path;
@@ -48,7 +50,6 @@ struct JudgedSet {
 
  private:
   void read_waivers();
-  void lend_figures(Waiver& waiver) const;
   void owe_the_stages();
   void owe_the_repairs();
   void hold_to_the_baseline();

@@ -23,6 +23,7 @@ Command report_command() {
   const auto run = [request](const Invocation& invocation) {
     check_page_path(request->output);
     const JudgedSet judged(request->verdict);
+    judged.record_waivers();
     write_whole(request->output, report_page(judged, invocation));
     const Assessment& assessment = judged.analysis.assessment;
     fmt::print(stderr, "Wrote {}: {}, {}\n", printable(request->output), name_of(assessment.verdict),

@@ -150,8 +150,44 @@ def test_a_waiver_never_covers_a_fault_that_got_worse(fabscope, simulate, tmp_pa
     ):
         new = simulate("new.h5", fault.format(SLOW))
         assert Verdict(fabscope, new, "--waivers", with_figure).result == result
-        assert Verdict(fabscope, new, "--waivers", bare, "--baseline", old).result == result
-        assert Verdict(fabscope, new, "--waivers", bare).result == "fail"
+        unused = shutil.copy2(bare, tmp_path / f"{fault[:12]}{fault[-3:]}.txt")
+        assert Verdict(fabscope, new, "--waivers", unused).result == "fail"
+        assert Verdict(fabscope, new, "--waivers", unused, "--baseline", old).result == result
+
+
+@pytest.mark.parametrize(
+    ("fault", "result"),
+    [
+        ("port-slow-rx@{}=21%", "pass"),
+        ("port-slow-rx@{}=40%", "fail"),
+        ("port-slow@{}=20%", "fail"),
+    ],
+)
+def test_a_waiver_keeps_its_first_figure_when_its_file_is_edited_or_its_folder_copied(
+    fabscope, simulate, tmp_path, fault, result
+):
+    old, new = simulate("old.h5", f"port-slow-rx@{SLOW}=20%"), simulate("new.h5", fault.format(SLOW))
+    (site := tmp_path / "site").mkdir()
+    waivers = waive(site / "waivers.txt", Verdict(fabscope, old).findings)
+    assert Verdict(fabscope, old, "--waivers", waivers).result == "pass"
+    waivers.write_text(waivers.read_text() + "82f9809f19  Another\n")
+    copy = shutil.copytree(site, tmp_path / "copy", copy_function=shutil.copyfile)
+    for path in waivers, copy / "waivers.txt":
+        assert Verdict(fabscope, new, "--waivers", path).result == result
+        assert Verdict(fabscope, old, "--waivers", path).result == "pass"
+
+
+def test_a_figure_in_the_file_overrules_the_first_one(fabscope, simulate, tmp_path):
+    mild, middle, grave = (simulate(f"{loss}.h5", f"port-slow@{SLOW}={loss}%") for loss in (20, 40, 60))
+    (finding,) = Verdict(fabscope, mild).findings
+    waivers = waive(tmp_path / "waivers.txt", [finding])
+    assert [Verdict(fabscope, run, "--waivers", waivers).result for run in (mild, middle)] == ["pass", "fail"]
+    waivers.write_text(f"id,measured,reason\n{finding['id']},{finding['expected'] / 2},Half will do\n")
+    results = [Verdict(fabscope, run, "--waivers", waivers).result for run in (mild, middle, grave)]
+    assert results == ["pass", "pass", "fail"]
+    (tmp_path / "waivers.txt.accepted").write_text("{")
+    damaged = fabscope("analyze", mild, "--waivers", waivers)
+    assert damaged.returncode == 2 and "waivers.txt.accepted" in damaged.stderr
 
 
 @pytest.mark.parametrize(("more", "under_load"), [((), (f"port-slow@{SLOW}=95%",)), ((f"port-latency@{SLOW}=5",), ())])

@@ -9,6 +9,8 @@
 
 namespace fabscope {
 
+struct FindingScope;
+
 // A finding has one figure, but its cause may show in several runs, tests and ways. For each symptom, the
 // worst ratio of measured to expected among them all.
 using Severities = std::map<Symptom, double>;
@@ -30,7 +32,6 @@ struct Waiver {
 std::vector<Waiver> parse_waivers(const TextFile& file);
 
 // Why a waiver does not cover the finding of its id; empty if it does.
-std::string why_not_waived(const Waiver& waiver, const Finding& finding, const Severities& severities,
-                           double pair_share);
+std::string why_not_waived(const Waiver& waiver, const Finding& finding, const FindingScope& scope);
 
 }  // namespace fabscope
