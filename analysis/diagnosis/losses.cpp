@@ -12,11 +12,14 @@ struct Loss {
   double lost = 0;
   double sent = 0;
   std::string counter;
-  double explained = 0;
+  double of_partners = 0;  // what blamed ports account for
+  double of_paths = 0;     // the most that bad paths do
   bool on_bad_path = false;
   bool blamed = false;
 
-  [[nodiscard]] double share() const { return lost / std::max({sent, lost, 1.0}); }
+  [[nodiscard]] double left() const { return lost - of_partners; }
+  [[nodiscard]] double share_of(double part) const { return part / std::max({sent, lost, 1.0}); }
+  [[nodiscard]] double share() const { return share_of(lost); }
 };
 
 struct LossTable {
@@ -37,16 +40,7 @@ class LossDetector {
 
   void run() {
     discount_bad_paths();
-    std::vector<Loss*> outstanding;
-    for (std::vector<Loss>& side : table_.sides)
-      std::ranges::copy(standing_out(side), std::back_inserter(outstanding));
-    const auto total = [&](const Loss* loss) {
-      return table_.sides[0][loss->member].lost + table_.sides[1][loss->member].lost;
-    };
-    std::ranges::stable_sort(outstanding, std::greater{}, total);
-    for (Loss* loss : outstanding) {
-      if (is_unexplained(*loss) || shows_beyond_bad_paths(*loss)) blame_port(*loss);
-    }
+    while (Loss* loss = next_to_blame()) blame_port(*loss);
     std::vector<const Loss*> left;
     Proof proof{{Clause::packet_loss, no_figure, limit_}};
     for (const std::vector<Loss>& side : table_.sides) {
@@ -66,16 +60,26 @@ class LossDetector {
   [[nodiscard]] bool is_heavy(const Loss& loss) const {
     return loss.lost >= threshold::lost_packets && loss.share() >= limit_;
   }
+  [[nodiscard]] bool exceeds(const Loss& loss, double explained) const {
+    return !loss.blamed && is_heavy(loss) && loss.lost > threshold::loss_margin * explained;
+  }
   [[nodiscard]] bool is_unexplained(const Loss& loss) const {
-    if (!is_heavy(loss) || loss.lost <= threshold::loss_margin * loss.explained) return false;
-    if (table_.sides[1 - loss.side][loss.member].blamed) return true;
-    // A loss that lasted a while fell unevenly on the partners, but in all they have just what its port has.
-    double lost = 0;
-    double explained = 0;
-    for (const Loss& other : table_.sides[loss.side]) {
-      if (!other.blamed) lost += other.lost, explained += other.explained;
-    }
-    return lost < threshold::alike_figures * explained || lost - explained >= loss.lost / 2;
+    return exceeds(loss, loss.of_partners + loss.of_paths);
+  }
+
+  // Of the ports that stand out by what is left of their loss, the one that has lost most.
+  Loss* next_to_blame() {
+    std::vector<Loss*> outstanding;
+    for (std::vector<Loss>& side : table_.sides)
+      std::ranges::copy(standing_out(side), std::back_inserter(outstanding));
+    std::ranges::stable_sort(outstanding, std::greater{}, [&](const Loss* loss) {
+      return table_.sides[0][loss->member].lost + table_.sides[1][loss->member].lost;
+    });
+    // Only once the other ports are blamed can the partners' losses speak for one on a bad path.
+    auto own = std::ranges::find_if(outstanding, [&](const Loss* loss) { return is_unexplained(*loss); });
+    if (own == outstanding.end())
+      own = std::ranges::find_if(outstanding, [&](const Loss* loss) { return shows_beyond_bad_paths(*loss); });
+    return own == outstanding.end() ? nullptr : *own;
   }
 
   // On a path that is slow or broken, ports lose packets through no fault of their own.
@@ -92,24 +96,22 @@ class LossDetector {
       }
       for (Loss& loss : side) {
         loss.on_bad_path = cells[loss.member] > 0;
-        if (loss.on_bad_path) loss.explained += least_per_cell * cells[loss.member];
+        if (loss.on_bad_path) loss.of_paths = least_per_cell * cells[loss.member];
       }
     }
   }
 
-  // A path's loss stays with its ends. Where a port's other partners have their parts of it too, and from no
-  // other port, the loss is the port's, and is what made the path look bad.
+  // A path's loss stays with its ends. Where a port's other partners have their parts of it too, the loss is
+  // the port's, and is what made the path look bad.
   [[nodiscard]] bool shows_beyond_bad_paths(const Loss& loss) const {
-    if (!loss.on_bad_path || !is_heavy(loss) ||
-        std::ranges::any_of(table_.sides[loss.side], [&](const Loss& one) { return is_unexplained(one); }))
-      return false;
+    if (!exceeds(loss, loss.of_partners)) return false;
     double due = 0;
     double found = 0;
     for (const auto& [partner, part] : parts_of(loss)) {
       const Loss& other_end = table_.sides[1 - loss.side][partner];
       if (other_end.on_bad_path) continue;
       due += part;
-      found += std::clamp(other_end.lost - other_end.explained, 0.0, part);
+      found += std::min(other_end.left(), part);
     }
     return found >= threshold::lost_packets && found * threshold::loss_margin >= due;
   }
@@ -125,33 +127,51 @@ class LossDetector {
     return parts;
   }
 
+  // Every lost packet counts at some partner. A loss that lasted a while fell unevenly on them, so what some
+  // cannot have had goes to the others.
+  void lay_to_partners(const Loss& loss) {
+    std::vector<Loss>& partners = table_.sides[1 - loss.side];
+    std::vector<std::pair<Member, double>> parts = parts_of(loss);
+    std::erase_if(parts, [](const auto& part) { return !(part.second > 0); });
+    std::ranges::sort(parts, {}, [&](const auto& part) { return partners[part.first].left() / part.second; });
+    double weight = loss.lost;
+    double to_lay = loss.left();
+    for (const auto& [member, part] : parts) {
+      const double taken = std::min(partners[member].left(), to_lay * part / std::max(weight, part));
+      partners[member].of_partners += taken;
+      to_lay -= taken;
+      weight -= part;
+    }
+  }
+
   // Those above the lowest wide gap among the ports' shares. It takes no majority to be sound.
   [[nodiscard]] std::vector<Loss*> standing_out(std::vector<Loss>& side) const {
     std::vector<Loss*> sorted;
     for (Loss& loss : side) {
-      if (loss.sent > 0 || loss.lost > 0) sorted.push_back(&loss);
+      if (!loss.blamed && (loss.sent > 0 || loss.lost > 0)) sorted.push_back(&loss);
     }
-    std::ranges::sort(sorted, {}, &Loss::share);
+    const auto share_left = [](const Loss* loss) { return loss->share_of(loss->left()); };
+    std::ranges::sort(sorted, {}, share_left);
     const auto gap = std::ranges::adjacent_find(sorted, [&](const Loss* lower, const Loss* upper) {
-      return is_heavy(*upper) && upper->share() >= threshold::loss_contrast * lower->share();
+      return is_heavy(*upper) && share_left(upper) > threshold::loss_contrast * share_left(lower);
     });
     return {gap == sorted.end() ? gap : gap + 1, sorted.end()};
   }
 
   void blame_port(Loss& loss) {
     std::vector<Component> candidates{{.ports = {domain_.readings.members[loss.member]}}};
-    Loss& other_way = table_.sides[1 - loss.side][loss.member];
+    const Loss& other_way = table_.sides[1 - loss.side][loss.member];
     for (const auto& [member, part] : parts_of(loss)) {
-      Loss& partner = table_.sides[1 - loss.side][member];
+      const Loss& partner = table_.sides[1 - loss.side][member];
       // All of it with one partner, which has no other.
       const bool mutual =
           part >= threshold::alike_figures * std::max(loss.lost, partner.lost) &&
           other_way.lost <= table_.sides[loss.side][partner.member].lost / threshold::alike_figures;
       if (mutual && is_unexplained(partner))
         candidates.push_back({.ports = {domain_.readings.members[partner.member]}});
-      partner.explained += part;
     }
-    loss.explained = loss.lost;
+    lay_to_partners(loss);
+    loss.of_partners = loss.lost;
     loss.blamed = true;
     // A round trip does not say on which way a message was lost.
     const bool directed =
