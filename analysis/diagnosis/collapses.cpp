@@ -48,6 +48,7 @@ class CollapseDetector {
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
         crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
+    find_uncrowded_cells();
     for (std::vector<Course>& courses : courses_) courses.resize(domain_.readings.members.size());
     for (std::vector<Course>& courses : uncrowded_) courses.resize(domain_.readings.members.size());
     struct Reading {
@@ -74,12 +75,13 @@ class CollapseDetector {
         const Member partner = pairs.end(cell, 1 - side);
         const float own_level = level + partner_handicap(cell, member);
         courses_[side][member].add(round, partner, own_level, value);
-        if (is_uncrowded(cell)) uncrowded_[side][member].add(round, partner, level, value);
+        if (is_uncrowded_[cell]) uncrowded_[side][member].add(round, partner, level, value);
         latest[member][side] = {round, own_level, value};
         const Reading& better = *std::ranges::min_element(latest[member], {}, &Reading::level);
         if (latest[member][1 - side].round == round)
           courses_[both_sides][member].add(round, partner, better.level, better.value);
       }
+      if (is_uncrowded_[cell]) uncrowded_rail_.add(round, level > rungs[1]);
       if (round != last_round) close_round();
       last_round = round;
       best_of_rail = std::min(best_of_rail, {shortfall(value, field_.expected(cell)), value});
@@ -131,13 +133,22 @@ class CollapseDetector {
     return streak.value_sum / streak.length >= threshold::fraction_of_peers * crowded_gbps_;
   }
 
-  // Within a leaf; or it has had its full rate, in a company and on a path that are the same in every pass.
-  [[nodiscard]] bool is_uncrowded(Cell cell) const {
-    if (field_.noisy || domain_.layout.levels() > 0) return is_within_a_leaf(cell);
-    const bool hashed =
-        domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband;
-    return known(crowded_gbps_) && !hashed && series_.cells[cell].count > 1 &&
-           series_.cells[cell].peak >= threshold::fraction_of_peers * field_.expected(cell);
+  // Those within a leaf; or that mostly had their full rate, in a company and on a path that are the same in
+  // every pass. A crowded pair has it too, while a port of its company is out.
+  void find_uncrowded_cells() {
+    is_uncrowded_.resize(series_.cells.size());
+    for (Cell cell = 0; cell < is_uncrowded_.size(); ++cell) is_uncrowded_[cell] = is_within_a_leaf(cell);
+    if (!known(crowded_gbps_) || domain_.layout.levels() > 0) return;
+    std::vector<std::uint32_t> at_full_rate(is_uncrowded_.size());
+    scan([&](Cell cell, std::uint32_t, float, float gbps) {
+      at_full_rate[cell] += gbps >= threshold::fraction_of_peers * field_.expected(cell) ? 1 : 0;
+    });
+    for (Cell cell = 0; cell < is_uncrowded_.size(); ++cell) {
+      const bool hashed =
+          domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband;
+      const std::uint32_t readings = series_.cells[cell].count;
+      is_uncrowded_[cell] = !hashed && readings > 1 && 2 * at_full_rate[cell] >= readings;
+    }
   }
 
   // A slow port holds all its pairs to one rate, which is a smaller shortfall of a pair with a slower
@@ -321,12 +332,12 @@ class CollapseDetector {
       if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::confirming_rounds ||
           seconds < threshold::episode_seconds)
         continue;
-      // Its pairs had their full rate only while others were out.
-      if (uncrowded && domain_.layout.levels() == 0 && 2 * course.beyond[lower].all.length > course.readings)
-        continue;
+      double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings);
       // However crowded the uplinks are, a poor reading of an uncrowded pair is as rare as on the whole rail.
-      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
-                          (uncrowded ? streak.length * -std::log(uncrowded_poor_share_[lower]) : 0);
+      // That is less rare while a slow port holds others back.
+      if (uncrowded)
+        nats -= streak.length *
+                std::log(std::fmax(uncrowded_poor_share_[lower], uncrowded_rail_.poor_share_beside(streak)));
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;
@@ -379,7 +390,9 @@ class CollapseDetector {
   const Series& series_;
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
+  std::vector<bool> is_uncrowded_;    // likewise
   double crowded_gbps_;
+  PoorShares uncrowded_rail_;
   std::array<double, rungs.size()> uncrowded_poor_share_{};
   std::array<std::vector<Course>, 3> courses_;    // by side and member
   std::array<std::vector<Course>, 2> uncrowded_;  // the same, of the pairs that no collision slows

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "field.hpp"
 
@@ -67,6 +68,34 @@ struct Course {
       if (own.current.length > own.longest.length) own.longest = own.current;
     }
   }
+};
+
+// How many of a rail's readings were poor, round by round.
+class PoorShares {
+ public:
+  // In the order of the rounds.
+  void add(std::uint32_t round, bool poor) {
+    if (sums_.back().round < round) sums_.push_back({round, sums_.back().poor, sums_.back().all});
+    sums_.back().poor += poor ? 1 : 0;
+    ++sums_.back().all;
+  }
+
+  // Among the other readings of the streak's rounds. NaN if there are none.
+  [[nodiscard]] double poor_share_beside(const Streak& streak) const {
+    const Sum& before = *std::prev(std::ranges::lower_bound(sums_, streak.rounds[0], {}, &Sum::round));
+    const Sum& after = *std::prev(std::ranges::upper_bound(sums_, streak.rounds[1], {}, &Sum::round));
+    const double others = after.all - before.all - streak.length;
+    return others > 0 ? (after.poor - before.poor - streak.length) / others : no_value;
+  }
+
+ private:
+  struct Sum {
+    std::int64_t round = -1;
+    double poor = 0;  // up to its end
+    double all = 0;
+  };
+
+  std::vector<Sum> sums_{Sum{-1, 0, 0}};
 };
 
 // That so many rounds in a row are all among the port's poor ones.
