@@ -99,14 +99,9 @@ class FieldRechecks {
     add(pairs_.src[cell], pairs_.dst[cell], purpose, alone);
   }
 
-  [[nodiscard]] bool has_failed(Cell cell) const {
-    const auto found = domain_.readings.failures.find(cell);
-    return found != domain_.readings.failures.end() && !found->second.recovered;
-  }
-
   // The fastest and best ones, as they are the likeliest to clear it.
   void add_best(Cells cells, bool alone) {
-    std::erase_if(cells, [&](Cell cell) { return has_failed(cell); });
+    std::erase_if(cells, [&](Cell cell) { return domain_.readings.has_failed(cell); });
     const auto end = cells.begin() + std::min(cells.size(), pairs_of_a_part);
     std::ranges::partial_sort(cells, end, {}, [&](Cell cell) {
       return std::pair(-field_.gbps_of(pairs_, cell), field_.level[cell]);
@@ -124,10 +119,9 @@ class FieldRechecks {
       return add_best(blame.cells, true);
     const Cell cell = blame.cells.front();
     const std::uint32_t label = flow_label_of(series_, cell);
-    if (blame.candidates.front().kind != FindingKind::pair || label == 0 || !series_.repeats.contains(cell))
-      return;
-    if (std::ranges::any_of(series_.repeats.at(cell),
-                            [&](const Repeat& one) { return one.flow_label != label; }))
+    const std::span<const Repeat> repeats = series_.repeats_of(cell);
+    if (blame.candidates.front().kind != FindingKind::pair || label == 0 || repeats.empty() ||
+        std::ranges::any_of(repeats, [&](const Repeat& one) { return one.flow_label != label; }))
       return;
     rechecks_.push_back(recheck_of(domain_, series_, pairs_.src[cell], pairs_.dst[cell]));
     rechecks_.back().flows.front().flow_label = 1 + label / 2;
@@ -137,8 +131,8 @@ class FieldRechecks {
   void repeat_outliers() {
     std::size_t left = most_repeats;
     for (const Cell cell : evidence_.bad_cells()) {
-      if (!(field_.level[cell] > 2 * found_.explained[cell] + field_.cut) || has_failed(cell) ||
-          evidence_.quiet_rounds({cell}) > 0)
+      if (!(field_.level[cell] > 2 * found_.explained[cell] + field_.cut) ||
+          domain_.readings.has_failed(cell) || evidence_.quiet_rounds({cell}) > 0)
         continue;
       add(cell, Recheck::Purpose::repeat, false);
       if (--left == 0) return;
@@ -154,9 +148,7 @@ class FieldRechecks {
     for (const Cell cell : cells) {
       const Swept& swept = series_.cells[cell];
       if (swept.count > 0) rounds.insert(swept.round), again += swept.count - 1;
-      if (const auto found = series_.repeats.find(cell); found != series_.repeats.end()) {
-        for (const Repeat& repeat : found->second) rounds.insert(repeat.round);
-      }
+      for (const Repeat& repeat : series_.repeats_of(cell)) rounds.insert(repeat.round);
     }
     return rounds.size() + again < threshold::confirming_rounds;
   }
@@ -227,7 +219,7 @@ class FieldRechecks {
     Cells crowded;
     for (const Cell cell : found_.open) {
       const std::size_t rounds = evidence_.quiet_rounds({cell});
-      if (has_failed(cell) || rounds > evidence_.witnesses_needed()) continue;
+      if (domain_.readings.has_failed(cell) || rounds > evidence_.witnesses_needed()) continue;
       if (rounds == 0 && evidence_.on_doubted_part(cell)) continue;
       (rounds > 0 ? again : evidence_.is_idle(cell) ? first : crowded).push_back(cell);
     }
@@ -280,10 +272,6 @@ Recheck recheck_of(const Domain& domain, const Series& series, Member src, Membe
 std::vector<Member> partners_for(const Domain& domain, Member member, std::size_t most,
                                  const std::function<bool(Member)>& suits) {
   const Readings& readings = domain.readings;
-  const auto has_failed = [&](Member src, Member dst) {
-    const auto found = readings.failures.find(readings.pairs.find(src, dst));
-    return found != readings.failures.end() && !found->second.recovered;
-  };
   const EndpointId id = readings.members[member];
   std::vector<std::tuple<bool, std::uint8_t, std::uint32_t, Member>> ranked;
   for (Member other = 0; other < readings.members.size(); ++other) {
@@ -300,7 +288,9 @@ std::vector<Member> partners_for(const Domain& domain, Member member, std::size_
   for (; !ranked.empty() && partners.size() < most; ranked.pop_back()) {
     std::ranges::pop_heap(ranked, std::greater{});
     const Member other = std::get<3>(ranked.back());
-    if (!has_failed(member, other) && !has_failed(other, member)) partners.push_back(other);
+    if (!readings.has_failed(readings.pairs.find(member, other)) &&
+        !readings.has_failed(readings.pairs.find(other, member)))
+      partners.push_back(other);
   }
   return partners;
 }
@@ -322,10 +312,8 @@ bool survey_leaves(Inquiry& inquiry) {
   const double outlying_us = all_us.median() + threshold::path_latency_us;
   // A host that stalled in its one round would be placed on another leaf.
   const auto is_settled = [&](Cell cell) {
-    const auto repeats = latency.repeats.find(cell);
-    const std::size_t count =
-        latency.cells[cell].count + (repeats == latency.repeats.end() ? 0 : repeats->second.size());
-    return count > (best_us[cell] > outlying_us ? 1 : 0);
+    return latency.cells[cell].count + latency.repeats_of(cell).size() >
+           (best_us[cell] > outlying_us ? 1 : 0);
   };
   const std::size_t before = inquiry.diagnosis.rechecks.size();
   for (Member src = 0; src < members; ++src) {

@@ -111,7 +111,7 @@ std::size_t Evidence::witnesses(const Cells& cells) const {
   std::set<std::pair<std::uint64_t, std::uint32_t>> seen;  // a pair or 0, and a number
   for (const Cell cell : cells) {
     const Swept& swept = field_.series->cells[cell];
-    if (!swept.repeated && !is_idle(cell)) continue;
+    if (field_.series->repeats_of(cell).empty() && !is_idle(cell)) continue;
     const Cell reverse = pairs_.reverse(cell);
     const bool shared = reverse != no_cell && (!by_reading || is_twin(cell, reverse));
     const std::uint64_t pair = 1 + (shared ? std::min(cell, reverse) : cell);
@@ -122,12 +122,10 @@ std::size_t Evidence::witnesses(const Cells& cells) const {
           classes_[layout_.class_of[cell]].calm ? (swept.below_peak > 0 ? swept.below_peak : swept.count) : 1;
       for (std::uint32_t again = 1; again < std::min(readings, needed_); ++again) seen.emplace(pair, again);
     }
-    if (swept.repeated) {
-      std::uint32_t number = needed_;
-      for (const Repeat& repeat : field_.series->repeats.at(cell)) {
-        if (repeat.load == Load::quiet && repeat.flow_label == flow_label_of(*field_.series, cell))
-          seen.emplace(by_reading ? pair : 0, by_reading ? number++ : repeat.round);
-      }
+    std::uint32_t number = needed_;
+    for (const Repeat& repeat : field_.series->repeats_of(cell)) {
+      if (repeat.load == Load::quiet && repeat.flow_label == flow_label_of(*field_.series, cell))
+        seen.emplace(by_reading ? pair : 0, by_reading ? number++ : repeat.round);
     }
     if (seen.size() >= needed_) return needed_;
   }
@@ -138,8 +136,7 @@ std::size_t Evidence::quiet_rounds(const Cells& cells) const {
   if (field_.series == nullptr || field_.series->repeats.empty()) return 0;
   std::set<std::uint32_t> rounds;
   for (const Cell cell : cells) {
-    if (!field_.series->cells[cell].repeated) continue;
-    for (const Repeat& repeat : field_.series->repeats.at(cell)) {
+    for (const Repeat& repeat : field_.series->repeats_of(cell)) {
       if (repeat.load == Load::quiet) rounds.insert(repeat.round);
     }
   }

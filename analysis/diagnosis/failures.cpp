@@ -204,9 +204,7 @@ class FailureDetector {
   // A port failed with all that it met in these rounds, and worked afterwards.
   [[nodiscard]] bool was_outage(const Blame& blame, std::array<std::uint32_t, 2> rounds) const {
     if (blame.candidates.size() > 1 || blame.candidates.front().kind != FindingKind::port) return false;
-    const auto member =
-        static_cast<Member>(std::ranges::find(readings_.members, blame.candidates.front().ports.front()) -
-                            readings_.members.begin());
+    const Member member = readings_.member_of(blame.candidates.front().ports.front());
     std::set<std::uint32_t> failed_in;
     for (const Cell cell : blame.cells) failed_in.insert(readings_.failures.at(cell).first_round);
     return failed_in.size() >= threshold::confirming_rounds && readings_.last_ok_round[member] > rounds[1] &&

@@ -108,10 +108,8 @@ Top noisy_top(const Domain& domain, const Series& series, const std::vector<floa
   controls.resize(std::min(controls.size(), control_pairs));
   double retested = no_value;
   for (const Cell cell : controls) {
-    const auto repeats = series.repeats.find(cell);
-    if (repeats == series.repeats.end()) continue;
     Sample own;
-    for (const Repeat& repeat : repeats->second) own.add(level_of(repeat.value));
+    for (const Repeat& repeat : series.repeats_of(cell)) own.add(level_of(repeat.value));
     retested = std::fmin(retested, own.median());
   }
   const double swept = top_of(domain.readings.pairs, levels, false, [](Cell) { return true; }).level;
@@ -197,8 +195,7 @@ double limit_of_cell(const SpeedField& field, Cell cell) {
 std::uint32_t flow_label_of(const Series& series, Cell cell) {
   const Swept& swept = series.cells[cell];
   if (swept.count > 0 && !swept.stale) return swept.flow_label;
-  const auto repeats = series.repeats.find(cell);
-  return repeats == series.repeats.end() ? 0 : repeats->second.front().flow_label;
+  return series.repeats_of(cell).empty() ? 0 : series.repeats_of(cell).front().flow_label;
 }
 
 Best best_reading(const Series& series, Cell cell, FigureOf figure) {
@@ -208,9 +205,8 @@ Best best_reading(const Series& series, Cell cell, FigureOf figure) {
   const Swept& swept = series.cells[cell];
   const float in_sweep = swept.stale ? no_value : figure(swept.best, swept.p99_us);
   Best best{in_sweep, in_sweep};
-  if (!swept.repeated) return best;
   const std::uint32_t label = flow_label_of(series, cell);
-  for (const Repeat& repeat : series.repeats.at(cell)) {
+  for (const Repeat& repeat : series.repeats_of(cell)) {
     const float value = figure(repeat.value, repeat.p99_us);
     best.any_label = better(best.any_label, value);
     if (repeat.flow_label == label || label == 0) best.own_label = better(best.own_label, value);

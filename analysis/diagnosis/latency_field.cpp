@@ -211,10 +211,10 @@ void discount_luck(const PairTable& pairs, const Series& series, std::vector<flo
     if (known(latency_us[cell]) && (fastest == no_cell || latency_us[cell] < latency_us[fastest]))
       fastest = cell;
   }
-  if (fastest == no_cell || !series.cells[fastest].repeated) return;
+  if (fastest == no_cell) return;
   std::vector<float> own_us;
   if (series.cells[fastest].count > 0) own_us.push_back(series.cells[fastest].best);
-  for (const Repeat& repeat : series.repeats.at(fastest)) own_us.push_back(repeat.value);
+  for (const Repeat& repeat : series.repeats_of(fastest)) own_us.push_back(repeat.value);
   std::ranges::sort(own_us);
   if (own_us.size() < 2 || own_us[1] - own_us[0] <= threshold::lucky_latency_us) return;
   const auto likely_us = static_cast<float>(latency_us[fastest] + threshold::lucky_latency_us);

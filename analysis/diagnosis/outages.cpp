@@ -176,12 +176,9 @@ class OutageDetector {
     };
     for (const auto& owner : owners) {
       if (!has_only_far_pairs(owner)) continue;
-      const std::vector<EndpointId>& members = domain_.readings.members;
       ++ports;
-      any_port_worked =
-          any_port_worked ||
-          worked_meanwhile(std::ranges::find(members, owner.first[0].ports[0]) - members.begin(),
-                           owner.second);
+      any_port_worked = any_port_worked ||
+                        worked_meanwhile(domain_.readings.member_of(owner.first[0].ports[0]), owner.second);
       far.insert(far.end(), owner.second.begin(), owner.second.end());
     }
     if (ports < 2 && !any_port_worked) return;

@@ -24,10 +24,7 @@ class RoutedCables {
         field_(field),
         found_(found),
         links_(context_.map->fabric().link_count()),
-        member_of_(context_.info.endpoints.size()),
         best_(best_readings(inquiry.domain, *field.series)) {
-    for (Member member = 0; member < readings_.members.size(); ++member)
-      member_of_[readings_.members[member]] = member;
     for (Cell cell = 0; cell < best_.size(); ++cell) note(cell);
   }
 
@@ -78,9 +75,7 @@ class RoutedCables {
   }
 
   [[nodiscard]] bool was_tried(Cell cell) const {
-    if (cell == no_cell) return false;
-    const auto failure = readings_.failures.find(cell);
-    return known(best_[cell]) || (failure != readings_.failures.end() && !failure->second.recovered);
+    return cell != no_cell && (known(best_[cell]) || readings_.has_failed(cell));
   }
 
   void note(Cell cell) {
@@ -142,8 +137,8 @@ class RoutedCables {
     });
     for (const Choice& choice : all) {
       if (telling >= threshold::confirming_rounds) return;
-      const Member src = member_of_[choice.pair.src];
-      const Member dst = member_of_[choice.pair.dst];
+      const Member src = readings_.member_of(choice.pair.src);
+      const Member dst = readings_.member_of(choice.pair.dst);
       if (was_tried(readings_.pairs.find(src, dst))) continue;
       ++telling;
       if (!asked_.insert(choice.pair).second) continue;
@@ -174,8 +169,7 @@ class RoutedCables {
   const SpeedField& field_;
   const Localization& found_;
   std::vector<Link> links_;
-  std::vector<Member> member_of_;  // by endpoint
-  std::vector<float> best_;        // by cell
+  std::vector<float> best_;  // by cell
   std::set<OrderedPair> asked_;
   std::map<std::pair<float, std::uint32_t>, double> limits_;  // by rate and number of switches
 };

@@ -89,13 +89,12 @@ Hypothesis speed_hypothesis(const Domain& domain, const SpeedField& field, const
   if (std::abs(std::log(best.any_label / best.own_label)) > -std::log(threshold::fraction_of_peers))
     hypothesis.flow_label = flow_label_of(series, cell);
   hypothesis.retested =
-      std::ranges::count_if(blame.cells, [&](Cell one) { return series.repeats.contains(one); });
+      std::ranges::count_if(blame.cells, [&](Cell one) { return !series.repeats_of(one).empty(); });
   add_breaches(domain, field, cell, hypothesis);
   if (hypothesis.candidates.size() == 1 && hypothesis.component().kind == FindingKind::port &&
-      !field.may_be_a_hop.empty()) {
-    const auto member = std::ranges::find(domain.readings.members, hypothesis.component().ports.front());
-    hypothesis.may_be_a_hop = field.may_be_a_hop[member - domain.readings.members.begin()];
-  }
+      !field.may_be_a_hop.empty())
+    hypothesis.may_be_a_hop =
+        field.may_be_a_hop[domain.readings.member_of(hypothesis.component().ports.front())];
   return hypothesis;
 }
 

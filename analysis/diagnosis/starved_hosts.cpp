@@ -23,6 +23,15 @@ struct PoorRound {
   double gbps = 0;
   double expected_gbps = 0;
   std::uint32_t partner_host = 0;
+  // The flows that left for one leaf may all have had one cable, as those from a spine do. Those to a host
+  // that sits alone go through one of the leaves.
+  std::size_t near_flows = 0;
+  std::set<std::pair<NodeId, std::uint32_t>> far_leaves;
+
+  [[nodiscard]] bool may_be_the_paths() const {
+    const double paths = std::max<std::size_t>(1, near_flows + far_leaves.size());
+    return gbps >= threshold::fraction_of_peers * expected_gbps * paths / ports;
+  }
 };
 
 bool has_good_round(const HostLoad& host, int side) {
@@ -132,8 +141,15 @@ class StarvedHosts {
       for (const PortLoad::Poor& poor : port->poor[side]) {
         if (near_only && !is_near(port->id, poor.partner)) continue;
         PoorRound& round = rounds[poor.round];
-        round = {round.ports + 1, round.gbps + poor.gbps, round.expected_gbps + port->gbps,
-                 context_.host_of[poor.partner]};
+        ++round.ports;
+        round.gbps += poor.gbps;
+        round.expected_gbps += port->gbps;
+        round.partner_host = context_.host_of[poor.partner];
+        const Leaf* leaf = leaf_of_[poor.partner];
+        if (leaf == nullptr || is_near(port->id, poor.partner))
+          ++round.near_flows;
+        else if (leaf->ports.size() > 1)
+          round.far_leaves.emplace(leaf->node, leaf->node == no_node ? first_host_of_leaf(poor.partner) : 0);
       }
     }
     std::vector<PoorRound> together;
@@ -154,7 +170,8 @@ class StarvedHosts {
     std::vector<float> expected_gbps;
     for (const int side : {0, 1}) {
       std::erase_if(poor[side], [&](const PoorRound& round) {
-        return with_cleared_partners && !hosts_[round.partner_host].cleared[1 - side];
+        return round.may_be_the_paths() ||
+               (with_cleared_partners && !hosts_[round.partner_host].cleared[1 - side]);
       });
       for (const PoorRound& round : poor[side])
         gbps.push_back(round.gbps / round.ports), expected_gbps.push_back(round.expected_gbps / round.ports);

@@ -40,8 +40,7 @@ SuspectFlows::SuspectFlows(Inquiry& inquiry, Localization found,
   for (std::size_t index = 0; index < found_.blames.size(); ++index) {
     const Blame& blame = found_.blames[index];
     if (names_a_port(blame)) {
-      blamed_[std::ranges::find(readings_.members, blame.candidates.front().ports.front()) -
-              readings_.members.begin()] = true;
+      blamed_[readings_.member_of(blame.candidates.front().ports.front())] = true;
       continue;
     }
     if (blame.kind == Parts::Kind::across_rails ||

@@ -190,7 +190,7 @@ bool leaves_have_all_met(const Readings& readings, const Layout& layout) {
     if (from == ungrouped || to == ungrouped || from == to || std::max(number[from], number[to]) == SIZE_MAX)
       continue;
     const CellState& state = readings.states[cell];
-    if (state.swept || state.skipped || latency_series(readings)->repeats.contains(cell))
+    if (state.swept || state.skipped || !latency_series(readings)->repeats_of(cell).empty())
       met[std::min(number[from], number[to]) * count + std::max(number[from], number[to])] = true;
   }
   return static_cast<std::size_t>(std::count(met.begin(), met.end(), true)) == count * (count - 1) / 2;

@@ -75,7 +75,9 @@ class StrayFinder {
       if (known(far[member])) far_by_leaf[leaf_of_[member]].push_back(far[member]);
     }
     for (Member member = 0; member < far.size(); ++member) {
-      if (known(far[member])) offset_us_[member] = far[member] - median_of(far_by_leaf[leaf_of_[member]]);
+      // Faults only add latency, so of two ports the faster is the standard.
+      if (known(far[member]))
+        offset_us_[member] = far[member] - quantile_of(far_by_leaf[leaf_of_[member]], 0.5);
     }
   }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -70,6 +72,10 @@ struct Series {
   // By cell; empty for reliable connections. Kept apart, since many small messages would dilute a loss.
   std::vector<Delivery> deliveries;
   std::vector<Delivery> deliveries_at_other_sizes;
+
+  [[nodiscard]] std::span<const Repeat> repeats_of(Cell cell) const {
+    return cells[cell].repeated ? repeats.at(cell) : std::span<const Repeat>();
+  }
 };
 
 // The figures of one rail, test and size.
@@ -131,7 +137,7 @@ struct CellState {
 // The rows of endpoints that are measured among each other: one rail, or all where pairs cross rails.
 struct Readings {
   std::optional<std::int32_t> rail;
-  std::vector<EndpointId> members;
+  std::vector<EndpointId> members;  // in rising order
   PairTable pairs;
   std::vector<CellState> states;
   std::vector<std::int64_t> last_ok_round;  // by member; -1 for none
@@ -147,6 +153,14 @@ struct Readings {
   [[nodiscard]] EndpointId dst(Cell cell) const { return members[pairs.dst[cell]]; }
   [[nodiscard]] bool is_dense(std::size_t cells) const {
     return cells >= threshold::dense_share * members.size() * (members.size() - 1);
+  }
+  // It has not passed since. False for no_cell.
+  [[nodiscard]] bool has_failed(Cell cell) const {
+    const auto found = failures.find(cell);
+    return found != failures.end() && !found->second.recovered;
+  }
+  [[nodiscard]] Member member_of(EndpointId id) const {
+    return std::ranges::lower_bound(members, id) - members.begin();
   }
 };
 
