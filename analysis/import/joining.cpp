@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "device_census.hpp"
 #include "fabscope/core/error.hpp"
@@ -26,9 +27,8 @@ void RunJoiner::add(Log log) {
     if (!on_gpu(row.memory)) row.memory = reading.memory;
     if (reading.status != Status::ok) row.outcome = failure(reading.status, Stage::none);
     if (row.outcome.ok() && !builder_.set_value(reading.line, row, reading.value, {metric})) continue;
-    if (logged_.size() == max_import_rows)
-      reading.line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
-    logged_.push_back({reading.src, reading.dst, reading.device, reading.meaning, row});
+    logged_.push_back(
+        {reading.src, reading.dst, reading.device, reading.meaning, builder_.add(reading.line, row)});
   }
 }
 
@@ -36,11 +36,12 @@ void RunJoiner::add_logged() {
   DeviceCensus census;
   for (const Logged& one : logged_) census.see(one.src, one.dst, one.device);
   const Line place{.file = name_.name};
-  for (Logged& one : logged_) {
+  for (const Logged& one : logged_) {
+    Measurement& row = builder_.run().rows[one.row];
     const std::string device = census.shows_rails() && !one.device.empty() ? '/' + one.device : "";
-    one.row.src = builder_.endpoint(place, one.src + device);
-    one.row.dst = builder_.endpoint(place, one.dst + device);
-    if (one.row.src != one.row.dst) add(place, one.row, one.meaning);
+    row.src = builder_.endpoint(place, one.src + device);
+    row.dst = builder_.endpoint(place, one.dst + device);
+    if (row.src != row.dst) sort_in(one.row, one.meaning);
   }
 }
 
@@ -55,7 +56,7 @@ void RunJoiner::note_missing_readings() {
   using Hosts = std::pair<std::string, std::string>;
   std::map<std::tuple<Test, Memory, std::string>, std::map<Hosts, Reach>> kinds;
   for (const Logged& one : logged_) {
-    const Measurement& row = one.row;
+    const Measurement& row = builder_.run().rows[one.row];
     Reach& reach =
         kinds[{row.test, row.memory, one.meaning}][std::minmax(ports[row.src].host, ports[row.dst].host)];
     std::uint32_t& largest = reach.largest_bytes[std::minmax(row.src, row.dst)];
@@ -111,15 +112,13 @@ void RunJoiner::add(const TextFile& file, ImportedRun table) {
   for (Measurement row : table.run.rows) {
     row.src = ids[row.src];
     row.dst = ids[row.dst];
-    add(place, row, figures.empty() ? "" : figures.mapped());
+    sort_in(builder_.add(place, row), figures.empty() ? "" : figures.mapped());
   }
 }
 
-void RunJoiner::add(const Line& line, const Measurement& row, const std::string& meaning) {
-  if (is_latency(row.test) || !row.outcome.ok()) return builder_.add(line, row);
-  if (++bandwidth_count_ > max_import_rows)
-    line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
-  bandwidths_[meaning].push_back(row);
+void RunJoiner::sort_in(std::size_t index, const std::string& meaning) {
+  const Measurement& row = builder_.run().rows[index];
+  (is_latency(row.test) || !row.outcome.ok() ? taken_ : bandwidths_[meaning]).push_back(index);
 }
 
 void RunJoiner::add_form(const std::string& form) {
@@ -130,14 +129,15 @@ void RunJoiner::add_form(const std::string& form) {
 void RunJoiner::take_one_meaning() {
   if (bandwidths_.empty()) return;
   std::map<std::string, std::set<std::pair<EndpointId, EndpointId>>> pairs;
-  for (const auto& [meaning, rows] : bandwidths_) {
-    for (const Measurement& row : rows) pairs[meaning].insert(std::minmax(row.src, row.dst));
+  const std::vector<Measurement>& rows = builder_.run().rows;
+  for (const auto& [meaning, indices] : bandwidths_) {
+    for (const std::size_t at : indices) pairs[meaning].insert(std::minmax(rows[at].src, rows[at].dst));
   }
   const auto& [chosen, covered] = *std::ranges::max_element(pairs, {}, [](const auto& entry) {
     return std::tuple(entry.second.size(), entry.first.empty(),
                       entry.first.find("sendrecv") != std::string::npos);
   });
-  for (const Measurement& row : bandwidths_.at(chosen)) builder_.add({.file = name_.name}, row);
+  std::ranges::copy(bandwidths_.at(chosen), std::back_inserter(taken_));
   RunInfo& info = builder_.run().run_info;
   info.settings.plan.bidirectional = chosen == both_ways_at_once;
   if (chosen.starts_with(bus_bandwidth)) info.requested["source-figures"] = bus_bandwidth;
@@ -156,6 +156,8 @@ ImportedRun RunJoiner::finish() {
   note_missing_readings();
   take_one_meaning();
   std::vector<Measurement>& rows = builder_.run().rows;
+  const std::vector<Measurement> read = std::exchange(rows, {});
+  for (const std::size_t index : taken_) rows.push_back(read[index]);
   if (rows.empty()) {
     std::vector<std::string> reasons = gaps_;
     reasons.insert(reasons.end(), builder_.notes().begin(), builder_.notes().end());

@@ -26,10 +26,10 @@ class RunJoiner {
     std::string dst;
     std::string device;
     std::string meaning;
-    Measurement row;
+    std::size_t row = 0;
   };
 
-  void add(const Line& line, const Measurement& row, const std::string& meaning);
+  void sort_in(std::size_t index, const std::string& meaning);
   void add_logged();
   void note_missing_readings();
   void add_form(const std::string& form);
@@ -40,8 +40,9 @@ class RunJoiner {
   RunBuilder builder_;
   std::vector<std::string> forms_;
   std::vector<std::string> gaps_;
-  std::map<std::string, std::vector<Measurement>> bandwidths_;  // by meaning
-  std::size_t bandwidth_count_ = 0;
+  // The builder holds every row that was read, and these are indices of them.
+  std::vector<std::size_t> taken_;
+  std::map<std::string, std::vector<std::size_t>> bandwidths_;  // by meaning, until one is taken
   std::vector<Logged> logged_;
 };
 

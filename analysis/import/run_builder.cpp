@@ -89,10 +89,11 @@ bool RunBuilder::set_value(const Line& line, Measurement& row, double value, Val
   return true;
 }
 
-void RunBuilder::add(const Line& line, const Measurement& row) {
+std::size_t RunBuilder::add(const Line& line, const Measurement& row) {
   if (imported_.run.rows.size() == max_import_rows)
     line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
   imported_.run.rows.push_back(row);
+  return imported_.run.rows.size() - 1;
 }
 
 void RunBuilder::count_cell_without_value(const Line& line) { without_value_.add(line); }

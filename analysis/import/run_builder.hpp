@@ -21,7 +21,8 @@ class RunBuilder {
   [[nodiscard]] Measurement blank_row(EndpointId src, EndpointId dst, ImportMetric metric) const;
   // Gives the row another tool's figure. False where that means "not measured".
   bool set_value(const Line& line, Measurement& row, double value, ValueUnit unit);
-  void add(const Line& line, const Measurement& row);
+  // Returns the row's index.
+  std::size_t add(const Line& line, const Measurement& row);
   void count_cell_without_value(const Line& line);
 
   MemoryRun& run() { return imported_.run; }
