@@ -21,15 +21,19 @@ struct Reach {
 class ShortageFinder {
  public:
   explicit ShortageFinder(View& view) : view_(view), fabric_(view.fabric), reach_(fabric_.nodes.size()) {
+    std::vector<bool> is_edge(reach_.size());
+    for (NodeId node = 0; node < reach_.size(); ++node) is_edge[node] = mostly_serves_hosts(node);
     for (NodeId node = 0; node < reach_.size(); ++node) {
       Reach& own = reach_[node];
+      const bool has_a_spine = std::ranges::any_of(
+          view.uplinks(node), [&](LinkId link) { return !is_edge[fabric_.target(link).node]; });
       for (const FabricPort& port :
            view.tiers[node] > 0 ? fabric_.nodes[node].ports : std::vector<FabricPort>{}) {
         if (port.out == no_link) continue;
         const NodeId peer = fabric_.target(port.out).node;
         const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
         const bool is_above = view.tiers[peer] > view.tiers[node];
-        if (is_above && !(is_edge(peer) && has_a_spine(node))) {
+        if (is_above && !(is_edge[peer] && has_a_spine)) {
           ++own.uplinks;
           if (own.cables_to[peer]++ == 0) below_[peer].push_back(node);
           own.uplink_gbps = std::max(own.uplink_gbps, gbps);
@@ -69,7 +73,7 @@ class ShortageFinder {
 
  private:
   // A switch with more for its hosts than for other switches is no spine, though it hangs between leaves.
-  [[nodiscard]] bool is_edge(NodeId node) const {
+  [[nodiscard]] bool mostly_serves_hosts(NodeId node) const {
     double surplus_gbps = 0;
     for (const FabricPort& port : fabric_.nodes[node].ports) {
       if (port.out == no_link) continue;
@@ -78,11 +82,6 @@ class ShortageFinder {
       surplus_gbps += kind == NodeKind::adapter ? gbps : kind == NodeKind::network_switch ? -gbps : 0;
     }
     return surplus_gbps > 0;
-  }
-
-  [[nodiscard]] bool has_a_spine(NodeId node) const {
-    return std::ranges::any_of(view_.uplinks(node),
-                               [&](LinkId link) { return !is_edge(fabric_.target(link).node); });
   }
 
   // The best of the leaves that still reach it shows what the others of its size were meant to have.
