@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "fabscope/core/text.hpp"
 
@@ -52,6 +53,13 @@ long index_in(std::string_view cell) {
   const bool whole = !digits.empty() && digits.size() < 10 &&
                      digits.find_first_not_of("0123456789") == std::string_view::npos;
   return whole ? std::stol(std::string(digits)) : -1;
+}
+
+std::optional<std::uint64_t> bytes_in(std::string_view cell) {
+  const std::string_view digits = plain_rank(cell);
+  std::uint64_t bytes = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), bytes);
+  return error == std::errc() && end == digits.data() + digits.size() ? std::optional(bytes) : std::nullopt;
 }
 
 std::string name_shape(std::string_view name) {

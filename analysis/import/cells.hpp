@@ -26,6 +26,8 @@ bool is_summary_label(std::string_view name);
 std::string_view plain_rank(std::string_view name);
 // A whole number from 0, or -1.
 long index_in(std::string_view cell);
+// A message size in plain digits, of any magnitude.
+std::optional<std::uint64_t> bytes_in(std::string_view cell);
 // A name with each run of digits as '#': hosts of one cluster share it, and the words of a title do not.
 std::string name_shape(std::string_view name);
 

@@ -23,7 +23,7 @@ void RunJoiner::add(Log log) {
     if (options_.metric.value_or(metric) != metric) continue;
     Measurement row = builder_.blank_row(0, 0, metric);
     row.test = reading.test;
-    if (reading.size_bytes > 0) row.size_bytes = reading.size_bytes;
+    if (reading.size_bytes > 0) builder_.set_size(row, reading.size_bytes);
     if (!on_gpu(row.memory)) row.memory = reading.memory;
     if (reading.status != Status::ok) row.outcome = failure(reading.status, Stage::none);
     if (row.outcome.ok() && !builder_.set_value(reading.line, row, reading.value, {metric})) continue;

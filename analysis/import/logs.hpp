@@ -13,7 +13,7 @@ struct LoggedReading {
   std::string src;
   std::string dst;
   Test test = Test::write_bw;
-  std::uint32_t size_bytes = 0;
+  std::uint64_t size_bytes = 0;
   double value = 0;  // in microseconds or Gb/s
   Status status = Status::ok;
   Memory memory = Memory::host;

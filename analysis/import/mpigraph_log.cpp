@@ -6,7 +6,6 @@
 
 #include "cells.hpp"
 #include "fabscope/core/text.hpp"
-#include "fabscope/core/units.hpp"
 #include "logs.hpp"
 
 namespace fabscope {
@@ -17,7 +16,7 @@ class MpiGraphReader {
   void read(const Line& line) {
     const std::vector<std::string> words = words_in(line.text);
     if (words.size() < 2) return;
-    if (words[0] == "MsgSize") size_bytes_ = std::clamp<long>(index_in(words[1]), 0, max_message_bytes);
+    if (words[0] == "MsgSize") size_bytes_ = bytes_in(words[1]).value_or(0);
     if (words[0] == "START" && words[1] == "mpiGraph") started_ = true, ++runs_;
     if (words[0] == "Send" && words.size() > 2 &&
         std::ranges::all_of(words.begin() + 1, words.end(), is_rank)) {
@@ -87,7 +86,7 @@ class MpiGraphReader {
   bool started_ = false;
   std::size_t runs_ = 0;
   std::size_t matrices_ = 0;
-  std::uint32_t size_bytes_ = 0;
+  std::uint64_t size_bytes_ = 0;
   Line header_;
   std::vector<std::string> ranks_;  // "host:rank"
   std::vector<std::string> names_;

@@ -62,27 +62,24 @@ class NcclReader {
     if (std::ranges::count(test_.hosts, on[1]) == 0) test_.hosts.push_back(on[1]);
   }
 
-  // Versions differ in the columns before the time. After it come two rates with two decimals, and the
-  // errors.
+  // Versions differ in the columns before the time. After it come two rates, which alone always have
+  // decimals, and the errors.
   void add_row(const Line& line, const std::vector<std::string>& words) {
     constexpr double gbps_per_gigabyte = 8;
     const auto number = [](const std::string& word) { return parse_decimal(word, DecimalMark::point); };
     const auto is_rate = [&](const std::string& word) {
-      return word.size() > 3 && word[word.size() - 3] == '.' && number(word);
+      return word.find('.') != std::string::npos && word.find('e') == std::string::npos && number(word);
     };
-    const std::optional<double> size_bytes = number(words[0]);
+    const std::optional<std::uint64_t> size_bytes = bytes_in(words[0]);
     if (!size_bytes || words.size() < 7 || !number(words[1])) return;
     for (std::size_t at = 5; at + 1 < words.size(); ++at) {
       if (!is_rate(words[at - 1]) || !is_rate(words[at]) || is_rate(words[at + 1])) continue;
       if (index_in(words[at + 1]) > 0) test_.status = Status::corrupt;
       if (test_.name.empty()) test_.name = words[3] == "none" || number(words[3]) ? "no reduction" : words[3];
-      // Tiny messages round to 0.00, and a row holds no size beyond 32 bits.
+      // Tiny messages round to 0.00.
       const double gbps = gbps_per_gigabyte * number(words[at]).value_or(0);
       if (gbps > 0 && *size_bytes > 0)
-        test_.rows.push_back(
-            {.line = line,
-             .size_bytes = *size_bytes > UINT32_MAX ? 0 : static_cast<std::uint32_t>(*size_bytes),
-             .value = gbps});
+        test_.rows.push_back({.line = line, .size_bytes = *size_bytes, .value = gbps});
       return;
     }
   }
@@ -96,8 +93,6 @@ class NcclReader {
       return log_.notes.push_back(fmt::format("{}: the test ran on {}, so it measures no pair", place,
                                               counted(test.hosts.size(), "host")));
     }
-    if (std::ranges::any_of(test.rows, [](const LoggedReading& row) { return row.size_bytes > 0; }))
-      std::erase_if(test.rows, [](const LoggedReading& row) { return row.size_bytes == 0; });
     if (test.failed && test.status == Status::ok && !test.ended) test.status = Status::completion_error;
     if (test.status != Status::ok)
       test.rows = {{.line = test.start, .status = test.status}};

@@ -185,7 +185,7 @@ class PairListReader {
     if (test && !of_this_test && (kind == CellKind::empty || kind == CellKind::missing)) return;
     if (test && of_this_test) measurement.test = *test;
     measurement.outcome = details.outcome();
-    details.fill(measurement);
+    details.fill(builder_, measurement);
     if (kind == CellKind::number || kind == CellKind::text) {
       const double value = numbers_.read(cell, row.line);
       const bool restored =

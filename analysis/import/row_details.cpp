@@ -82,8 +82,8 @@ Outcome RowDetails::outcome() const {
           .code = static_cast<std::uint16_t>(whole(Field::cause_code, 0, UINT16_MAX))};
 }
 
-void RowDetails::fill(Measurement& measurement) const {
-  measurement.size_bytes = whole(Field::bytes, measurement.size_bytes, max_message_bytes);
+void RowDetails::fill(RunBuilder& builder, Measurement& measurement) const {
+  builder.set_size(measurement, whole(Field::bytes, measurement.size_bytes, INT64_MAX));
   measurement.round = whole(Field::round, 0, INT32_MAX);
   measurement.phase = choice(Field::phase, Phase::sweep);
   measurement.load = choice(Field::load, measurement.phase == Phase::retest ? Load::quiet : Load::concurrent);

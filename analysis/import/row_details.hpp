@@ -15,7 +15,7 @@ class RowDetails {
   [[nodiscard]] std::optional<Test> test() const;
   [[nodiscard]] Outcome outcome() const;
   // Size, round, phase, load and the statistics.
-  void fill(Measurement& measurement) const;
+  void fill(RunBuilder& builder, Measurement& measurement) const;
   // The transfer as `export` wrote it; false if the file lacks it or `gbps` was edited since.
   bool restore_transfer(Measurement& measurement, double gbps) const;
   void set_rails(RunBuilder& builder, EndpointId src, EndpointId dst) const;

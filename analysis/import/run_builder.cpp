@@ -4,16 +4,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <set>
 
 #include "cells.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
+#include "fabscope/core/units.hpp"
 #include "fabscope/core/version.hpp"
 
 namespace fabscope {
 namespace {
+
+constexpr std::uint64_t most_row_bytes = std::numeric_limits<decltype(Measurement::size_bytes)>::max();
 
 // "host/device:port" or "host/device"; any other name is a host.
 Endpoint endpoint_named(const std::string& name) {
@@ -89,6 +93,11 @@ bool RunBuilder::set_value(const Line& line, Measurement& row, double value, Val
   return true;
 }
 
+void RunBuilder::set_size(Measurement& row, std::uint64_t size_bytes) {
+  largest_bytes_ = std::max(largest_bytes_, size_bytes);
+  row.size_bytes = static_cast<std::uint32_t>(std::min(size_bytes, most_row_bytes));
+}
+
 std::size_t RunBuilder::add(const Line& line, const Measurement& row) {
   if (imported_.run.rows.size() == max_import_rows)
     line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
@@ -148,6 +157,10 @@ ImportedRun RunBuilder::finish(std::string form) {
     fail_in(file_.name, fmt::format("read as {}, it holds no measurement between two endpoints", form));
   report(without_value_, "without a value, taken as not measured");
   report(zero_bandwidths_, "with a bandwidth of 0, taken as failed");
+  if (largest_bytes_ > most_row_bytes)
+    notes().push_back(
+        fmt::format("the readings at sizes up to {} that exceed {} bytes are kept under that size",
+                    format_bytes(largest_bytes_), most_row_bytes));
   sort_endpoints();
   assign_imported_rails(imported_.run);
   for (const Endpoint& endpoint : imported_.run.run_info.endpoints) {

@@ -21,6 +21,8 @@ class RunBuilder {
   [[nodiscard]] Measurement blank_row(EndpointId src, EndpointId dst, ImportMetric metric) const;
   // Gives the row another tool's figure. False where that means "not measured".
   bool set_value(const Line& line, Measurement& row, double value, ValueUnit unit);
+  // A row's size has 32 bits. Larger ones all get the largest that fits, and so are repeats of one reading.
+  void set_size(Measurement& row, std::uint64_t size_bytes);
   // Returns the row's index.
   std::size_t add(const Line& line, const Measurement& row);
   void count_cell_without_value(const Line& line);
@@ -48,6 +50,7 @@ class RunBuilder {
   std::unordered_map<std::string, EndpointId> by_lower_name_;
   Tally without_value_;
   Tally zero_bandwidths_;
+  std::uint64_t largest_bytes_ = 0;
 };
 
 void set_rate(Measurement& row, double gbps);

@@ -204,8 +204,8 @@ class SizeTableReader {
 
   bool read_row(const Line& line, const std::vector<std::string>& words) {
     SizeTable& table = tables_.back();
-    const long size_bytes = index_in(words[0]);
-    if (size_bytes < 0 || words.size() <= table.column) return false;
+    const std::optional<std::uint64_t> size_bytes = bytes_in(words[0]);
+    if (!size_bytes || words.size() <= table.column) return false;
     const std::optional<double> value = parse_decimal(words[table.column], DecimalMark::point);
     if (!value) return false;
     const bool invalid = words.back() == "Fail" || words.back() == "failed";
@@ -214,7 +214,7 @@ class SizeTableReader {
       // An empty message stands only where it is the only one.
       if (table.rows.size() == 1 && table.rows.front().size_bytes == 0) table.rows.clear();
       table.rows.push_back({.line = line,
-                            .size_bytes = static_cast<std::uint32_t>(size_bytes),
+                            .size_bytes = *size_bytes,
                             .value = *value * table.unit.scale,
                             .status = invalid ? Status::corrupt : Status::ok});
     }

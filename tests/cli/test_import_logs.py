@@ -283,6 +283,40 @@ def test_a_folder_of_nccl_logs_is_one_run_of_bus_bandwidth(imported, tmp_path):
     assert imported(folder)[1].faults == [("pair", "dead", "cn01", "cn02")]
 
 
+LARGE = {2**30: 30, 2**31: 31, 2**32: 40, 2**34: 41}
+
+
+@pytest.mark.parametrize("form", ["nccl", "osu", "list"])
+def test_no_size_is_too_large_for_its_figure_to_be_kept(fabscope, imported, tmp_path, form):
+    def run(a, b):
+        rates = {size: rate / 2 if "cn02" in (a, b) and size >= 2**32 else rate for size, rate in LARGE.items()}
+        if form == "list":
+            return "".join(f"{a},{b},{size},{8 * rate}\n" for size, rate in rates.items())
+        if form == "osu":
+            return f"{a} to {b}\n" + OSU.format(20000) + "".join(f"{size} {1000 * rate}\n" for size, rate in rates.items())
+        rows = [f"{size} 4 float sum -1 110523 9.00 {rate:.2f} 0 98221.0 1.00 1.00 0\n" for size, rate in rates.items()]
+        return NCCL.format(a, b, "20.00") + "".join(rows) + NCCL_END
+
+    def large(rows):
+        own = [row for row in rows if (row["src"], row["dst"]) == ("cn01", "cn03")]
+        return [(int(row["bytes"]), float(row["bandwidth_gbps"])) for row in own if int(row["bytes"]) >= 2**30]
+
+    header = "src,dst,bytes,bandwidth_gbps\n" if form == "list" else ""
+    rows, verdict = imported(header + "".join(run(a, b) for a, b in pairs_of()))
+    assert large(rows) == [(2**30, 240), (2**31, 248), (2**32 - 1, 320), (2**32 - 1, 328)]
+    assert [fault[1:] for fault in verdict.faults] == [("slow", "cn02")], verdict
+    assert large(imported(fabscope("export", tmp_path / "run.h5").stdout)[0]) == large(rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "gbps"),
+    [("1234.56 600.00 1050.0", 8400), ("826.10 1300.5 650.25", 5202), ("1.2e+07 1.43 0.72", 5.76)],
+)
+def test_nccl_drops_decimals_to_fit_its_columns(imported, cells, gbps):
+    log = NCCL.format("cn01", "cn02", "20.00") + f"1073741824 4 float sum -1 {cells} 0 826.10 1.00 1.00 0\n" + NCCL_END
+    assert float(imported(log)[0][-1]["bandwidth_gbps"]) == pytest.approx(gbps)
+
+
 def test_mpigraph(imported, cases):
     rows, _ = imported(cases / "mpigraph.txt")
     assert (len(ends(rows)), len(rows), {row["status"] for row in rows}) == (4, 12, {"ok"})
