@@ -11,6 +11,7 @@ namespace {
 constexpr std::uint32_t most_lanes = 4;
 // Quantum has 41 ports and Quantum-2 has 65. Set up for split cables, they list 81 and 129.
 constexpr std::size_t most_unsplit_ports = 65;
+constexpr std::uint32_t split_lanes = most_lanes / 2;
 
 class RateInspector {
  public:
@@ -18,11 +19,14 @@ class RateInspector {
       : inspection_(inspection),
         view_(inspection.view),
         fabric_(view_.fabric),
-        best_gbps_(fabric_.nodes.size()) {
+        best_gbps_(fabric_.nodes.size()),
+        best_lane_gbps_(fabric_.nodes.size()) {
     for (LinkId link = 0; link < fabric_.link_count(); ++link) {
       if (!counts(cable_of(link))) continue;
       const PortRef from = fabric_.source(link);
       best_gbps_[from.node] = std::max(best_gbps_[from.node], gbps_of(link));
+      best_lane_gbps_[from.node] =
+          std::max(best_lane_gbps_[from.node], gbps_of(link) / fabric_.cables[cable_of(link)].lanes);
       if (fabric_.joins_switches(cable_of(link))) ++like_rates_[like_key(link)][gbps_of(link)];
       if (fabric_.is_switch(from.node)) continue;
       Model& model = models_[model_of(from)];
@@ -105,10 +109,28 @@ class RateInspector {
     return 2 * cable + (fabric_.is_switch(fabric_.source(2 * cable).node) ? 1 : 0);
   }
 
+  [[nodiscard]] bool is_split_switch(NodeId node) const {
+    return fabric_.nodes[node].ports.size() > most_unsplit_ports + 1;
+  }
+
   [[nodiscard]] bool is_on_split_switch(CableId cable) const {
-    return std::ranges::any_of(fabric_.cables[cable].ends, [&](PortRef end) {
-      return fabric_.nodes[end.node].ports.size() > most_unsplit_ports + 1;
-    });
+    return std::ranges::any_of(fabric_.cables[cable].ends,
+                               [&](PortRef end) { return is_split_switch(end.node); });
+  }
+
+  // Such a switch gives ports 2n - 1 and 2n the same four lanes, so the second has a link only if they are
+  // split.
+  [[nodiscard]] bool is_split_port(PortRef at) const {
+    const PortRef second{at.node, at.port + at.port % 2};
+    if (!is_split_switch(at.node) || !fabric_.peer(second).known()) return false;
+    return fabric_.cables[cable_of(fabric_.port(second).out)].lanes <= split_lanes;
+  }
+
+  [[nodiscard]] std::uint32_t lanes_of(PortRef at) const {
+    const SurveyedPort* status = view_.record(at).status;
+    if (status != nullptr && status->supported_lanes > 0)
+      return std::min(status->supported_lanes, most_lanes);
+    return is_split_port(at) ? split_lanes : most_lanes;
   }
 
   // Adapters of two lanes (HDR100) have the chip of those with four. Where most of a model or of a leaf run
@@ -168,11 +190,7 @@ class RateInspector {
         capable_gbps = std::max(capable_gbps, model.best_gbps);
     }
     // A port that is split has fewer lanes than its switch's best.
-    const SurveyedPort* status = view_.record(fabric_.target(up)).status;
-    const double share = status != nullptr && status->supported_lanes > 0
-                             ? static_cast<double>(std::min(status->supported_lanes, most_lanes)) / most_lanes
-                             : 1;
-    return std::min(capable_gbps, share * best_gbps_[leaf]);
+    return std::min({capable_gbps, best_gbps_[leaf], lanes_of(fabric_.target(up)) * best_lane_gbps_[leaf]});
   }
 
   // What both ports were set to try.
@@ -192,6 +210,7 @@ class RateInspector {
   const View& view_;
   const Fabric& fabric_;
   std::vector<double> best_gbps_;                                                         // by node
+  std::vector<double> best_lane_gbps_;                                                    // by node
   std::map<std::pair<NodeId, std::uint32_t>, std::map<double, std::size_t>> like_rates_;  // with their counts
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, Model> models_;
   std::map<NodeId, int> two_lane_votes_;  // likewise, of a switch's hosts

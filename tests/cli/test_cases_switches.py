@@ -255,6 +255,22 @@ def test_a_split_leaf_of_two_lane_adapters_is_a_design(cases):
     assert without_traffic(cases, cases.write(wired(hosts, UPLINKS, split="a"), ".topo")).result == "pass"
 
 
+@pytest.mark.parametrize(
+    ("rates", "split", "slow"),
+    [
+        (["2xHDR"] * 2, "a", []),
+        (["2xHDR"] * 2, "", [256, 257]),
+        (["2xHDR", "2xHDR", "2xHDR", "1xHDR"], "a", [259]),
+        (["2xHDR", "2xHDR", "2xHDR"], "a", [258]),
+    ],
+)
+def test_two_hosts_on_one_split_cable_are_a_design(cases, rates, split, slow):
+    hosts = [("a", rate) for rate in rates] + HOSTS[len(rates) :]
+    verdict = without_traffic(cases, cases.write(wired(hosts, UPLINKS, {"hosts": 0x101B}, split), ".topo"))
+    assert verdict.faults == [("port", "slow", f"n{guid}/mlx5_0:1") for guid in slow], verdict
+    assert verdict.result == ("fail" if slow else "pass"), verdict
+
+
 def test_no_design_excuses_a_leaf_that_lost_most_of_its_uplinks(cases):
     hosts = HOSTS + [(leaf, "4xEDR") for leaf in "xy" for _ in range(12)]
     cables = UPLINKS + [("x", spine, "4xEDR") for spine in "sssttt"] + [("y", spine, "4xEDR") for spine in "st"]
