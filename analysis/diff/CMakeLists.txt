@@ -1,1 +1,1 @@
-fabscope_module(diff PUBLIC fabscope_core fabscope_verdict PRIVATE nlohmann_json::nlohmann_json)
+fabscope_module(diff PUBLIC fabscope_core fabscope_verdict PRIVATE fabscope_observations nlohmann_json::nlohmann_json)

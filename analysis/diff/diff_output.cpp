@@ -113,7 +113,7 @@ std::string diff_text(const RunDiff& diff) {
     if (headline(before) != headline(after))
       lasting.push_back(headline(after) + "; was " + headline(before));
     else if (worse)
-      lasting.push_back(headline(after) + "; was so with only some partners");
+      lasting.push_back(headline(after) + "; was so with fewer partners");
     else
       unchanged.push_back(after);
   }

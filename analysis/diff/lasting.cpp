@@ -2,6 +2,7 @@
 #include <set>
 
 #include "comparison.hpp"
+#include "fabscope/observations/thresholds.hpp"
 
 // Which findings of two runs are one fault.
 namespace fabscope::diff {
@@ -97,8 +98,16 @@ class FindingMatcher {
                              [&](EndpointId id) { return runs_.measured_after.has_any(id); });
     const bool died =
         new_[next].symptom == Symptom::dead && (old_[old].symptom != Symptom::dead || is_now_whole);
-    diff_.lasting.push_back({old_[old], new_[next], died});
+    diff_.lasting.push_back({old_[old], new_[next], died || has_spread(old, next)});
     lasts_[old] = is_known_[next] = true;
+  }
+
+  // By as much as ends a waiver. Shares of another part, or of the pairs of another pattern, do not compare.
+  [[nodiscard]] bool has_spread(std::size_t old, std::size_t next) const {
+    return same_symptom(old, next) && same_part(old, next) &&
+           runs_.before.info.settings.plan.pattern == runs_.after.info.settings.plan.pattern &&
+           runs_.after.analysis.scopes[next].pair_share >
+               runs_.before.analysis.scopes[old].pair_share + threshold::waiver_margin;
   }
 
   template <class AreOne>

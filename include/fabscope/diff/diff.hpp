@@ -30,7 +30,7 @@ struct EndpointChanges {
 struct LastingFinding {
   Finding before;
   Finding after;       // the same fault, what remains of it, or a wider one that may hide it
-  bool worse = false;  // it was not dead, or only with some partners, and now is
+  bool worse = false;  // it has become dead, or spread to more of its pairs
 };
 
 // What the new run lacks to show that a fault is gone. docs/investigating.md explains each.
