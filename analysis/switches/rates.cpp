@@ -26,7 +26,8 @@ class RateInspector {
       const PortRef from = fabric_.source(link);
       best_gbps_[from.node] = std::max(best_gbps_[from.node], gbps_of(link));
       best_lane_gbps_[from.node] =
-          std::max(best_lane_gbps_[from.node], gbps_of(link) / fabric_.cables[cable_of(link)].lanes);
+          std::max(best_lane_gbps_[from.node],
+                   Cable{.lanes = 1, .speed = fabric_.cables[cable_of(link)].speed}.rate_gbps());
       if (fabric_.joins_switches(cable_of(link))) ++like_rates_[like_key(link)][gbps_of(link)];
       if (fabric_.is_switch(from.node)) continue;
       Model& model = models_[model_of(from)];
@@ -127,10 +128,10 @@ class RateInspector {
   }
 
   [[nodiscard]] std::uint32_t lanes_of(PortRef at) const {
+    const std::uint32_t lanes = is_split_port(at) ? split_lanes : most_lanes;
     const SurveyedPort* status = view_.record(at).status;
-    if (status != nullptr && status->supported_lanes > 0)
-      return std::min(status->supported_lanes, most_lanes);
-    return is_split_port(at) ? split_lanes : most_lanes;
+    return status != nullptr && status->supported_lanes > 0 ? std::min(status->supported_lanes, lanes)
+                                                            : lanes;
   }
 
   // Adapters of two lanes (HDR100) have the chip of those with four. Where most of a model or of a leaf run
