@@ -56,13 +56,17 @@ Names names_in(std::string_view line);
 // The adapters that a line names, each once: "mlx5_0:1", or "rail2:1" for "rail 2".
 std::vector<std::string> devices_in(std::string_view line);
 
-// A line that names the two ends of the runs below it.
+// A line that names the two ends of the runs below it, or the first of two that do.
 struct PairLine {
   Line line;
-  std::string src;
+  std::string src;  // both are empty where the log names one end only
   std::string dst;
   std::string src_device;  // with its port; may be empty
   std::string dst_device;
+  std::size_t last_number = line.number;
+  bool src_is_client = false;
+
+  [[nodiscard]] bool is_named() const { return !src.empty(); }
 };
 
 // `stretches` holds the lines of prose before each table, and those after the last.

@@ -13,26 +13,13 @@
 #include "fabscope/core/error.hpp"
 #include "fabscope/core/hostlist.hpp"
 #include "fabscope/core/text.hpp"
-#include "logs.hpp"
+#include "host_lines.hpp"
 
 namespace fabscope {
 namespace {
 
 constexpr const char* device_pattern =
-    R"((?:mlx\d|hfi1|bnxt_re|irdma|ionic|qedr|rxe|siw|efa|cxi|hsn|ibp|rocep|rdmap)\w*\d|ib\d)";
-
-bool is_device(const std::string& word) {
-  static const std::regex device(device_pattern);
-  return std::regex_match(word, device);
-}
-
-bool is_built_like_a_host(const std::string& word) {
-  static const std::regex host(R"([A-Za-z][A-Za-z0-9._-]*|\d{1,3}(\.\d{1,3}){3})");
-  static const std::regex other(R"(v\d[\d.]*|x86_64|aarch64|rank\d+|.*\.(log|out|txt|sh|so|c|cpp))",
-                                std::regex::icase);
-  return word.find_first_of("0123456789") != std::string::npos && std::regex_match(word, host) &&
-         !is_device(word) && !std::regex_match(word, other);
-}
+    R"((?:mlx\d|hfi1|bnxt_re|irdma|ionic|qedr|rxe|siw|efa|cxi|hsn|ib[pP]|roce[pP]|rdmap)\w*\d|ib\d)";
 
 // Slurm and UCX are named in a launcher's command too, but not as they sign their messages.
 bool is_trouble(const Line& line, const Names& words) {
@@ -50,6 +37,11 @@ struct Candidate {
   bool alike = false;   // the two names are built alike
 };
 
+std::optional<Role> role_before(const Names& words, std::size_t host) {
+  return host == 0 || is_built_like_a_host(words[host - 1]) ? std::nullopt
+                                                            : role_labelled(column_key(words[host - 1]));
+}
+
 Candidate candidate_of(const Line& line, const Names& words, std::size_t first, std::size_t second) {
   Candidate found{
       {line, words[first], words[second]}, "", name_shape(words[first]) == name_shape(words[second])};
@@ -61,6 +53,12 @@ Candidate candidate_of(const Line& line, const Names& words, std::size_t first, 
       devices.size() == 2 && std::any_of(words.begin() + first, words.begin() + second, is_device);
   if (devices.size() == 1 || one_each)
     std::tie(found.pair.src_device, found.pair.dst_device) = std::pair(devices.front(), devices.back());
+  const std::optional<Role> role = role_before(words, first);
+  const std::optional<Role> other = role_before(words, second);
+  if (!role || !other || role->is_source == other->is_source) return found;
+  PairLine& pair = found.pair;
+  pair.src_is_client = role->of_perftest && other->of_perftest;
+  if (other->is_source) std::swap(pair.src, pair.dst), std::swap(pair.src_device, pair.dst_device);
   return found;
 }
 
@@ -107,14 +105,14 @@ std::optional<Candidate> by_joined_names(const Line& line, const Names& words) {
 }
 
 // Names without digits: lines that differ in just two words, of which some stand now first and now second.
-std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& lines) {
-  std::map<std::size_t, std::vector<const std::pair<Line, Names>*>> by_length;
-  for (const auto& line : lines) by_length[line.second.size()].push_back(&line);
+std::vector<Candidate> by_variation(const std::vector<ProseLine>& lines) {
+  std::map<std::size_t, std::vector<const ProseLine*>> by_length;
+  for (const auto& line : lines) by_length[line.words.size()].push_back(&line);
   std::vector<Candidate> found;
   for (const auto& [length, alike] : by_length) {
     std::map<std::size_t, std::set<std::string>> varying;
     for (std::size_t at = 0; at < length; ++at) {
-      for (const auto* line : alike) varying[at].insert(line->second[at]);
+      for (const auto* line : alike) varying[at].insert(line->words[at]);
       if (varying[at].size() < 2 || kind_of_cell(*varying[at].begin()) == CellKind::number) varying.erase(at);
     }
     if (varying.size() != 2) continue;
@@ -122,23 +120,82 @@ std::vector<Candidate> by_variation(const std::vector<std::pair<Line, Names>>& l
     if (std::ranges::find_first_of(first.second, second.second) == first.second.end()) continue;
     std::map<std::string, std::set<std::string>> partners;
     for (const auto* line : alike) {
-      partners[line->second[first.first]].insert(line->second[second.first]);
-      partners[line->second[second.first]].insert(line->second[first.first]);
+      partners[line->words[first.first]].insert(line->words[second.first]);
+      partners[line->words[second.first]].insert(line->words[first.first]);
     }
     // Two words that stand only with each other are a caption of the same length.
     const bool has_many =
         std::ranges::any_of(partners, [](const auto& one) { return one.second.size() > 1; });
     for (const auto* line : alike) {
-      const std::string& src = line->second[first.first];
-      const std::string& dst = line->second[second.first];
+      const std::string& src = line->words[first.first];
+      const std::string& dst = line->words[second.first];
       if (src != dst && (!has_many || partners[src].size() > 1 || partners[dst].size() > 1))
-        found.push_back(candidate_of(line->first, line->second, first.first, second.first));
+        found.push_back(candidate_of(line->line, line->words, first.first, second.first));
     }
   }
   return found;
 }
 
+std::vector<PairLine> pairs_on_one_line(const std::vector<ProseLine>& lines, std::size_t last_stretch) {
+  std::map<std::size_t, std::size_t> stretch_of;  // by line number
+  std::vector<Candidate> candidates;
+  for (const auto& [line, words, stretch] : lines) {
+    stretch_of[line.number] = stretch;
+    std::optional<Candidate> found = by_shape(line, words);
+    if (!found) found = by_joined_names(line, words);
+    if (found) candidates.push_back(std::move(*found));
+  }
+  if (std::vector<Candidate> varied = by_variation(lines); varied.size() > candidates.size())
+    candidates = std::move(varied);
+
+  // Each table chooses among the lines above it: a pattern that names many pairs, then like names, then the
+  // nearest.
+  std::map<std::string, std::set<std::pair<std::string, std::string>>> pairs_of;
+  for (const Candidate& one : candidates) pairs_of[one.pattern].emplace(one.pair.src, one.pair.dst);
+  const auto merit = [&](const Candidate& one) { return std::pair(pairs_of[one.pattern].size(), one.alike); };
+  std::size_t most_pairs = 0;
+  std::map<std::size_t, const Candidate*> chosen;
+  for (const Candidate& one : candidates) {
+    const std::size_t stretch = stretch_of[one.pair.line.number];
+    if (stretch == last_stretch) continue;
+    most_pairs = std::max(most_pairs, merit(one).first);
+    if (const Candidate*& best = chosen[stretch]; best == nullptr || merit(one) >= merit(*best)) best = &one;
+  }
+  // Where others vary, a line that always names the same two is a banner.
+  std::set<std::string> patterns;
+  for (const auto& [stretch, one] : chosen) {
+    if (most_pairs == 1 || merit(*one).first > 1 || one->alike) patterns.insert(one->pattern);
+  }
+  std::vector<PairLine> found;
+  for (const Candidate& one : candidates) {
+    if (patterns.contains(one.pattern)) found.push_back(one.pair);
+  }
+  std::ranges::sort(found, {}, [](const PairLine& one) { return one.line.number; });
+  return found;
+}
+
+std::size_t distinct_pairs(const std::vector<PairLine>& lines) {
+  std::set<std::pair<std::string, std::string>> pairs;
+  for (const PairLine& one : lines) {
+    if (one.is_named()) pairs.insert(std::minmax(one.src, one.dst));
+  }
+  return pairs.size();
+}
+
 }  // namespace
+
+bool is_device(const std::string& word) {
+  static const std::regex device(device_pattern);
+  return std::regex_match(word, device);
+}
+
+bool is_built_like_a_host(const std::string& word) {
+  static const std::regex host(R"([A-Za-z][A-Za-z0-9._-]*|\d{1,3}(\.\d{1,3}){3})");
+  static const std::regex other(R"(v\d[\d.]*|x86_64|aarch64|rank\d+|.*\.(log|out|txt|sh|so|c|cpp))",
+                                std::regex::icase);
+  return word.find_first_of("0123456789") != std::string::npos && std::regex_match(word, host) &&
+         !is_device(word) && !std::regex_match(word, other);
+}
 
 Names names_in(std::string_view line) {
   static const std::regex name(R"([\w.-]*\w\[[\d,-]+\][\w.-]*|\w([\w.-]*\w)?|<?[-=]+>)");
@@ -179,53 +236,26 @@ std::vector<std::string> devices_in(std::string_view line) {
     if (std::ranges::count(own, name) == 0) own.push_back(name);
   }
   // Beside an adapter, an IPoIB interface is the launcher's own.
-  const auto is_interface = [](const std::string& name) { return name.starts_with("ib") && name[2] != 'p'; };
+  const auto is_interface = [](const std::string& name) {
+    return name.starts_with("ib") && std::isdigit(static_cast<unsigned char>(name[2])) != 0;
+  };
   if (!std::ranges::all_of(adapters, is_interface)) std::erase_if(adapters, is_interface);
   return adapters.empty() ? rails : adapters;
 }
 
 std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stretches) {
-  std::vector<std::pair<Line, Names>> lines;
-  std::map<std::size_t, std::size_t> stretch_of;  // by line number
-  std::vector<Candidate> candidates;
+  std::vector<ProseLine> lines;
   for (std::size_t stretch = 0; stretch < stretches.size(); ++stretch) {
     for (const Line& line : stretches[stretch]) {
       Names words = line.text.size() > longest_pair_line ? Names{} : names_in(line.text);
-      if (words.empty() || is_trouble(line, words)) continue;
-      stretch_of[line.number] = stretch;
-      std::optional<Candidate> found = by_shape(line, words);
-      if (!found) found = by_joined_names(line, words);
-      if (found) candidates.push_back(std::move(*found));
-      lines.emplace_back(line, std::move(words));
+      if (!words.empty() && !is_trouble(line, words)) lines.push_back({line, std::move(words), stretch});
     }
   }
-  if (std::vector<Candidate> varied = by_variation(lines); varied.size() > candidates.size())
-    candidates = std::move(varied);
-
-  // Each table chooses among the lines above it: a pattern that names many pairs, then like names, then the
-  // nearest.
-  std::map<std::string, std::set<std::pair<std::string, std::string>>> pairs_of;
-  for (const Candidate& one : candidates) pairs_of[one.pattern].emplace(one.pair.src, one.pair.dst);
-  const auto merit = [&](const Candidate& one) { return std::pair(pairs_of[one.pattern].size(), one.alike); };
-  std::size_t most_pairs = 0;
-  std::map<std::size_t, const Candidate*> chosen;
-  for (const Candidate& one : candidates) {
-    const std::size_t stretch = stretch_of[one.pair.line.number];
-    if (stretch + 1 == stretches.size()) continue;
-    most_pairs = std::max(most_pairs, merit(one).first);
-    if (const Candidate*& best = chosen[stretch]; best == nullptr || merit(one) >= merit(*best)) best = &one;
-  }
-  // Where others vary, a line that always names the same two is a banner.
-  std::set<std::string> patterns;
-  for (const auto& [stretch, one] : chosen) {
-    if (most_pairs == 1 || merit(*one).first > 1 || one->alike) patterns.insert(one->pattern);
-  }
-  std::vector<PairLine> found;
-  for (const Candidate& one : candidates) {
-    if (patterns.contains(one.pattern)) found.push_back(one.pair);
-  }
-  std::ranges::sort(found, {}, [](const PairLine& one) { return one.line.number; });
-  return found;
+  const RolePairs by_roles = pairs_by_roles(lines, stretches.size() - 1);
+  std::erase_if(lines, [&](const ProseLine& one) { return by_roles.line_numbers.contains(one.line.number); });
+  const std::vector<PairLine> by_lines = pairs_on_one_line(lines, stretches.size() - 1);
+  // Whichever names fewer pairs is a banner.
+  return distinct_pairs(by_lines) > distinct_pairs(by_roles.pairs) ? by_lines : by_roles.pairs;
 }
 
 }  // namespace fabscope

@@ -34,10 +34,12 @@ struct SizeTable {
   ValueUnit unit;
   std::vector<LoggedReading> rows;
 
+  [[nodiscard]] bool is_read() const { return heading.operation == "read" || heading.operation == "get"; }
+
   [[nodiscard]] Test test() const {
     const bool latency = unit.metric == ImportMetric::latency;
     const std::string& operation = heading.operation;
-    if (operation == "read" || operation == "get") return latency ? Test::read_lat : Test::read_bw;
+    if (is_read()) return latency ? Test::read_lat : Test::read_bw;
     if (operation == "atomic") return latency ? Test::atomic_lat : Test::atomic_bw;
     if (latency) return operation == "write" || operation == "put" ? Test::write_lat : Test::send_lat;
     return operation == "send" ? Test::send_bw : Test::write_bw;
@@ -140,8 +142,8 @@ class SizeTableReader {
           "each run");
     if (2 * unnamed.size() > tables_.size()) {
       unnamed.front()->header.fail(
-          "no line above this table names its two hosts, as 'cn01 to cn02' would; have the script print one "
-          "before each run");
+          "no line above this table names its two hosts, as 'cn01 to cn02' would, or 'Server: cn01' with "
+          "'Client: cn02'; have the script print them before each run");
     }
     if (!unnamed.empty())
       log_.gaps.push_back(fmt::format("{}, line {}: no line above this table names its hosts",
@@ -197,7 +199,8 @@ class SizeTableReader {
     const auto device = std::ranges::find(words, "Device");
     if (heading_.perftest && words.end() - device == 3) heading_.device = words.back() + ":1";
     const bool is_own = words.size() > 1 &&
-                        (words[1].starts_with("address") || words[0] == "GID:" || words[1] == "Datatype:");
+                        (((words[0] == "local" || words[0] == "remote") && words[1].starts_with("address")) ||
+                         words[0] == "GID:" || words[1] == "Datatype:");
     return is_own || (heading_.perftest && line.text.find(": ") != std::string_view::npos &&
                       line.text.starts_with(' '));
   }
@@ -234,7 +237,7 @@ class SizeTableReader {
   bool take(const SizeTable& table) {
     const auto next = std::ranges::upper_bound(pairs_, table.header.number, {},
                                                [](const PairLine& one) { return one.line.number; });
-    if (next == pairs_.begin()) return false;
+    if (next == pairs_.begin() || !next[-1].is_named()) return false;
     const PairLine& pair = next[-1];
     const bool both_ways = table.heading.both_ways && !is_latency(table.test());
     answered_.insert(ends_of(pair));
@@ -250,6 +253,8 @@ class SizeTableReader {
       if (pair.src_device.empty()) row.device = table.heading.device;
       row.test = table.test();
       row.memory = table.heading.memory;
+      // A client reads from its server.
+      if (pair.src_is_client && table.is_read()) std::swap(row.src, row.dst);
       if (both_ways) row.meaning = both_ways_at_once, row.value /= 2;
       log_.readings.push_back(row);
       std::swap(row.src, row.dst);
@@ -262,8 +267,13 @@ class SizeTableReader {
   void note_silent_pairs() {
     for (const PairLine& pair : pairs_) {
       if (log_.readings.empty() || !answered_.insert(ends_of(pair)).second) continue;
+      if (!pair.is_named()) {
+        log_.gaps.push_back(fmt::format("{}, line {}: only one host of this run is named",
+                                        printable(pair.line.file), pair.line.number));
+        continue;
+      }
       if (pair.line.number > tables_.back().header.number && &pair == &pairs_.back() &&
-          stretches_.back().back().number == pair.line.number) {
+          !stretches_.back().empty() && stretches_.back().back().number == pair.last_number) {
         log_.gaps.push_back(fmt::format("{} ends in the middle of a run", printable(pair.line.file)));
         continue;
       }

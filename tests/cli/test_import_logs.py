@@ -78,6 +78,16 @@ def pairs_of(hosts=HOSTS):
         ("{}-{}", HOSTS),
         ("client={} server={}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
         ("{} (10.0.0.1) -> {}-ib0 (10.0.0.2)", HOSTS),
+        ("server={1} client={0}", HOSTS),
+        ("Server: {1}\nClient: {0}", HOSTS),
+        ("Client: {}\nServer: {}", ["ash", "beech", "cedar", "elm", "fir"]),
+        ("License server: lic01\nServer Node: {1}\nClient Node: {0}\nServer IP: 10.0.0.1\nServer: ready", HOSTS),
+        ("Server: {1} (10.0.0.1)\nServer: ready\nServer device: mlx5_0\nClient: {0} port 18515", HOSTS),
+        ("[2026-01-05 10:00:01] INFO Starting server on {1}...\n[10:00:02] Running client on {0}", HOSTS),
+        ("Server address: {1}\nClient address: {0}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
+        ("SRC_HOST={}\nDST_HOST={}", HOSTS),
+        ("Node1: {}\nNode2: {}", ["node01", "node02", "node03", "node04", "node05"]),
+        ("{} {}", ["node1", "node2", "node3", "node4", "node5"]),
         ("from {} to {}", ["ash", "beech", "cedar", "elm", "fir"]),
         ("\x1b[1m{} -> {}\x1b[0m", ["login1", "gpu-a2.site.org", "gpu-a3.site.org", "st4", "st5"]),
     ],
@@ -122,6 +132,46 @@ def test_a_log_that_tells_of_a_lost_run_is_no_pass(imported, line):
     nccl = "".join(NCCL.format(a, b, "20.00") + NCCL_END for a, b in pairs_of())
     for log in osu, nccl:
         assert (imported(log)[1].result, imported(f"{log}{line}\n")[1].result) == ("pass", "incomplete")
+
+
+def test_a_server_holds_for_the_clients_below_it(imported):
+    def log(table_of):
+        return "".join(
+            f"Server: {b}\n" + "".join(f"Client: {a}\n" + table_of(a, b) for a in HOSTS if a > b) for b in HOSTS
+        )
+
+    rows, verdict = imported(log(lambda a, b: OSU.format(24000)))
+    assert ({(row["dst"], row["src"]) for row in rows}, verdict.result) == (set(pairs_of()), "pass")
+    silent = log(lambda a, b: "" if (a, b) == ("cn05", "cn02") else OSU.format(24000))
+    assert imported(silent)[1].faults == [("pair", "dead", "cn02", "cn05")]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Server: cn01\n",
+        "Server: cn01\nClient: cn06\n",
+        "Server: cn01\n" + OSU.format(100),
+        "Server: head\nClient: cn01\n" + OSU.format(100),
+    ],
+)
+def test_a_run_that_lacks_an_end_or_its_table_is_no_pass(imported, last):
+    whole = "".join(f"Server: {b}\nClient: {a}\n" + OSU.format(24000) for a, b in pairs_of())
+    rows, verdict = imported(whole + last)
+    assert (ends(rows), {row["bandwidth_gbps"] for row in rows}, verdict.result) == (set(HOSTS), {"192"}, "incomplete")
+
+
+@pytest.mark.parametrize("lines", ["Server: ready\nClient: done\n", "License server: lic01\nClient: cn01\n"])
+def test_labels_make_no_hosts_of_prose(imported, lines):
+    assert imported((lines + OSU.format(24000)) * 3)[1] is None
+
+
+@pytest.mark.parametrize(("title", "flow"), [("Write", ("cn02", "cn01")), ("Read", ("cn01", "cn02"))])
+@pytest.mark.parametrize("lines", ["Server: cn01 {0}\nClient: cn02 {0}\n", "server=cn01 client=cn02 -d {0}\n"])
+def test_a_client_writes_to_its_server_and_reads_from_it(imported, lines, title, flow):
+    table = PERFTEST.format(device="roceP2p1s0f1", rate=11800).replace("Read", title)
+    (row,) = imported(lines.format("roceP2p1s0f1") + table)[0]
+    assert (row["src"], row["dst"]) == tuple(f"{host}/roceP2p1s0f1:1" for host in flow)
 
 
 def test_lines_below_their_tables_are_refused(imported):
@@ -293,7 +343,9 @@ def test_no_size_is_too_large_for_its_figure_to_be_kept(fabscope, imported, tmp_
         if form == "list":
             return "".join(f"{a},{b},{size},{8 * rate}\n" for size, rate in rates.items())
         if form == "osu":
-            return f"{a} to {b}\n" + OSU.format(20000) + "".join(f"{size} {1000 * rate}\n" for size, rate in rates.items())
+            return (
+                f"{a} to {b}\n" + OSU.format(20000) + "".join(f"{size} {1000 * rate}\n" for size, rate in rates.items())
+            )
         rows = [f"{size} 4 float sum -1 110523 9.00 {rate:.2f} 0 98221.0 1.00 1.00 0\n" for size, rate in rates.items()]
         return NCCL.format(a, b, "20.00") + "".join(rows) + NCCL_END
 
