@@ -25,6 +25,8 @@ struct Heading {
   bool latency = false;
   Memory memory = Memory::host;
   std::string device;  // with its port
+  bool of_server = false;
+  bool of_both_ends = false;  // they print to one file at once, so the header comes twice
 };
 
 struct SizeTable {
@@ -52,7 +54,7 @@ std::optional<Heading> title_in(const Line& line) {
       R"((?:MPI|OpenSHMEM|UPC)(?:_(Put|Get))?(?:-\w+)? (?:One Sided )?(?:MPI_)?(Put |Get )?(Bi-Directional )?(Latency|Bandwidth))",
       std::regex::icase);
   static const std::regex perftest(
-      R"((?:RDMA_)?(Write|Read|Send|Atomic)(?:_imm| [A-Z_]+)? (Bidirectional )?(?:Post List )?(BW|Latency) Test)");
+      R"((?:RDMA_)?(Write|Read|Send|Atomic)(?:_imm| [A-Z_]+)? (Bidirectional )?(?:Post List )?(BW|Latency) (Multicast )?Test)");
   static const std::regex intel(R"(# Benchmarking (\w+).*)");
   constexpr std::size_t longest_title = 100;
   const std::string text(trim(line.text));
@@ -61,7 +63,8 @@ std::optional<Heading> title_in(const Line& line) {
     return std::nullopt;
   std::smatch match;
   if (std::regex_match(text, match, perftest))
-    return Heading{line, lower_case(match.str(1)), true, match[2].matched, true, match[3] == "Latency"};
+    return Heading{line, lower_case(match.str(1)), !match[4].matched, match[2].matched,
+                   true, match[3] == "Latency"};
   if (std::regex_match(text, match, intel))
     return Heading{.line = line, .of_a_pair = match[1] == "PingPong", .latency = true};
   if (!std::regex_match(text, match, osu)) return std::nullopt;
@@ -108,13 +111,12 @@ class SizeTableReader {
     const std::vector<std::string> words = words_in(line.text);
     if (words.empty()) return;
     if (std::optional<Heading> title = title_in(line)) {
-      close_heading();
-      heading_ = std::move(*title);
-      in_table_ = false;
+      begin_run(std::move(*title));
     } else if (read_setting(line, words) || (in_table_ && read_row(line, words))) {
       return;
     } else if (std::optional<SizeTable> table = read_header(line, words)) {
-      open(std::move(*table));
+      const bool is_second = in_table_ && std::exchange(tables_.back().heading.of_both_ends, false);
+      if (!is_second) open(std::move(*table));
     } else {
       stretches_.back().push_back(line);
     }
@@ -131,6 +133,7 @@ class SizeTableReader {
         others > 0)
       log_.notes.push_back(fmt::format("{}: passed over {} of collectives or several pairs",
                                        printable(file.name), counted(others, "table")));
+    drop_silent_servers();
     pairs_ = find_pair_lines(stretches_);
     std::vector<const SizeTable*> unnamed;
     for (const SizeTable& table : tables_) {
@@ -153,6 +156,31 @@ class SizeTableReader {
   }
 
  private:
+  // perftest's server prints its title once a client has come, so a client's title right after it is the same
+  // run's.
+  void begin_run(Heading title) {
+    title.of_server = std::exchange(server_waits_, false) && title.perftest;
+    title.of_both_ends = heading_.of_server && title.perftest && !title.of_server;
+    if (!title.of_both_ends) close_heading();
+    heading_ = std::move(title);
+    in_table_ = false;
+  }
+
+  // In some tests only the client prints figures.
+  void drop_silent_servers() {
+    std::vector<SizeTable> kept;
+    for (std::size_t at = 0; at < tables_.size(); ++at) {
+      const SizeTable& own = tables_[at];
+      const auto is_its_client = [&](const SizeTable& other) {
+        return !other.heading.of_server && !other.rows.empty() && other.test() == own.test();
+      };
+      const bool is_answered = (at > 0 && is_its_client(tables_[at - 1])) ||
+                               (at + 1 < tables_.size() && is_its_client(tables_[at + 1]));
+      if (!own.heading.of_server || !own.rows.empty() || !is_answered) kept.push_back(own);
+    }
+    tables_ = std::move(kept);
+  }
+
   [[nodiscard]] std::optional<SizeTable> read_header(const Line& line,
                                                      const std::vector<std::string>& words) const {
     Heading heading = heading_;
@@ -192,6 +220,8 @@ class SizeTableReader {
 
   // The tools' own lines, which name no host.
   bool read_setting(const Line& line, const std::vector<std::string>& words) {
+    if (line.text.find("Waiting for client to connect") != std::string_view::npos)
+      return server_waits_ = true;
     if (line.text.find("Buffer on") != std::string_view::npos) {
       if (line.text.find("on DEVICE") != std::string_view::npos) heading_.memory = Memory::gpu;
       return true;
@@ -288,6 +318,7 @@ class SizeTableReader {
   Heading heading_;
   std::string device_;
   bool in_table_ = false;
+  bool server_waits_ = false;
   std::vector<SizeTable> tables_;
   std::vector<std::vector<Line>> stretches_ = {{}};
   std::vector<PairLine> pairs_;

@@ -193,6 +193,44 @@ def test_perftest_keeps_its_test_its_unit_and_its_rails(imported):
     assert verdict.faults == [("port", "slow", "cn02/mlx5_1:1")], verdict
 
 
+def parts_of(title, header, row):
+    head = PERFTEST.format(device="mlx5_0", rate=0).split(" #bytes")[0].replace("RDMA_Read BW", title)
+    return {"W": "* Waiting for client to connect... *\n", "T": head, "H": header + "\n", "R": row + "\n"}
+
+
+SEND_BW = parts_of(
+    "Send BW", " #bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]", "65536 9 99 96.5 1"
+)
+READ_LAT = parts_of(
+    "RDMA_Read Latency",
+    " #bytes #iterations t_min[usec] t_max[usec] t_typical[usec] t_avg[usec]",
+    "2 9 1.0 9.0 2.5 2.7",
+)
+
+
+@pytest.mark.parametrize(
+    ("parts", "order", "expected"),
+    [
+        *[(SEND_BW, order, ("send_bw", "96.5")) for order in ("WTTHHRR", "WTTHRHR", "WTHRTHR", "THRWTHR", "WTHTHR")],
+        *[(READ_LAT, order, ("read_lat", "2.5")) for order in ("WTTHR", "THRWT")],
+    ],
+)
+def test_a_server_and_its_client_may_print_to_one_file(imported, parts, order, expected):
+    def log(order_of):
+        return "".join(f"{a} to {b}\n" + "".join(parts[part] for part in order_of(a, b)) for a, b in pairs_of())
+
+    rows, verdict = imported(log(lambda a, b: order))
+    assert {(row["test"], row["bandwidth_gbps"] or row["latency_us"]) for row in rows} == {expected}
+    assert verdict.result == "pass", verdict
+    died = log(lambda a, b: order.replace("R", "") if (a, b) == ("cn02", "cn04") else order)
+    assert imported(died)[1].faults == [("pair", "dead", "cn02", "cn04")]
+
+
+def test_a_multicast_is_no_pairs_figure(imported):
+    table = PERFTEST.format(device="mlx5_0", rate=11800).replace("RDMA_Read BW", "Send BW Multicast")
+    assert imported("cn01 to cn02\n" + table)[1] is None
+
+
 def is_slow(pair, rail):
     return "cn02" in pair and rail == 1
 
