@@ -105,6 +105,15 @@ std::optional<SizeTable> header_in(const Line& line, std::vector<std::string> wo
   return table;
 }
 
+// Taken for prose, such a table would make its pair look dead.
+void refuse_prefixed_header(const Line& line, const std::vector<std::string>& words) {
+  const auto start =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with('#'); });
+  if (start != words.begin() && header_in(line, {start, words.end()}, {}))
+    line.fail(fmt::format("{} stands before this table's lines; give the log as the tool printed it",
+                          excerpt(words.front())));
+}
+
 class SizeTableReader {
  public:
   void read(const Line& line) {
@@ -118,6 +127,7 @@ class SizeTableReader {
       const bool is_second = in_table_ && std::exchange(tables_.back().heading.of_both_ends, false);
       if (!is_second) open(std::move(*table));
     } else {
+      refuse_prefixed_header(line, words);
       stretches_.back().push_back(line);
     }
   }

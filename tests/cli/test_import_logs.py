@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import statistics
+import textwrap
 
 import pytest
 from verdicts import Verdict
@@ -172,6 +173,14 @@ def test_a_client_writes_to_its_server_and_reads_from_it(imported, lines, title,
     table = PERFTEST.format(device="roceP2p1s0f1", rate=11800).replace("Read", title)
     (row,) = imported(lines.format("roceP2p1s0f1") + table)[0]
     assert (row["src"], row["dst"]) == tuple(f"{host}/roceP2p1s0f1:1" for host in flow)
+
+
+@pytest.mark.parametrize("prefix", ["cn02: ", "2026-01-05 10:00:01 "])
+@pytest.mark.parametrize("table", [OSU.format(24000), PERFTEST.format(device="mlx5_0", rate=11800)])
+def test_tables_behind_a_prefix_are_refused_and_not_taken_for_dead_pairs(imported, table, prefix):
+    runs = [f"{a} to {b}\n" + textwrap.indent(table, prefix if a == "cn02" else "") for a, b in pairs_of()]
+    cause, verdict = imported("".join(runs))
+    assert verdict is None and prefix.split()[0] in cause, cause
 
 
 def test_lines_below_their_tables_are_refused(imported):
