@@ -13,7 +13,7 @@ namespace fabscope {
 namespace {
 
 bool starts_with_a_digit(const std::string& word) {
-  return std::isdigit(static_cast<unsigned char>(word.front())) != 0;
+  return !word.empty() && std::isdigit(static_cast<unsigned char>(word.front())) != 0;
 }
 
 struct RoleLine {
