@@ -25,6 +25,8 @@ struct Heading {
   bool latency = false;
   Memory memory = Memory::host;
   std::string device;  // with its port
+  bool of_server = false;
+  bool of_both_ends = false;  // they print to one file at once, so the header comes twice
 };
 
 struct SizeTable {
@@ -34,10 +36,12 @@ struct SizeTable {
   ValueUnit unit;
   std::vector<LoggedReading> rows;
 
+  [[nodiscard]] bool is_read() const { return heading.operation == "read" || heading.operation == "get"; }
+
   [[nodiscard]] Test test() const {
     const bool latency = unit.metric == ImportMetric::latency;
     const std::string& operation = heading.operation;
-    if (operation == "read" || operation == "get") return latency ? Test::read_lat : Test::read_bw;
+    if (is_read()) return latency ? Test::read_lat : Test::read_bw;
     if (operation == "atomic") return latency ? Test::atomic_lat : Test::atomic_bw;
     if (latency) return operation == "write" || operation == "put" ? Test::write_lat : Test::send_lat;
     return operation == "send" ? Test::send_bw : Test::write_bw;
@@ -50,7 +54,7 @@ std::optional<Heading> title_in(const Line& line) {
       R"((?:MPI|OpenSHMEM|UPC)(?:_(Put|Get))?(?:-\w+)? (?:One Sided )?(?:MPI_)?(Put |Get )?(Bi-Directional )?(Latency|Bandwidth))",
       std::regex::icase);
   static const std::regex perftest(
-      R"((?:RDMA_)?(Write|Read|Send|Atomic)(?:_imm| [A-Z_]+)? (Bidirectional )?(?:Post List )?(BW|Latency) Test)");
+      R"((?:RDMA_)?(Write|Read|Send|Atomic)(?:_imm| [A-Z_]+)? (Bidirectional )?(?:Post List )?(BW|Latency) (Multicast )?Test)");
   static const std::regex intel(R"(# Benchmarking (\w+).*)");
   constexpr std::size_t longest_title = 100;
   const std::string text(trim(line.text));
@@ -59,7 +63,8 @@ std::optional<Heading> title_in(const Line& line) {
     return std::nullopt;
   std::smatch match;
   if (std::regex_match(text, match, perftest))
-    return Heading{line, lower_case(match.str(1)), true, match[2].matched, true, match[3] == "Latency"};
+    return Heading{line, lower_case(match.str(1)), !match[4].matched, match[2].matched,
+                   true, match[3] == "Latency"};
   if (std::regex_match(text, match, intel))
     return Heading{.line = line, .of_a_pair = match[1] == "PingPong", .latency = true};
   if (!std::regex_match(text, match, osu)) return std::nullopt;
@@ -100,20 +105,29 @@ std::optional<SizeTable> header_in(const Line& line, std::vector<std::string> wo
   return table;
 }
 
+// Taken for prose, such a table would make its pair look dead.
+void refuse_prefixed_header(const Line& line, const std::vector<std::string>& words) {
+  const auto start =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with('#'); });
+  if (start != words.begin() && header_in(line, {start, words.end()}, {}))
+    line.fail(fmt::format("{} stands before this table's lines; give the log as the tool printed it",
+                          excerpt(words.front())));
+}
+
 class SizeTableReader {
  public:
   void read(const Line& line) {
     const std::vector<std::string> words = words_in(line.text);
     if (words.empty()) return;
     if (std::optional<Heading> title = title_in(line)) {
-      close_heading();
-      heading_ = std::move(*title);
-      in_table_ = false;
+      begin_run(std::move(*title));
     } else if (read_setting(line, words) || (in_table_ && read_row(line, words))) {
       return;
     } else if (std::optional<SizeTable> table = read_header(line, words)) {
-      open(std::move(*table));
+      const bool is_second = in_table_ && std::exchange(tables_.back().heading.of_both_ends, false);
+      if (!is_second) open(std::move(*table));
     } else {
+      refuse_prefixed_header(line, words);
       stretches_.back().push_back(line);
     }
   }
@@ -129,6 +143,7 @@ class SizeTableReader {
         others > 0)
       log_.notes.push_back(fmt::format("{}: passed over {} of collectives or several pairs",
                                        printable(file.name), counted(others, "table")));
+    drop_silent_servers();
     pairs_ = find_pair_lines(stretches_);
     std::vector<const SizeTable*> unnamed;
     for (const SizeTable& table : tables_) {
@@ -140,8 +155,8 @@ class SizeTableReader {
           "each run");
     if (2 * unnamed.size() > tables_.size()) {
       unnamed.front()->header.fail(
-          "no line above this table names its two hosts, as 'cn01 to cn02' would; have the script print one "
-          "before each run");
+          "no line above this table names its two hosts, as 'cn01 to cn02' would, or 'Server: cn01' with "
+          "'Client: cn02'; have the script print them before each run");
     }
     if (!unnamed.empty())
       log_.gaps.push_back(fmt::format("{}, line {}: no line above this table names its hosts",
@@ -151,6 +166,31 @@ class SizeTableReader {
   }
 
  private:
+  // perftest's server prints its title once a client has come, so a client's title right after it is the same
+  // run's.
+  void begin_run(Heading title) {
+    title.of_server = std::exchange(server_waits_, false) && title.perftest;
+    title.of_both_ends = heading_.of_server && title.perftest && !title.of_server;
+    if (!title.of_both_ends) close_heading();
+    heading_ = std::move(title);
+    in_table_ = false;
+  }
+
+  // In some tests only the client prints figures.
+  void drop_silent_servers() {
+    std::vector<SizeTable> kept;
+    for (std::size_t at = 0; at < tables_.size(); ++at) {
+      const SizeTable& own = tables_[at];
+      const auto is_its_client = [&](const SizeTable& other) {
+        return !other.heading.of_server && !other.rows.empty() && other.test() == own.test();
+      };
+      const bool is_answered = (at > 0 && is_its_client(tables_[at - 1])) ||
+                               (at + 1 < tables_.size() && is_its_client(tables_[at + 1]));
+      if (!own.heading.of_server || !own.rows.empty() || !is_answered) kept.push_back(own);
+    }
+    tables_ = std::move(kept);
+  }
+
   [[nodiscard]] std::optional<SizeTable> read_header(const Line& line,
                                                      const std::vector<std::string>& words) const {
     Heading heading = heading_;
@@ -190,6 +230,8 @@ class SizeTableReader {
 
   // The tools' own lines, which name no host.
   bool read_setting(const Line& line, const std::vector<std::string>& words) {
+    if (line.text.find("Waiting for client to connect") != std::string_view::npos)
+      return server_waits_ = true;
     if (line.text.find("Buffer on") != std::string_view::npos) {
       if (line.text.find("on DEVICE") != std::string_view::npos) heading_.memory = Memory::gpu;
       return true;
@@ -197,15 +239,16 @@ class SizeTableReader {
     const auto device = std::ranges::find(words, "Device");
     if (heading_.perftest && words.end() - device == 3) heading_.device = words.back() + ":1";
     const bool is_own = words.size() > 1 &&
-                        (words[1].starts_with("address") || words[0] == "GID:" || words[1] == "Datatype:");
+                        (((words[0] == "local" || words[0] == "remote") && words[1].starts_with("address")) ||
+                         words[0] == "GID:" || words[1] == "Datatype:");
     return is_own || (heading_.perftest && line.text.find(": ") != std::string_view::npos &&
                       line.text.starts_with(' '));
   }
 
   bool read_row(const Line& line, const std::vector<std::string>& words) {
     SizeTable& table = tables_.back();
-    const long size_bytes = index_in(words[0]);
-    if (size_bytes < 0 || words.size() <= table.column) return false;
+    const std::optional<std::uint64_t> size_bytes = bytes_in(words[0]);
+    if (!size_bytes || words.size() <= table.column) return false;
     const std::optional<double> value = parse_decimal(words[table.column], DecimalMark::point);
     if (!value) return false;
     const bool invalid = words.back() == "Fail" || words.back() == "failed";
@@ -214,7 +257,7 @@ class SizeTableReader {
       // An empty message stands only where it is the only one.
       if (table.rows.size() == 1 && table.rows.front().size_bytes == 0) table.rows.clear();
       table.rows.push_back({.line = line,
-                            .size_bytes = static_cast<std::uint32_t>(size_bytes),
+                            .size_bytes = *size_bytes,
                             .value = *value * table.unit.scale,
                             .status = invalid ? Status::corrupt : Status::ok});
     }
@@ -234,7 +277,7 @@ class SizeTableReader {
   bool take(const SizeTable& table) {
     const auto next = std::ranges::upper_bound(pairs_, table.header.number, {},
                                                [](const PairLine& one) { return one.line.number; });
-    if (next == pairs_.begin()) return false;
+    if (next == pairs_.begin() || !next[-1].is_named()) return false;
     const PairLine& pair = next[-1];
     const bool both_ways = table.heading.both_ways && !is_latency(table.test());
     answered_.insert(ends_of(pair));
@@ -250,6 +293,8 @@ class SizeTableReader {
       if (pair.src_device.empty()) row.device = table.heading.device;
       row.test = table.test();
       row.memory = table.heading.memory;
+      // A client reads from its server.
+      if (pair.src_is_client && table.is_read()) std::swap(row.src, row.dst);
       if (both_ways) row.meaning = both_ways_at_once, row.value /= 2;
       log_.readings.push_back(row);
       std::swap(row.src, row.dst);
@@ -262,8 +307,13 @@ class SizeTableReader {
   void note_silent_pairs() {
     for (const PairLine& pair : pairs_) {
       if (log_.readings.empty() || !answered_.insert(ends_of(pair)).second) continue;
+      if (!pair.is_named()) {
+        log_.gaps.push_back(fmt::format("{}, line {}: only one host of this run is named",
+                                        printable(pair.line.file), pair.line.number));
+        continue;
+      }
       if (pair.line.number > tables_.back().header.number && &pair == &pairs_.back() &&
-          stretches_.back().back().number == pair.line.number) {
+          !stretches_.back().empty() && stretches_.back().back().number == pair.last_number) {
         log_.gaps.push_back(fmt::format("{} ends in the middle of a run", printable(pair.line.file)));
         continue;
       }
@@ -278,6 +328,7 @@ class SizeTableReader {
   Heading heading_;
   std::string device_;
   bool in_table_ = false;
+  bool server_waits_ = false;
   std::vector<SizeTable> tables_;
   std::vector<std::vector<Line>> stretches_ = {{}};
   std::vector<PairLine> pairs_;

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import statistics
+import textwrap
 
 import pytest
 from verdicts import Verdict
@@ -78,6 +79,16 @@ def pairs_of(hosts=HOSTS):
         ("{}-{}", HOSTS),
         ("client={} server={}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
         ("{} (10.0.0.1) -> {}-ib0 (10.0.0.2)", HOSTS),
+        ("server={1} client={0}", HOSTS),
+        ("Server: {1}\nClient: {0}", HOSTS),
+        ("Client: {}\nServer: {}", ["ash", "beech", "cedar", "elm", "fir"]),
+        ("License server: lic01\nServer Node: {1}\nClient Node: {0}\nServer IP: 10.0.0.1\nServer: ready", HOSTS),
+        ("Server: {1} (10.0.0.1)\nServer: ready\nServer device: mlx5_0\nClient: {0} port 18515", HOSTS),
+        ("[2026-01-05 10:00:01] INFO Starting server on {1}...\n[10:00:02] Running client on {0}", HOSTS),
+        ("Server address: {1}\nClient address: {0}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
+        ("SRC_HOST={}\nDST_HOST={}", HOSTS),
+        ("Node1: {}\nNode2: {}", ["node01", "node02", "node03", "node04", "node05"]),
+        ("{} {}", ["node1", "node2", "node3", "node4", "node5"]),
         ("from {} to {}", ["ash", "beech", "cedar", "elm", "fir"]),
         ("\x1b[1m{} -> {}\x1b[0m", ["login1", "gpu-a2.site.org", "gpu-a3.site.org", "st4", "st5"]),
     ],
@@ -124,6 +135,54 @@ def test_a_log_that_tells_of_a_lost_run_is_no_pass(imported, line):
         assert (imported(log)[1].result, imported(f"{log}{line}\n")[1].result) == ("pass", "incomplete")
 
 
+def test_a_server_holds_for_the_clients_below_it(imported):
+    def log(table_of):
+        return "".join(
+            f"Server: {b}\n" + "".join(f"Client: {a}\n" + table_of(a, b) for a in HOSTS if a > b) for b in HOSTS
+        )
+
+    rows, verdict = imported(log(lambda a, b: OSU.format(24000)))
+    assert ({(row["dst"], row["src"]) for row in rows}, verdict.result) == (set(pairs_of()), "pass")
+    silent = log(lambda a, b: "" if (a, b) == ("cn05", "cn02") else OSU.format(24000))
+    assert imported(silent)[1].faults == [("pair", "dead", "cn02", "cn05")]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Server: cn01\n",
+        "Server: cn01\nClient: cn06\n",
+        "Server: cn01\n" + OSU.format(100),
+        "Server: head\nClient: cn01\n" + OSU.format(100),
+    ],
+)
+def test_a_run_that_lacks_an_end_or_its_table_is_no_pass(imported, last):
+    whole = "".join(f"Server: {b}\nClient: {a}\n" + OSU.format(24000) for a, b in pairs_of())
+    rows, verdict = imported(whole + last)
+    assert (ends(rows), {row["bandwidth_gbps"] for row in rows}, verdict.result) == (set(HOSTS), {"192"}, "incomplete")
+
+
+@pytest.mark.parametrize("lines", ["Server: ready\nClient: done\n", "License server: lic01\nClient: cn01\n"])
+def test_labels_make_no_hosts_of_prose(imported, lines):
+    assert imported((lines + OSU.format(24000)) * 3)[1] is None
+
+
+@pytest.mark.parametrize(("title", "flow"), [("Write", ("cn02", "cn01")), ("Read", ("cn01", "cn02"))])
+@pytest.mark.parametrize("lines", ["Server: cn01 {0}\nClient: cn02 {0}\n", "server=cn01 client=cn02 -d {0}\n"])
+def test_a_client_writes_to_its_server_and_reads_from_it(imported, lines, title, flow):
+    table = PERFTEST.format(device="roceP2p1s0f1", rate=11800).replace("Read", title)
+    (row,) = imported(lines.format("roceP2p1s0f1") + table)[0]
+    assert (row["src"], row["dst"]) == tuple(f"{host}/roceP2p1s0f1:1" for host in flow)
+
+
+@pytest.mark.parametrize("prefix", ["cn02: ", "2026-01-05 10:00:01 "])
+@pytest.mark.parametrize("table", [OSU.format(24000), PERFTEST.format(device="mlx5_0", rate=11800)])
+def test_tables_behind_a_prefix_are_refused_and_not_taken_for_dead_pairs(imported, table, prefix):
+    runs = [f"{a} to {b}\n" + textwrap.indent(table, prefix if a == "cn02" else "") for a, b in pairs_of()]
+    cause, verdict = imported("".join(runs))
+    assert verdict is None and prefix.split()[0] in cause, cause
+
+
 def test_lines_below_their_tables_are_refused(imported):
     assert (
         "below their tables" in imported("".join(OSU.format(24000) + f"Finished {a} {b}\n" for a, b in pairs_of()))[0]
@@ -141,6 +200,44 @@ def test_perftest_keeps_its_test_its_unit_and_its_rails(imported):
     assert {row["test"] for row in rows} == {"read_bw"}
     assert float(rows[0]["bandwidth_gbps"]) == pytest.approx(11800 * 2**20 * 8e-9)
     assert verdict.faults == [("port", "slow", "cn02/mlx5_1:1")], verdict
+
+
+def parts_of(title, header, row):
+    head = PERFTEST.format(device="mlx5_0", rate=0).split(" #bytes")[0].replace("RDMA_Read BW", title)
+    return {"W": "* Waiting for client to connect... *\n", "T": head, "H": header + "\n", "R": row + "\n"}
+
+
+SEND_BW = parts_of(
+    "Send BW", " #bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]", "65536 9 99 96.5 1"
+)
+READ_LAT = parts_of(
+    "RDMA_Read Latency",
+    " #bytes #iterations t_min[usec] t_max[usec] t_typical[usec] t_avg[usec]",
+    "2 9 1.0 9.0 2.5 2.7",
+)
+
+
+@pytest.mark.parametrize(
+    ("parts", "order", "expected"),
+    [
+        *[(SEND_BW, order, ("send_bw", "96.5")) for order in ("WTTHHRR", "WTTHRHR", "WTHRTHR", "THRWTHR", "WTHTHR")],
+        *[(READ_LAT, order, ("read_lat", "2.5")) for order in ("WTTHR", "THRWT")],
+    ],
+)
+def test_a_server_and_its_client_may_print_to_one_file(imported, parts, order, expected):
+    def log(order_of):
+        return "".join(f"{a} to {b}\n" + "".join(parts[part] for part in order_of(a, b)) for a, b in pairs_of())
+
+    rows, verdict = imported(log(lambda a, b: order))
+    assert {(row["test"], row["bandwidth_gbps"] or row["latency_us"]) for row in rows} == {expected}
+    assert verdict.result == "pass", verdict
+    died = log(lambda a, b: order.replace("R", "") if (a, b) == ("cn02", "cn04") else order)
+    assert imported(died)[1].faults == [("pair", "dead", "cn02", "cn04")]
+
+
+def test_a_multicast_is_no_pairs_figure(imported):
+    table = PERFTEST.format(device="mlx5_0", rate=11800).replace("RDMA_Read BW", "Send BW Multicast")
+    assert imported("cn01 to cn02\n" + table)[1] is None
 
 
 def is_slow(pair, rail):
@@ -281,6 +378,42 @@ def test_a_folder_of_nccl_logs_is_one_run_of_bus_bandwidth(imported, tmp_path):
         NCCL.format("cn01", "cn02", "20.00") + "cn02: Test NCCL failure common.cu:1\n"
     )
     assert imported(folder)[1].faults == [("pair", "dead", "cn01", "cn02")]
+
+
+LARGE = {2**30: 30, 2**31: 31, 2**32: 40, 2**34: 41}
+
+
+@pytest.mark.parametrize("form", ["nccl", "osu", "list"])
+def test_no_size_is_too_large_for_its_figure_to_be_kept(fabscope, imported, tmp_path, form):
+    def run(a, b):
+        rates = {size: rate / 2 if "cn02" in (a, b) and size >= 2**32 else rate for size, rate in LARGE.items()}
+        if form == "list":
+            return "".join(f"{a},{b},{size},{8 * rate}\n" for size, rate in rates.items())
+        if form == "osu":
+            return (
+                f"{a} to {b}\n" + OSU.format(20000) + "".join(f"{size} {1000 * rate}\n" for size, rate in rates.items())
+            )
+        rows = [f"{size} 4 float sum -1 110523 9.00 {rate:.2f} 0 98221.0 1.00 1.00 0\n" for size, rate in rates.items()]
+        return NCCL.format(a, b, "20.00") + "".join(rows) + NCCL_END
+
+    def large(rows):
+        own = [row for row in rows if (row["src"], row["dst"]) == ("cn01", "cn03")]
+        return [(int(row["bytes"]), float(row["bandwidth_gbps"])) for row in own if int(row["bytes"]) >= 2**30]
+
+    header = "src,dst,bytes,bandwidth_gbps\n" if form == "list" else ""
+    rows, verdict = imported(header + "".join(run(a, b) for a, b in pairs_of()))
+    assert large(rows) == [(2**30, 240), (2**31, 248), (2**32 - 1, 320), (2**32 - 1, 328)]
+    assert [fault[1:] for fault in verdict.faults] == [("slow", "cn02")], verdict
+    assert large(imported(fabscope("export", tmp_path / "run.h5").stdout)[0]) == large(rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "gbps"),
+    [("1234.56 600.00 1050.0", 8400), ("826.10 1300.5 650.25", 5202), ("1.2e+07 1.43 0.72", 5.76)],
+)
+def test_nccl_drops_decimals_to_fit_its_columns(imported, cells, gbps):
+    log = NCCL.format("cn01", "cn02", "20.00") + f"1073741824 4 float sum -1 {cells} 0 826.10 1.00 1.00 0\n" + NCCL_END
+    assert float(imported(log)[0][-1]["bandwidth_gbps"]) == pytest.approx(gbps)
 
 
 def test_mpigraph(imported, cases):
