@@ -87,7 +87,9 @@ SeriesSummary summary_of(const Domain& domain, const TallyKey& key, const Tally&
       nominal.push_back(domain.context.rates[id].expected_gbps);
     std::erase(nominal, 0.0F);
     if (const double gbps = median_of(nominal); gbps > 0) summary.allowed_gbps = gbps;
-    if (key.size_bytes > 0) summary.messages_per_second = summary.values.median * 1e9 / 8 / key.size_bytes;
+    // The largest size stands for all larger ones of an import.
+    if (key.size_bytes > 0 && key.size_bytes < UINT32_MAX)
+      summary.messages_per_second = summary.values.median * 1e9 / 8 / key.size_bytes;
   }
   for (const Series& series : domain.readings.series) {
     if (series.test != key.test || series.size_bytes != key.size_bytes) continue;

@@ -71,9 +71,38 @@ SOUND = {
         "--link-gbps 100 --switch-ns 90 --cable-metres 20 --offset-ns 50 --noise-ns 10 --bandwidth-noise 0.004 "
         "--rough"
     ),
+    "crowded pairs of a soak that had their full rate once": (
+        "--seed 62000638 --hosts 30 --adapters 1 --hosts-per-leaf 16 --oversubscription 2 --spines 4 --older-hosts 10 "
+        "--routing static --link-gbps 400 --switch-ns 210 --cable-metres 6 --offset-ns 50 --noise-ns 10 "
+        "--bandwidth-noise 0.009 --rough --test write_bw --soak 20s --duration 0.05s"
+    ),
 }
 
 FAULTY = {
+    "the partners of a lossy port, beside a slow cable": (
+        "--seed 63000024 --hosts 64 --adapters 1 --hosts-per-leaf 16 --oversubscription 4 --link-gbps 200 --fault "
+        "cable-slow@leaf-r0-00:18=0.39 --fault port-loss@cn0008/mlx5_0:1=0.044 --fault port-slow@cn0062/mlx5_0:1=0.64 "
+        "--disclose routes"
+    ),
+    "two lossy ports among six": (
+        "--seed 62000486 --hosts 6 --adapters 1 --link-gbps 100 --rough --fault port-slow-tx@cn0001/mlx5_0:1=0.76 "
+        "--fault port-loss@cn0003/mlx5_0:1=0.03 --fault port-loss@cn0006/mlx5_0:1=0.01"
+    ),
+    "a loss that fell on some partners of a soak": (
+        "--seed 70000320 --hosts 124 --adapters 1 --hosts-per-leaf 16 --oversubscription 4 --routing ecmp --switch-ns "
+        "160 --cable-metres 11 --offset-ns 10 --noise-ns 30 --bandwidth-noise 0.006 --rough --fault "
+        "port-loss@cn0029/mlx5_0:1=0.026,from=5s,for=2s --test write_bw --soak 20s --duration 0.05s --disclose "
+        "topology"
+    ),
+    "neighbours that a collapse holds back": (
+        "--seed 62000191 --hosts 16 --adapters 8 --hosts-per-leaf 4 --spines 2 --routing adaptive --link-gbps 400 "
+        "--switch-ns 200 --cable-metres 7 --offset-ns 10 --noise-ns 30 --bandwidth-noise 0.015 --rough --fault "
+        "port-slow@cn0007/mlx5_6:1=0.83,from=10s,for=2s --test write_bw --soak 20s --duration 0.05s"
+    ),
+    "high latency on a leaf of two hosts": (
+        "--seed 62000519 --hosts 10 --adapters 1 --hosts-per-leaf 8 --spines 4 --switch-ns 100 --cable-metres 3 "
+        "--offset-ns 30 --noise-ns 20 --rough --fault port-latency@cn0010/mlx5_0:1=8 --disclose routes"
+    ),
     "a rail at a fifth of its rate for part of a soak, where collisions cost as much": (
         "--seed 30000178 --hosts 128 --adapters 2 --hosts-per-leaf 8 --oversubscription 2 --rails-per-leaf 2 "
         "--routing ecmp --fault rail-slow@1=0.8,from=9s,for=4s --test write_bw --soak 20s --duration 0.05s "
@@ -162,3 +191,12 @@ def test_exactly_the_faulty_parts_are_named(cases, name):
     verdict = cases.judge(FAULTY[name])
     assert verdict.result == "fail", verdict
     assert parts_of(verdict.faults) == parts_of(cases.planted), verdict
+
+
+def test_a_host_on_a_spine_with_more_rails_than_paths_is_not_called_starved(cases):
+    verdict = cases.judge(
+        "--seed 52001750 --hosts 16 --adapters 8 --hosts-per-leaf 4 --oversubscription 2 --rails-per-leaf 8 "
+        "--spine-hosts 4 --switch-ns 250 --cable-metres 8 --offset-ns 50 --noise-ns 10 --bandwidth-noise 0.014 "
+        "--disclose topology"
+    )
+    assert (verdict.faults, verdict.criteria("unproven")) == ([], {"bandwidth.rails_at_once"}), verdict

@@ -106,7 +106,7 @@ THRESHOLD(rail_purity, 0.75, "of a leaf's hosts with the same adapter", "Such a 
 THRESHOLD(older_rate, 0.25, "of the comparable cables' rate", "Two generations back. No design runs slower between switches of one chip")
 THRESHOLD(service_leaf_size, 0.34, "of comparable leaves' hosts and uplinks", "So small a leaf is built to a ratio of its own")
 THRESHOLD(designed_share, 0.25, "of the comparable cables at both ends", "A lower rate that so many have is a design")
-THRESHOLD(waiver_margin, 0.05, "of the accepted figure", "A waived fault may read this much worse in another run, as noise does")
+THRESHOLD(waiver_margin, 0.05, "of the accepted figure", "A waived fault may read this much worse in another run, as noise does. `diff` allows its share of pairs as much")
 THRESHOLD(trend_runs, 3, "runs", "A decline must last for so many, so that one bad day is none")
 THRESHOLD(bandwidth_decline, 0.03, "of a port's bandwidth, against its rail", "A third of what fails a port")
 THRESHOLD(latency_decline, 0.05, "of a port's latency, against its rail", "Likewise")
