@@ -225,7 +225,7 @@ class CollapseDetector {
   // Even its best pair was slow. Where collisions cost as much, few of its ports show that by themselves.
   void report_rail(std::vector<Episode>& of_ports) {
     const Streak* streak = field_.noisy ? nullptr : collapse_of_shared_part(rail_course_, 1);
-    if (streak == nullptr || domain_.readings.members.size() <= threshold::confirming_rounds) return;
+    if (streak == nullptr || domain_.readings.members.size() <= threshold::several_parts) return;
     Hypothesis hypothesis = hypothesis_of(*streak, rail_course_);
     hypothesis.candidates = whole_rail(domain_.context, domain_.readings.rail);
     inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
@@ -280,7 +280,7 @@ class CollapseDetector {
           return pairs.end(cell, episode.side) == episode.member && !only_suffered(episode, part);
         });
       });
-      if (2 * open <= std::ssize(struck[part]) || open < threshold::confirming_rounds) continue;
+      if (2 * open <= std::ssize(struck[part]) || open < threshold::several_parts) continue;
       Hypothesis hypothesis = hypothesis_of(streaks[part], path_courses_[part]);
       for (const PartId other : order) {
         if (struck[other] == struck[part] && parts_.are_peers(other, part))

@@ -43,7 +43,7 @@ Top top_of(const PairTable& pairs, const std::vector<float>& levels, bool one_wi
   for (const Cell cell : one_will_do || pairs.from_member.size() == 2 ? Cells{} : best) {
     seen.insert(std::minmax(pairs.src[cell], pairs.dst[cell]));
     level = levels[cell];
-    if (few ? cell != best.front() : seen.size() == threshold::confirming_rounds) break;
+    if (few ? cell != best.front() : seen.size() == threshold::several_parts) break;
   }
   const auto is_other = [&](Member end) { return end != pairs.src[best[0]] && end != pairs.dst[best[0]]; };
   for (const Cell cell : best) {

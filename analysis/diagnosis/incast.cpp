@@ -55,7 +55,7 @@ void detect_incast(Inquiry& inquiry, const SpeedField& field) {
     std::map<std::uint8_t, Incast> by_class;
     for (const Sender& sender : entry.second) by_class[domain.layout.class_of[sender.cell]].push_back(sender);
     for (const auto& [hops, like] : by_class) {
-      if (like.size() < threshold::confirming_rounds) continue;
+      if (like.size() < threshold::several_parts) continue;
       fairness.add(fairness_of(rates_of(like)));
       const double usual = median_of(rates_of(like));
       for (const Sender& sender : like)

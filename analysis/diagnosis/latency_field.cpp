@@ -273,7 +273,7 @@ bool hold_to_fastest_pairs(const Domain& domain, const std::vector<float>& laten
       fastest.add(latency_us[cell]);
   }
   if (fastest.count() <
-      std::max(2 * threshold::confirming_rounds, threshold::disturbed_share * field.series->measured))
+      std::max(2 * threshold::several_parts, threshold::disturbed_share * field.series->measured))
     return false;
   field.best = field.usual = field.reference_us = fastest.median();
   field.class_us = {field.best};

@@ -131,7 +131,7 @@ class Localizer {
       const auto is_slow = [&](Member member) {
         return field_.is_doubted(member, 0) && field_.is_doubted(member, 1);
       };
-      if (leaf.size() < threshold::confirming_rounds || !std::ranges::all_of(leaf, is_slow)) continue;
+      if (leaf.size() < threshold::several_parts || !std::ranges::all_of(leaf, is_slow)) continue;
       Cells near;
       for (const Member member : leaf) {
         std::ranges::copy_if(evidence_.side(member, 0).bad, std::back_inserter(near),
@@ -358,8 +358,7 @@ class Localizer {
       parts_.for_network_parts(all.front(), [&](PartId part, int) {
         if (parts_.kind(part) == Kind::tier) whole = std::min(whole, part);
       });
-    const bool two_leaves =
-        parts_.sides_of(whole).size() == 2 && by_pair.size() >= threshold::confirming_rounds;
+    const bool two_leaves = parts_.sides_of(whole).size() == 2 && by_pair.size() >= threshold::several_parts;
     if (two_leaves || by_pair.size() > threshold::most_lone_pairs) {
       std::vector<Claim> claims;
       for (const PartId part : parts_.sides_of(whole)) claims.push_back({part, {true, true}, all});

@@ -183,7 +183,7 @@ class Reducer {
       const bool most_will_do = first.extent == Extent::for_a_while && !first.self_evident && !of_host;
       const bool all = most_will_do ? indices.size() * 2 > parent.ports.size()
                                     : indices.size() + hidden >= parent.ports.size();
-      if (!all || indices.size() < (of_host ? 2 : threshold::confirming_rounds)) continue;
+      if (!all || indices.size() < (of_host ? 2 : threshold::several_parts)) continue;
       // A leaf adds no latency to each of its ports, and corrupts nothing.
       if (!of_host &&
           (symptom == Symptom::corrupt || (symptom == Symptom::latency && parent.kind != FindingKind::rail)))

@@ -136,11 +136,11 @@ bool thins_uplinks(const Cluster& cluster, const Reach& parent, const Reach& chi
   if (parent.kind() == FindingKind::group && parent.lead->candidates.size() > 1)
     return parent.holds(child.ports.front());
   if (child.kind() != FindingKind::group && parent.kind() != FindingKind::network_switch &&
-      cluster.leaves.size() > threshold::confirming_rounds * cluster.ports_of_rail.size())
+      cluster.leaves.size() > threshold::several_parts * cluster.ports_of_rail.size())
     return false;
   // Among so few leaves, each sends much of its load to any other.
   const std::int32_t rail = cluster.ports[child.ports.front()].rail;
-  const bool are_few = std::ranges::count(cluster.leaves, rail, &Leaf::rail) <= threshold::confirming_rounds;
+  const bool are_few = std::ranges::count(cluster.leaves, rail, &Leaf::rail) <= threshold::several_parts;
   return std::ranges::any_of(cluster.leaves, [&](const Leaf& leaf) {
     return (child.holds(leaf.ports.front()) || (are_few && leaf.rail == rail)) &&
            std::ranges::count(parent.switches, leaf.node) > 0;

@@ -45,8 +45,7 @@ class UplinkDetector {
         if (std::isfinite(difference)) differences.push_back(difference);
       }
     }
-    // Among few leaves, a faulty one would be all of the scatter.
-    if (differences.size() > threshold::noisy_confirmations)
+    if (differences.size() > threshold::scatter_leaves)
       scatter_ = threshold::noise_deviations * spread_of(differences, 0);
     for (const std::int32_t rail : context_.rails) {
       rail_ = by_rail[rail];
@@ -140,7 +139,7 @@ class UplinkDetector {
     const Carried& own = carried_[leaf];
     double others = 0;
     for (const std::size_t other : rail_) others += other == leaf ? 0 : leaves_[other].ports.size();
-    const double enough = std::min(others, threshold::confirming_rounds * leaves_[leaf].ports.size());
+    const double enough = std::min(others, threshold::several_parts * leaves_[leaf].ports.size());
     // Where the leaf carries other rails too, they take the share of a port that could not send.
     const bool may_be_shared = context_.rails.size() > 1;
     const double share = may_be_shared ? 1.0 * own.senders / leaves_[leaf].ports.size() : 1;

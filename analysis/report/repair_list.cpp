@@ -74,8 +74,7 @@ Html repair_list(const ReportInput& input) {
     const Finding& finding = fold.finding;
     items += html(
         "<li class=\"finding{}\"><h3><button type=button data-findings=\"{}\" title=\"Show its cells in the "
-        "heat "
-        "maps\">{}</button></h3><details{}><summary>{}</summary>{}</details>{}</li>\n",
+        "heat maps\">{}</button></h3><details{}><summary>{}</summary>{}</details>{}</li>\n",
         finding.waiver.empty() ? "" : " waived", members_of(fold), headline(finding),
         folds.size() <= most_unfolded ? " open" : "",
         fold.members.size() == 1 ? finding.id : counted(fold.members.size(), "finding"),

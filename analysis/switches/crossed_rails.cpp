@@ -23,7 +23,7 @@ void inspect_rails(Inspection& inspection) {
     std::size_t all = 0;
     for (const auto& rail : rails) all += rail.second;
     for (const auto& [rail, count] : rails) {
-      if (count >= std::max(threshold::confirming_rounds, threshold::rail_purity * all))
+      if (count >= std::max(threshold::several_parts, threshold::rail_purity * all))
         rail_of_leaf[leaf] = rail;
     }
   }

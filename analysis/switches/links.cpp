@@ -72,7 +72,7 @@ void inspect_moved_cable(Inspection& inspection, CableId cable) {
 
 // So many cables are better told as their switch's want.
 bool lacks_many(const Shortage& shortage) {
-  return shortage.like_cables - shortage.cables >= threshold::confirming_rounds;
+  return shortage.like_cables - shortage.cables >= threshold::several_parts;
 }
 
 void inspect_oversubscription(Inspection& inspection, double ratio) {

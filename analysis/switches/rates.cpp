@@ -145,7 +145,7 @@ class RateInspector {
     const Model& model = models_.at(model_of(adapter));
     return (status == nullptr || status->supported_lanes == 0) &&
            (model.two_lane_votes > 0 ||
-            two_lane_votes_.at(fabric_.peer(adapter).node) >= threshold::confirming_rounds);
+            two_lane_votes_.at(fabric_.peer(adapter).node) >= threshold::several_parts);
   }
 
   // Between equal chips, only split cables are narrower by design.
@@ -187,7 +187,7 @@ class RateInspector {
       const bool may_be_alike = std::get<0>(key) == 0 && std::get<1>(key) == std::get<1>(other);
       const bool is_far_back =
           own.best_gbps < threshold::older_rate * std::min(model.best_gbps, best_gbps_[leaf]);
-      if (may_be_alike && model.hosts.size() >= threshold::confirming_rounds && (is_lone || is_far_back))
+      if (may_be_alike && model.hosts.size() >= threshold::several_parts && (is_lone || is_far_back))
         capable_gbps = std::max(capable_gbps, model.best_gbps);
     }
     // A port that is split has fewer lanes than its switch's best.

@@ -160,7 +160,7 @@ class ShareInspector {
           siblings.size() > 2)
         surpluses_.push_back(std::log(ways.front().ratio()));
     }
-    if (compared > threshold::confirming_rounds) ++(uneven <= 1 ? even_switches_ : uneven_switches_);
+    if (compared > threshold::several_parts) ++(uneven <= 1 ? even_switches_ : uneven_switches_);
   }
 
   // Where nobody says how the fabric routes, its evenness may. A sweep's flows are even under static routes

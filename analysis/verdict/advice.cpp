@@ -16,8 +16,7 @@ const char* port_advice(Symptom symptom) {
       return "Check the cable and the switch port, then the port's state with ibstat or 'rdma link'.";
     case Symptom::slow:
       return "Check the link's width and speed, its PCIe slot (lspci -vv) and its error counters. Swap the "
-             "cable "
-             "first, then the adapter.";
+             "cable first, then the adapter.";
     case Symptom::latency:
       return "Check the cable's length and FEC mode, the port's NUMA placement, and PCIe and CPU power "
              "saving. If its host may be alone on a leaf, give --topology.";
@@ -27,8 +26,7 @@ const char* port_advice(Symptom symptom) {
       return "Reseat or replace the cable and its transceivers, and read the kernel's and the switch's logs.";
     case Symptom::corrupt:
       return "Take the host out of service. Links check every packet, so suspect the adapter, its PCIe slot "
-             "or "
-             "the host's memory.";
+             "or the host's memory.";
     case Symptom::config:
       break;
   }
@@ -52,8 +50,7 @@ const char* host_advice(Symptom symptom) {
 const char* group_advice(Symptom symptom, Extent extent) {
   if (extent == Extent::some_pairs) {
     return "Only some paths are affected, so suspect one of this group's uplinks. Give --topology and "
-           "--routes to "
-           "have the cable named.";
+           "--routes to have the cable named.";
   }
   if (symptom == Symptom::latency) return "Check the length and FEC mode of this group's uplinks.";
   return "Check the state, width, speed and error counters of this group's uplinks with iblinkinfo or on the "
@@ -72,12 +69,10 @@ const char* whole_advice(Symptom symptom, Extent extent) {
     case Symptom::slow:
     case Symptom::latency:
       return "Look for what these ports share: firmware, PCIe slot, IOMMU and ACS, NUMA binding, power "
-             "profile, "
-             "MTU, and the switches' rates and flow control.";
+             "profile, MTU, and the switches' rates and flow control.";
     case Symptom::errors:
       return "Check the switches' error counters, and that flow control (PFC) and ECN are set for this "
-             "traffic "
-             "class on every switch and adapter.";
+             "traffic class on every switch and adapter.";
     default:
       return "Run 'fabscope doctor' under MPI.";
   }
@@ -86,8 +81,7 @@ const char* whole_advice(Symptom symptom, Extent extent) {
 const char* load_advice(FindingKind kind) {
   if (kind == FindingKind::port || kind == FindingKind::host) {
     return "It falls short only under load. Check the width and speed of the PCIe switches above the "
-           "adapters "
-           "(lspci -tv), and the host's memory bandwidth.";
+           "adapters (lspci -tv), and the host's memory bandwidth.";
   }
   return "Count the uplinks that are up and at full rate (iblinkinfo), and check that the routing uses them "
          "all.";
@@ -97,8 +91,7 @@ std::string advice_by_component(FindingKind kind, Symptom symptom, Extent extent
   if (extent == Extent::under_load) return load_advice(kind);
   if (extent == Extent::some_pairs && kind == FindingKind::port) {
     return "It works with other partners, so check the paths to it (ibtracert) as well as its own cable. "
-           "Give "
-           "--topology and --routes to have a cable between switches named.";
+           "Give --topology and --routes to have a cable between switches named.";
   }
   switch (kind) {
     case FindingKind::port:
@@ -107,8 +100,7 @@ std::string advice_by_component(FindingKind kind, Symptom symptom, Extent extent
       return host_advice(symptom);
     case FindingKind::pair:
       return "Both ends work with other partners, so follow the path between them (ibtracert, or the flow "
-             "label's "
-             "ECMP path) and check each hop.";
+             "label's ECMP path) and check each hop.";
     case FindingKind::link:
       return "Check the state, width, speed and error counters of both switch ports; reseat or replace the "
              "cable.";
@@ -148,16 +140,14 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
   switch (lead.basis) {
     case Basis::separate_rails:
       return "If the rails are meant to be separate, leave out --rails cross. Otherwise check the switches "
-             "and "
-             "routes that join them.";
+             "and routes that join them.";
     case Basis::attachment:
       if (bottleneck == Bottleneck::mtu) return "Set the same MTU as on the other hosts.";
       return bottleneck == Bottleneck::pcie
                  ? "Reseat the adapter and its riser, and check the slot's width and speed in the BIOS and "
                    "lspci -vv."
                  : "Reseat the cable at both ends; replace it if the link trains low again. If the rate is "
-                   "by "
-                   "design, give these hosts a [[group]] with link_gbps in the spec.";
+                   "by design, give these hosts a [[group]] with link_gbps in the spec.";
     case Basis::firmware:
       return "Install a firmware that the spec allows.";
     case Basis::discards:
@@ -178,8 +168,7 @@ std::string advice_by_basis(const Hypothesis& lead, Bottleneck bottleneck) {
              "goes: soak it.";
     case Basis::collapse:
       return "Read the kernel's and the switch's logs for that time, and check the temperature of the "
-             "adapter "
-             "and its transceiver.";
+             "adapter and its transceiver.";
     default:
       return advice_by_status(lead.outcome.status);
   }

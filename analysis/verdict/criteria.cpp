@@ -6,136 +6,12 @@
 #include <set>
 #include <utility>
 
+#include "clauses.hpp"
 #include "fabscope/core/text.hpp"
 #include "wording.hpp"
 
 namespace fabscope::verdict {
 namespace {
-
-enum class Bound : std::uint8_t { least, most };
-
-struct ClauseText {
-  const char* name;
-  const char* unit = "";
-  Bound bound = Bound::least;
-  const char* remedy = "";
-};
-
-ClauseText text_of(Clause clause) {
-  constexpr const char* measure =
-      "Finish the run with its retest, or measure the suspects with sweep --pairs.";
-  constexpr const char* fill = "It takes a bandwidth test of 32 KiB or more, with its retest.";
-  constexpr const char* ping = "It takes send_lat or write_lat of at most 1 KiB, with its retest.";
-  constexpr const char* load =
-      "It takes a sweep with a latency and a bandwidth test and its retest, not --pattern serial, and all "
-      "pairs or --topology.";
-  switch (clause) {
-    case Clause::finished:
-      return {"run.finished"};
-    case Clause::screened:
-      return {"run.screened_afresh", "", Bound::least, "Finish the --retest, or run it again."};
-    case Clause::soaked:
-      return {"run.soaked", "", Bound::least,
-              "A --retest does not soak. Run a new --soak, and judge that file."};
-    case Clause::hosts:
-      return {"cluster.hosts", "hosts"};
-    case Clause::ports_per_host:
-      return {"cluster.ports_per_host", "ports"};
-    case Clause::dark_adapters:
-      return {"cluster.dark_adapters", "ports", Bound::most};
-    case Clause::measured_bandwidth:
-      return {"cluster.measured_bandwidth", "Gb/s"};
-    case Clause::coverage:
-      return {"cluster.min_coverage", "ratio"};
-    case Clause::host_checks:
-      return {"hosts.checks"};
-    case Clause::cabling:
-      return {"cabling.as_planned"};
-    case Clause::surveyed:
-      return {"switches.surveyed"};
-    case Clause::switches_answer:
-      return {"switches.answer"};
-    case Clause::links_up:
-      return {"cabling.links_up"};
-    case Clause::cable_rates:
-      return {"cabling.link_rates", "Gb/s"};
-    case Clause::addresses:
-      return {"switches.lids"};
-    case Clause::routes:
-      return {"switches.routes"};
-    case Clause::switch_errors:
-      return {"switches.errors"};
-    case Clause::switch_ber:
-      return {"switches.bit_error_rate", "ratio", Bound::most};
-    case Clause::cable_shares:
-      return {"switches.cable_shares", "ratio"};
-    case Clause::link_rate:
-      return {"ports.link_gbps", "Gb/s", Bound::least, "It takes a sweep over hardware adapters."};
-    case Clause::attachment:
-      return {"ports.link_and_slot", "ratio"};
-    case Clause::firmware:
-      return {"ports.firmware", "", Bound::least,
-              "It takes a sweep over adapters that report their firmware."};
-    case Clause::connectivity:
-      return {"pairs.connected", "", Bound::least, measure};
-    case Clause::stability:
-      return {"pairs.steady"};
-    case Clause::payload:
-      return {"pairs.payload_intact"};
-    case Clause::link_errors:
-      return {"errors.link"};
-    case Clause::counter:
-      return {"counters.", "count", Bound::most,
-              "The counter is absent, unread or at its maximum: clear it (perfquery -R), or take it out of "
-              "the spec."};
-    case Clause::bit_error_rate:
-      return {"ports.max_bit_error_rate", "ratio", Bound::most,
-              "It takes error counters below their maximum, and a --soak in which each link carries 3 bits "
-              "divided by that rate; more if it has errors."};
-    case Clause::packet_loss:
-      return {"errors.packet_loss", "ratio", Bound::most};
-    case Clause::fraction_of_link:
-      return {"bandwidth.min_fraction_of_link", "ratio", Bound::least,
-              "It takes a bandwidth test of 32 KiB or more over hardware adapters, with its retest and with "
-              "settings that fill a link."};
-    case Clause::fraction_of_peers:
-      return {"bandwidth.min_fraction_of_peers", "ratio", Bound::least, measure};
-    case Clause::min_gbps:
-      return {"bandwidth.min_gbps", "Gb/s", Bound::least, fill};
-    case Clause::min_loaded_gbps:
-      return {"bandwidth.min_loaded_gbps", "Gb/s", Bound::least,
-              "It takes a finished sweep with --pattern bisection --bidirectional."};
-    case Clause::rails_at_once:
-      return {"bandwidth.rails_at_once", "ratio", Bound::least, "It takes a sweep with its retest."};
-    case Clause::latency_ratio:
-      return {"latency.max_ratio_to_peers", "ratio", Bound::most, measure};
-    case Clause::max_us:
-      return {"latency.max_us", "us", Bound::most, ping};
-    case Clause::max_p99_us:
-      return {"tail.max_p99_us", "us", Bound::most, ping};
-    case Clause::tail_ratio:
-      return {"tail.max_ratio_to_median", "ratio", Bound::most, ping};
-    case Clause::uplinks:
-      return {"fabric.uplinks", "ratio", Bound::least, load};
-    case Clause::oversubscription:
-      return {"fabric.oversubscription", "ratio", Bound::most, load};
-    case Clause::bisection:
-      return {"fabric.min_bisection_gbps", "Gb/s", Bound::least,
-              "It takes a finished sweep with --pattern bisection."};
-    case Clause::routing:
-      return {"fabric.routing", "ratio", Bound::least, load};
-    case Clause::incast:
-      return {"fabric.incast", "ratio", Bound::least,
-              "Give --topology, to tell whether near senders merely get more than far ones."};
-    case Clause::service_level:
-      return {"fabric.service_level"};
-    case Clause::traffic_class:
-      return {"fabric.traffic_class"};
-    case Clause::suspects:
-      break;
-  }
-  return {"readings.suspects", "ratio", Bound::most};
-}
 
 constexpr const char* gpu_remedy =
     "It takes a sweep with --memory host,gpu. Hosts that have no GPU need a [[group]] with gpu_required = "
@@ -311,7 +187,7 @@ std::vector<Criterion> Ledger::criteria(const Entries& entries) const {
   }
   std::vector<Criterion> criteria;
   for (const auto& [key, own] : accounts_) {
-    const ClauseText text = text_of(key.clause);
+    const ClauseText& text = text_of(key.clause);
     const Figure& figure = own.breach ? *own.breach : own.worst;
     Criterion criterion{text.name + key.counter, figure.limit, figure.measured};
     if (key.on_gpu) {

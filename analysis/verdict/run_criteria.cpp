@@ -164,9 +164,8 @@ void judge_dark_adapters(const Dossier& dossier, Ledger& ledger) {
   if (dark.empty()) return;
   ledger.add_gap({Clause::dark_adapters, 1.0 * dark.size(), 0},
                  fmt::format("Adapters of the fabric's model have no link and were left out ({}). If they "
-                             "are a rail, name all rails "
-                             "with --device; if they are spares, name the others with --device, or put "
-                             "ports_per_host in the spec.",
+                             "are a rail, name all rails with --device; if they are spares, name the others "
+                             "with --device, or put ports_per_host in the spec.",
                              some_of(dark, 2)));
 }
 

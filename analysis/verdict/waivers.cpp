@@ -124,8 +124,7 @@ std::string why_not_waived(const Waiver& waiver, const Finding& finding, const F
   if (std::isnan(waiver.measured)) {
     return waiver.predates_the_runs
                ? "the waiver is older than this run and gives no figure, so the fault may have grown. Give "
-                 "the "
-                 "accepted figure in a column 'measured', or the run that showed it as --baseline"
+                 "the accepted figure in a column 'measured', or the run that showed it as --baseline"
                : "";
   }
   const bool less_is_worse =

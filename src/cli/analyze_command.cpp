@@ -117,9 +117,8 @@ Command analyze_command() {
       {"--json", "", "The same as --format json", switch_to(request->json)},
       {"--format", "text|json|csv|prometheus|drain|resume|good-hosts|suspects",
        "text (the default) or json; csv, a work order; prometheus; drain and resume, scontrol lines that it "
-       "does not run; "
-       "good-hosts, the hostlist of those whose every port is proven; suspects, the unsettled pairs for "
-       "sweep --pairs",
+       "does not run; good-hosts, the hostlist of those whose every port is proven; suspects, the unsettled "
+       "pairs for sweep --pairs",
        choose_in(request->format)},
       {"--save", "FOLDER", "Also write the report and the other formats there, as the jobs do",
        store_file_name(request->save_folder)},

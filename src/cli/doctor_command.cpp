@@ -18,8 +18,7 @@ Command doctor_command() {
        [&format = flags->request.format](const std::string& /*unused*/) { format = DoctorFormat::json; }},
       {"--format", "text|json|reason|host-reason|spare-ports",
        "reason is one line for a drain, or nothing if the host is sound; host-reason, the same for faults of "
-       "the whole host; "
-       "spare-ports lists those on no rail (default: text)",
+       "the whole host; spare-ports lists those on no rail (default: text)",
        choose_in(flags->request.format)},
       {"--spec", "FILE",
        "Also hold the number of ports, their rates and their firmware to the cluster's spec",

@@ -110,9 +110,8 @@ Command query_command() {
           .summary = "Answer a script's question about a hostlist or a file, one item on each line",
           .options = {{"question", "QUESTION",
                        "hostlist or hostfile: its hosts. Of a result file: its state; the spec that it "
-                       "keeps; gpu-hosts; "
-                       "joined-rails, between which a pair worked. doctor: the number of findings in the "
-                       "output of doctor --json",
+                       "keeps; gpu-hosts; joined-rails, between which a pair worked. doctor: the number of "
+                       "findings in the output of doctor --json",
                        choose_in(request->question), true},
                       {"subject", "SUBJECT", "The hostlist or the file", store_in(request->subject), true},
                       encoding_option()},

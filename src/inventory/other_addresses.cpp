@@ -81,9 +81,8 @@ void find_working_addresses(Rails& rails, const Settings& settings, const Answer
       if (skipped > 0) {
         rails.notes.push_back(fmt::format(
             "On rail {} the preferred addresses reach nobody, so others were used: for {}, {} in place of "
-            "{}. If jobs "
-            "need the preferred ones, check their VLAN and routes; --subnet, --vlan or --gid-index insists "
-            "on them.",
+            "{}. If jobs need the preferred ones, check their VLAN and routes; --subnet, --vlan or "
+            "--gid-index insists on them.",
             rail->first, rail->second.example, rail->second.choices[skipped], rail->second.choices.front()));
       }
       silent.erase(rail);

@@ -228,9 +228,8 @@ class Calibrator {
     }
     say(
         fmt::format("No pair of hosts keeps more than {:.0f}% of its rails' rates with all at once. The PCIe "
-                    "tree is hidden, as in a "
-                    "virtual machine, so they are taken to share links, and measure bandwidth in {} turns; "
-                    "--turns overrides it.",
+                    "tree is hidden, as in a virtual machine, so they are taken to share links, and measure "
+                    "bandwidth in {} turns; --turns overrides it.",
                     100 * at_once, turns));
   }
 

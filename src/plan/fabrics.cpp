@@ -99,8 +99,7 @@ std::string find_fabrics(std::vector<Endpoint>& endpoints, RoundRunner& runner, 
   }
   return fmt::format(
       "There are {} separate fabrics, which do not reach each other: {}. Rails are crossed and compared only "
-      "within "
-      "each. If they should be one, check the links between their switches.",
+      "within each. If they should be one, check the links between their switches.",
       fabrics.size(), join(words, "; "));
 }
 

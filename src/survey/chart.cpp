@@ -115,8 +115,7 @@ Survey Chart::finish() && {
     const auto [from, to] = conflicts_.front();
     cut_short(
         fmt::format("{} leads to port {} of the node {}, which does not fit what else was seen ({} in all): "
-                    "two nodes have "
-                    "one GUID, or cables were moved meanwhile",
+                    "two nodes have one GUID, or cables were moved meanwhile",
                     fabric.describe(from), to.port, format_guid(fabric.nodes[to.node].guid),
                     counted(conflicts_.size(), "such port")));
   }

@@ -68,8 +68,7 @@ class UmadFile {
     if (errno == EACCES || errno == EPERM) {
       throw InputError(
           fmt::format("this user may not open /dev/infiniband/umad* for {}. Ask an administrator to run, as "
-                      "root on a host "
-                      "of this fabric: fabscope survey -o survey.h5",
+                      "root on a host of this fabric: fabscope survey -o survey.h5",
                       port.name()));
     }
     throw InputError(fmt::format(
@@ -179,9 +178,8 @@ std::unique_ptr<Host> this_host() {
 std::unique_ptr<fabscope::survey::Host> fabscope::survey::this_host() {
   throw InputError(
       "this fabscope was built without libibumad, so it cannot survey. Install libibumad-dev (Debian, "
-      "Ubuntu) "
-      "or rdma-core-devel (RHEL, SUSE) and build it again, or give ibnetdiscover's output to 'fabscope "
-      "import'");
+      "Ubuntu) or rdma-core-devel (RHEL, SUSE) and build it again, or give ibnetdiscover's output to "
+      "'fabscope import'");
 }
 
 #endif

@@ -23,11 +23,9 @@ std::string describe(const GpuPath& gpu);
 
 inline constexpr std::string_view gpu_set_up_advice =
     "Give the job its GPUs and the driver's library. Registering needs the open NVIDIA driver or ROCm 5.6 on "
-    "Linux "
-    "5.12 or later (dma-buf), or `modprobe nvidia-peermem`.";
+    "Linux 5.12 or later (dma-buf), or `modprobe nvidia-peermem`.";
 inline constexpr std::string_view acs_advice =
     "Turn ACS off on the PCIe switches, in the BIOS or with `setpci -s BRIDGE ECAP_ACS+6.w=0`. A virtual "
-    "machine needs "
-    "ATS on the adapter instead.";
+    "machine needs ATS on the adapter instead.";
 
 }  // namespace fabscope

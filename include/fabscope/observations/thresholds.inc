@@ -30,6 +30,7 @@ THRESHOLD(noisy_latency_ratio, 3, "times the best comparable pairs", "The same")
 THRESHOLD(noisy_rail_ratio, 2.5, "times the best comparable rail, beyond that for latency",
           "On software devices a whole rail has no control beside it")
 THRESHOLD(confirming_rounds, 3, "rounds", "A host that stalls spoils one round, and two such can meet by chance")
+THRESHOLD(several_parts, 3, "ports, pairs, cables or leaves", "Two may be alike by chance; so many are a standard, or share a cause")
 THRESHOLD(noisy_confirmations, 5, "rounds", "Software stalls more often")
 THRESHOLD(pair_confirmations, 5, "rounds", "The retest goes on so long with single pairs, of which there are many")
 THRESHOLD(imported_confirmations, 2, "readings", "An import cannot be retested")
@@ -55,6 +56,7 @@ THRESHOLD(uplink_promise_share, 0.75, "of what the topology or the spec promises
 THRESHOLD(hashed_peer_share, 0.8, "of comparable leaves' uplinks, on Ethernet", "Flows hash to uplinks at random")
 THRESHOLD(hashed_promise_share, 0.62, "of what is promised, on Ethernet", "The same; half of the spines give 0.5")
 THRESHOLD(uplink_rounds, 6, "rounds", "A leaf's uplinks are short only if the best of so many is")
+THRESHOLD(scatter_leaves, 5, "leaves", "Among no more, a faulty one would be all of the uplinks' scatter")
 THRESHOLD(uplink_count_share, 0.97, "of the spec's ratio, in counted uplinks", "Ratios are written rounded")
 THRESHOLD(uplink_flows, 8, "flows from each port", "So many reach every uplink under any routing")
 THRESHOLD(loaded_mean_doubt, 0.85, "of comparable leaves' mean under load",

@@ -17,8 +17,7 @@ using Commands = std::vector<Command>;
 constexpr std::string_view introduction =
     "Only sweep and doctor use MPI; every other command runs on a laptop. Results go to standard output, "
     "progress and warnings to standard error. Times are in microseconds and rates in decimal Gb/s of "
-    "payload. "
-    "In sizes, K is 1,024.";
+    "payload. In sizes, K is 1,024.";
 
 constexpr std::string_view exit_statuses[] = {
     "The fabric passed, or the command did its work.",
