@@ -47,10 +47,11 @@ class CollapseDetector {
         series_(*field.series),
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
-        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
+        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)),
+        uncrowded_(series_.cells.size(), domain_.readings.members.size()),
+        once_uncrowded_(uncrowded_) {
     find_uncrowded_cells();
     for (std::vector<Course>& courses : courses_) courses.resize(domain_.readings.members.size());
-    for (std::vector<Course>& courses : uncrowded_) courses.resize(domain_.readings.members.size());
     struct Reading {
       std::int64_t round = -1;
       float level = 0;
@@ -75,13 +76,12 @@ class CollapseDetector {
         const Member partner = pairs.end(cell, 1 - side);
         const float own_level = level + partner_handicap(cell, member);
         courses_[side][member].add(round, partner, own_level, value);
-        if (is_uncrowded_[cell]) uncrowded_[side][member].add(round, partner, level, value);
         latest[member][side] = {round, own_level, value};
         const Reading& better = *std::ranges::min_element(latest[member], {}, &Reading::level);
         if (latest[member][1 - side].round == round)
           courses_[both_sides][member].add(round, partner, better.level, better.value);
       }
-      if (is_uncrowded_[cell]) uncrowded_rail_.add(round, level > rungs[1]);
+      for (Uncrowded* some : {&uncrowded_, &once_uncrowded_}) some->add(pairs, cell, round, level, value);
       if (round != last_round) close_round();
       last_round = round;
       best_of_rail = std::min(best_of_rail, {shortfall(value, field_.expected(cell)), value});
@@ -92,7 +92,8 @@ class CollapseDetector {
       });
     });
     close_round();
-    find_usual_shares();
+    uncrowded_.find_poor_shares();
+    once_uncrowded_.find_poor_shares();
   }
 
   void run() {
@@ -107,15 +108,14 @@ class CollapseDetector {
       const double usual_share = quantile_of(shares, 0.5);
       for (Member member = 0; member < courses_[side].size(); ++member) {
         const Course& course = courses_[side][member];
-        const Streak* streak = longest_streak(course, 2 * courses_[side].size(), false);
+        const Streak* streak = longest_streak(course, 2 * courses_[side].size());
         if (streak == nullptr) streak = recurring_collapses(course, usual_share);
-        if (streak == nullptr || may_be_crowding(*streak))
-          streak = longest_streak(uncrowded_[side][member], 2 * courses_[side].size(), true);
+        if (streak == nullptr || may_be_crowding(*streak)) streak = uncrowded_streak(member, side);
         if (streak != nullptr) episodes.push_back({member, side, *streak});
       }
     }
     for (Member member = 0; member < courses_[both_sides].size(); ++member) {
-      const Streak* streak = longest_streak(courses_[both_sides][member], 2 * courses_[0].size(), false);
+      const Streak* streak = longest_streak(courses_[both_sides][member], 2 * courses_[0].size());
       if (streak == nullptr || may_be_crowding(*streak)) continue;
       for (const int side : {0, 1}) {
         const auto is_it = [&](const Episode& one) { return one.member == member && one.side == side; };
@@ -134,21 +134,35 @@ class CollapseDetector {
   }
 
   // Those within a leaf; or that mostly had their full rate, in a company and on a path that are the same in
-  // every pass. A crowded pair has it too, while a port of its company is out.
+  // every pass.
   void find_uncrowded_cells() {
-    is_uncrowded_.resize(series_.cells.size());
-    for (Cell cell = 0; cell < is_uncrowded_.size(); ++cell) is_uncrowded_[cell] = is_within_a_leaf(cell);
+    for (Cell cell = 0; cell < series_.cells.size(); ++cell) uncrowded_.holds[cell] = is_within_a_leaf(cell);
     if (!known(crowded_gbps_) || domain_.layout.levels() > 0) return;
-    std::vector<std::uint32_t> at_full_rate(is_uncrowded_.size());
+    std::vector<std::uint32_t> at_full_rate(series_.cells.size());
     scan([&](Cell cell, std::uint32_t, float, float gbps) {
       at_full_rate[cell] += gbps >= threshold::fraction_of_peers * field_.expected(cell) ? 1 : 0;
     });
-    for (Cell cell = 0; cell < is_uncrowded_.size(); ++cell) {
-      const bool hashed =
-          domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband;
+    for (Cell cell = 0; cell < series_.cells.size(); ++cell) {
       const std::uint32_t readings = series_.cells[cell].count;
-      is_uncrowded_[cell] = !hashed && readings > 1 && 2 * at_full_rate[cell] >= readings;
+      if (readings < 2 ||
+          domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband)
+        continue;
+      uncrowded_.holds[cell] = 2 * at_full_rate[cell] >= readings;
+      once_uncrowded_.holds[cell] = at_full_rate[cell] > 0;
     }
+  }
+
+  // A port that is slow for most of the soak seldom has its full rate. So has a crowded pair, while a port of
+  // its company is out; but then the pairs that always have it break the streak in every pass.
+  [[nodiscard]] const Streak* uncrowded_streak(Member member, int side) const {
+    const std::size_t courses = 2 * courses_[side].size();
+    if (const Streak* streak = longest_streak(uncrowded_.courses[side][member], courses, &uncrowded_))
+      return streak;
+    const Streak* streak = longest_streak(once_uncrowded_.courses[side][member], courses, &once_uncrowded_);
+    if (streak == nullptr) return nullptr;
+    const auto of_a_pass = std::ranges::count_if(domain_.readings.pairs.of(member, side),
+                                                 [&](Cell cell) { return once_uncrowded_.holds[cell]; });
+    return streak->length >= of_a_pass ? streak : nullptr;
   }
 
   // A slow port holds all its pairs to one rate, which is a smaller shortfall of a pair with a slower
@@ -164,16 +178,6 @@ class CollapseDetector {
 
   [[nodiscard]] float shortfall(double value, double standard) const {
     return static_cast<float>(std::log(is_latency(series_.test) ? value / standard : standard / value));
-  }
-
-  void find_usual_shares() {
-    for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
-      double poor = 0;
-      double all = 0;
-      for (const Course& course : uncrowded_[0])
-        poor += course.beyond[rung].all.length, all += course.readings;
-      uncrowded_poor_share_[rung] = std::fmax(threshold::disturbed_share, poor / all);
-    }
   }
 
   void scan(const std::function<void(Cell, std::uint32_t round, float level, float value)>& visit) const {
@@ -215,7 +219,7 @@ class CollapseDetector {
 
   // What a shared part gives each flow also changes with its load.
   [[nodiscard]] const Streak* collapse_of_shared_part(const Course& course, std::size_t courses) const {
-    const Streak* streak = longest_streak(course, courses, false);
+    const Streak* streak = longest_streak(course, courses);
     if (streak == nullptr || streak->rounds[0] == course.first_round) return nullptr;
     const Hypothesis figures = hypothesis_of(*streak, course);
     const auto [lower, higher] = std::minmax(figures.measured, figures.expected);
@@ -317,7 +321,7 @@ class CollapseDetector {
   }
 
   [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses,
-                                             bool uncrowded) const {
+                                             const Uncrowded* among = nullptr) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
                               : is_latency(series_.test)
                                   ? std::log1p(field_.port_cut / field_.reference_us) / 2
@@ -332,12 +336,8 @@ class CollapseDetector {
       if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::confirming_rounds ||
           seconds < threshold::episode_seconds)
         continue;
-      double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings);
-      // However crowded the uplinks are, a poor reading of an uncrowded pair is as rare as on the whole rail.
-      // That is less rare while a slow port holds others back.
-      if (uncrowded)
-        nats -= streak.length *
-                std::log(std::fmax(uncrowded_poor_share_[lower], uncrowded_rail_.poor_share_beside(streak)));
+      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
+                          (among != nullptr ? among->surprise_nats(streak, lower) : 0);
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;
@@ -390,12 +390,10 @@ class CollapseDetector {
   const Series& series_;
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
-  std::vector<bool> is_uncrowded_;    // likewise
   double crowded_gbps_;
-  PoorShares uncrowded_rail_;
-  std::array<double, rungs.size()> uncrowded_poor_share_{};
-  std::array<std::vector<Course>, 3> courses_;    // by side and member
-  std::array<std::vector<Course>, 2> uncrowded_;  // the same, of the pairs that no collision slows
+  Uncrowded uncrowded_;
+  Uncrowded once_uncrowded_;                    // with those that had their full rate at all
+  std::array<std::vector<Course>, 3> courses_;  // by side and member
   std::map<PartId, Course> path_courses_;
   Course rail_course_;
 };

@@ -98,6 +98,40 @@ class PoorShares {
   std::vector<Sum> sums_{Sum{-1, 0, 0}};
 };
 
+// The readings of pairs that no collision slows.
+struct Uncrowded {
+  std::vector<bool> holds;                      // by cell
+  std::array<std::vector<Course>, 2> courses;   // by side and member
+  std::array<double, rungs.size()> poor_share;  // on the whole rail
+  PoorShares by_round;
+
+  Uncrowded(std::size_t cells, std::size_t members) : holds(cells), poor_share() {
+    courses.fill(std::vector<Course>(members));
+  }
+
+  void add(const PairTable& pairs, Cell cell, std::uint32_t round, float level, float value) {
+    if (!holds[cell]) return;
+    for (const int side : {0, 1})
+      courses[side][pairs.end(cell, side)].add(round, pairs.end(cell, 1 - side), level, value);
+    by_round.add(round, level > rungs[1]);
+  }
+
+  void find_poor_shares() {
+    for (std::size_t rung = 0; rung < rungs.size(); ++rung) {
+      double poor = 0;
+      double all = 0;
+      for (const Course& course : courses[0]) poor += course.beyond[rung].all.length, all += course.readings;
+      poor_share[rung] = std::fmax(threshold::disturbed_share, poor / all);
+    }
+  }
+
+  // However crowded the uplinks are, a poor reading of such a pair is as rare as on the whole rail. That is
+  // less rare while a slow port holds others back.
+  [[nodiscard]] double surprise_nats(const Streak& streak, std::size_t rung) const {
+    return streak.length * -std::log(std::fmax(poor_share[rung], by_round.poor_share_beside(streak)));
+  }
+};
+
 // That so many rounds in a row are all among the port's poor ones.
 inline double streak_nats(double length, double poor, double rounds) {
   double nats = 0;

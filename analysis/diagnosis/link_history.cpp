@@ -7,38 +7,31 @@
 namespace fabscope::diagnosis {
 namespace {
 
-// Of the counters of a port's link downs, the one that had counted most before the run.
-struct LinkHistory {
-  float downs_before = no_value;
-  double watched_seconds = 0;
-};
-
-LinkHistory history_of(const PortCounters& port) {
-  LinkHistory history;
+// The most that any of its counters of them had before the run; NaN without one.
+float link_downs_before(const PortCounters& port) {
+  float downs = no_value;
   for (const auto& [name, track] : port) {
-    if (track.meaning != Meaning::link_lost || !track.compared || !track.last) continue;
-    const auto before = static_cast<float>(*track.last - std::min(*track.last, track.rise));
-    if (!(before <= history.downs_before)) history = {before, track.watched_seconds};
+    if (track.meaning == Meaning::link_lost && track.last)
+      downs = std::fmax(downs, static_cast<float>(*track.last - std::min(*track.last, track.rise)));
   }
-  return history;
+  return downs;
 }
 
 }  // namespace
 
 void watch_unsteady_links(Inquiry& inquiry) {
   const auto& [context, readings, layout] = inquiry.domain;
-  if (!inquiry.for_retest || context.software || context.is_beside_host()) return;
-  std::vector<LinkHistory> histories;
-  Sample downs;
+  if (!inquiry.for_retest || context.software || context.is_beside_host() || readings.members.empty()) return;
+  const double rounds = std::ranges::max(readings.last_ok_round) + 1.0 - context.history.first_round();
+  const double seconds = (readings.members.size() - 1 - rounds) *
+                         std::max(context.info.settings.measure.duration_seconds, default_duration_seconds);
+  std::vector<float> downs;
+  Sample usual;
   for (const EndpointId id : readings.members)
-    downs.add(histories.emplace_back(history_of(inquiry.counters.of_port[id])).downs_before);
-  const double least_downs = downs.quantile(0.25) + threshold::old_link_downs;
-  const double all_pairs_seconds =
-      (histories.size() - 1.0) *
-      std::max(context.info.settings.measure.duration_seconds, default_duration_seconds);
-  for (Member member = 0; member < histories.size(); ++member) {
-    const double seconds = all_pairs_seconds - histories[member].watched_seconds;
-    if (!(histories[member].downs_before >= least_downs) || seconds <= 0 ||
+    usual.add(downs.emplace_back(link_downs_before(inquiry.counters.of_port[id])));
+  const double least_downs = usual.quantile(0.25) + threshold::old_link_downs;
+  for (Member member = 0; member < downs.size() && seconds > 0; ++member) {
+    if (!(downs[member] >= least_downs) ||
         context.endpoint(readings.members[member]).state != PortState::active)
       continue;
     for (const Member partner : partners_for(inquiry.domain, member, 1, [](Member) { return true; })) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "detectors.hpp"
 
@@ -75,10 +76,9 @@ class LossDetector {
     std::ranges::stable_sort(outstanding, std::greater{}, [&](const Loss* loss) {
       return table_.sides[0][loss->member].lost + table_.sides[1][loss->member].lost;
     });
-    // Only once the other ports are blamed can the partners' losses speak for one on a bad path.
-    auto own = std::ranges::find_if(outstanding, [&](const Loss* loss) { return is_unexplained(*loss); });
-    if (own == outstanding.end())
-      own = std::ranges::find_if(outstanding, [&](const Loss* loss) { return shows_beyond_bad_paths(*loss); });
+    const auto own = std::ranges::find_if(outstanding, [&](const Loss* loss) {
+      return is_unexplained(*loss) || shows_beyond_bad_paths(*loss);
+    });
     return own == outstanding.end() ? nullptr : *own;
   }
 
@@ -101,10 +101,12 @@ class LossDetector {
     }
   }
 
-  // A path's loss stays with its ends. Where a port's other partners have their parts of it too, the loss is
-  // the port's, and is what made the path look bad.
+  // A path's loss stays with its ends. Where a port's other partners have their parts of it too, and from no
+  // other port, the loss is the port's, and is what made the path look bad.
   [[nodiscard]] bool shows_beyond_bad_paths(const Loss& loss) const {
-    if (!exceeds(loss, loss.of_partners)) return false;
+    if (!exceeds(loss, loss.of_partners) ||
+        std::ranges::any_of(table_.sides[loss.side], [&](const Loss& one) { return is_unexplained(one); }))
+      return false;
     double due = 0;
     double found = 0;
     for (const auto& [partner, part] : parts_of(loss)) {
@@ -129,19 +131,19 @@ class LossDetector {
 
   // Every lost packet counts at some partner. A loss that lasted a while fell unevenly on them, so what some
   // cannot have had goes to the others.
-  void lay_to_partners(const Loss& loss) {
-    std::vector<Loss>& partners = table_.sides[1 - loss.side];
+  [[nodiscard]] std::vector<std::pair<Member, double>> laid_to_partners(const Loss& loss) const {
+    const std::vector<Loss>& partners = table_.sides[1 - loss.side];
     std::vector<std::pair<Member, double>> parts = parts_of(loss);
     std::erase_if(parts, [](const auto& part) { return !(part.second > 0); });
     std::ranges::sort(parts, {}, [&](const auto& part) { return partners[part.first].left() / part.second; });
     double weight = loss.lost;
     double to_lay = loss.left();
-    for (const auto& [member, part] : parts) {
+    for (auto& [member, part] : parts) {
       const double taken = std::min(partners[member].left(), to_lay * part / std::max(weight, part));
-      partners[member].of_partners += taken;
       to_lay -= taken;
-      weight -= part;
+      weight -= std::exchange(part, taken);
     }
+    return parts;
   }
 
   // Those above the lowest wide gap among the ports' shares. It takes no majority to be sound.
@@ -150,7 +152,10 @@ class LossDetector {
     for (Loss& loss : side) {
       if (!loss.blamed && (loss.sent > 0 || loss.lost > 0)) sorted.push_back(&loss);
     }
-    const auto share_left = [](const Loss* loss) { return loss->share_of(loss->left()); };
+    // A blamed port's partner may have had less of that loss than was laid to it.
+    const auto share_left = [](const Loss* loss) {
+      return loss->share_of(loss->left() + loss->of_partners / threshold::loss_margin);
+    };
     std::ranges::sort(sorted, {}, share_left);
     const auto gap = std::ranges::adjacent_find(sorted, [&](const Loss* lower, const Loss* upper) {
       return is_heavy(*upper) && share_left(upper) > threshold::loss_contrast * share_left(lower);
@@ -161,16 +166,16 @@ class LossDetector {
   void blame_port(Loss& loss) {
     std::vector<Component> candidates{{.ports = {domain_.readings.members[loss.member]}}};
     const Loss& other_way = table_.sides[1 - loss.side][loss.member];
-    for (const auto& [member, part] : parts_of(loss)) {
-      const Loss& partner = table_.sides[1 - loss.side][member];
+    for (const auto& [member, part] : laid_to_partners(loss)) {
+      Loss& partner = table_.sides[1 - loss.side][member];
       // All of it with one partner, which has no other.
       const bool mutual =
           part >= threshold::alike_figures * std::max(loss.lost, partner.lost) &&
           other_way.lost <= table_.sides[loss.side][partner.member].lost / threshold::alike_figures;
       if (mutual && is_unexplained(partner))
         candidates.push_back({.ports = {domain_.readings.members[partner.member]}});
+      partner.of_partners += part;
     }
-    lay_to_partners(loss);
     loss.of_partners = loss.lost;
     loss.blamed = true;
     // A round trip does not say on which way a message was lost.

@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "cabled_leaves.hpp"
 #include "detectors.hpp"
 #include "fabscope/core/random.hpp"
 
@@ -23,13 +24,13 @@ struct PoorRound {
   double gbps = 0;
   double expected_gbps = 0;
   std::uint32_t partner_host = 0;
-  // The flows that left for one leaf may all have had one cable, as those from a spine do. Those to a host
-  // that sits alone go through one of the leaves.
-  std::size_t near_flows = 0;
+  // From a spine, the flows to one leaf may all have one cable, and those to a host that sits alone go
+  // through one of the leaves.
+  std::size_t unhindered_flows = 0;
   std::set<std::pair<NodeId, std::uint32_t>> far_leaves;
 
   [[nodiscard]] bool may_be_the_paths() const {
-    const double paths = std::max<std::size_t>(1, near_flows + far_leaves.size());
+    const double paths = std::max<std::size_t>(1, unhindered_flows + far_leaves.size());
     return gbps >= threshold::fraction_of_peers * expected_gbps * paths / ports;
   }
 };
@@ -60,6 +61,7 @@ class StarvedHosts {
       : context_(context),
         diagnosis_(diagnosis),
         loads_(diagnosis.loads),
+        cabled_(count_cables(context, diagnosis.leaves)),
         hosts_(context.ports_of_host.size()),
         leaf_of_(context.info.endpoints.size()),
         port_gbps_(leaf_of_.size()) {
@@ -117,6 +119,11 @@ class StarvedHosts {
     return leaf_of_[one] == leaf_of_[other] && (leaf_of_[one] != nullptr || diagnosis_.leaves.empty());
   }
 
+  [[nodiscard]] bool is_cabled_to_a_leaf(EndpointId id) const {
+    const auto own = leaf_of_[id] == nullptr ? cabled_.end() : cabled_.find(leaf_of_[id]->node);
+    return own != cabled_.end() && !own->second.is_spine;
+  }
+
   [[nodiscard]] bool has_near_host(const PortLoad& port) const {
     const Leaf* leaf = leaf_of_[port.id];
     if (loads_.may_hide_leaves) return false;
@@ -146,8 +153,8 @@ class StarvedHosts {
         round.expected_gbps += port->gbps;
         round.partner_host = context_.host_of[poor.partner];
         const Leaf* leaf = leaf_of_[poor.partner];
-        if (leaf == nullptr || is_near(port->id, poor.partner))
-          ++round.near_flows;
+        if (leaf == nullptr || is_near(port->id, poor.partner) || is_cabled_to_a_leaf(port->id))
+          ++round.unhindered_flows;
         else if (leaf->ports.size() > 1)
           round.far_leaves.emplace(leaf->node, leaf->node == no_node ? first_host_of_leaf(poor.partner) : 0);
       }
@@ -273,6 +280,7 @@ class StarvedHosts {
   const Context& context_;
   Diagnosis& diagnosis_;
   const Loads& loads_;
+  std::map<NodeId, Cabled> cabled_;
   std::vector<HostLoad> hosts_;
   std::vector<const Leaf*> leaf_of_;
   std::vector<float> port_gbps_;

@@ -56,7 +56,9 @@ const ClauseText& text_of(diagnosis::Clause clause) {
       {min_gbps, "bandwidth.min_gbps", "Gb/s", Bound::least, fill},
       {min_loaded_gbps, "bandwidth.min_loaded_gbps", "Gb/s", Bound::least,
        "It takes a finished sweep with --pattern bisection --bidirectional."},
-      {rails_at_once, "bandwidth.rails_at_once", "ratio", Bound::least, "It takes a sweep with its retest."},
+      {rails_at_once, "bandwidth.rails_at_once", "ratio", Bound::least,
+       "It takes a sweep with its retest, and for a host that sits apart, --topology or another host beside "
+       "it."},
       {latency_ratio, "latency.max_ratio_to_peers", "ratio", Bound::most, measure},
       {max_us, "latency.max_us", "us", Bound::most, ping},
       {max_p99_us, "tail.max_p99_us", "us", Bound::most, ping},

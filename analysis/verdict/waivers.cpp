@@ -42,6 +42,14 @@ Waiver waiver_on(const Line& line) {
   return {checked_id(line, unquoted(text.substr(0, end))), std::string(trim(unquoted(text.substr(reason))))};
 }
 
+template <class Enum>
+std::optional<Enum> choice_on(const Line& line, std::string_view text) {
+  const std::optional<Enum> named = text.empty() ? std::nullopt : from_name<Enum>(lower_case(text));
+  if (!named && !text.empty())
+    line.fail(fmt::format("{} is not one of {}", excerpt(text), all_names<Enum>()));
+  return named;
+}
+
 Waiver waiver_in(const Row& row, const Row& header) {
   const auto cell = [&](std::string_view title) {
     const std::size_t column = waiver_column(header, title);
@@ -64,21 +72,26 @@ Waiver waiver_in(const Row& row, const Row& header) {
   };
   waiver.measured = figure_in("measured");
   waiver.pair_share = figure_in("pairshare");
-  if (const std::string direction = lower_case(cell("direction")); !direction.empty()) {
-    const std::optional<Direction> named = from_name<Direction>(direction);
-    if (!named) row.line.fail(fmt::format("{} is not one of {}", excerpt(direction), all_names<Direction>()));
-    waiver.direction = *named;
-  }
+  waiver.unit = cell("unit");
+  waiver.direction = choice_on<Direction>(row.line, cell("direction")).value_or(Direction::none);
+  waiver.also = choice_on<Symptom>(row.line, cell("also"));
   return waiver;
 }
 
-// An older waiver's one figure stands for every run and test.
+// The waiver's one figure stands for every run and test, unless an earlier run showed worse.
 std::string growth_of(const Waiver& waiver, const Finding& finding, const Severities& severities) {
   Severities accepted = waiver.severities;
-  if (accepted.empty() && waiver.predates_the_runs && std::isfinite(waiver.measured / finding.expected))
-    accepted[finding.symptom] = waiver.measured / finding.expected;
+  const double allowed = waiver.measured / finding.expected;
+  if ((waiver.predates_the_runs || !accepted.empty()) && std::isfinite(allowed)) {
+    double& worst = accepted.try_emplace(finding.symptom, allowed).first->second;
+    worst = finding.symptom == Symptom::slow ? std::min(worst, allowed) : std::max(worst, allowed);
+  }
   for (const auto& [symptom, ratio] : accepted.empty() ? Severities{} : severities) {
-    if (!accepted.contains(symptom)) return fmt::format("it now also has the symptom {}", name_of(symptom));
+    if (!accepted.contains(symptom)) {
+      if (symptom == waiver.also) continue;
+      return fmt::format("it now also has the symptom {}, which a column 'also' can accept",
+                         name_of(symptom));
+    }
     if ((symptom == Symptom::slow ? -1 : 1) * (ratio / accepted[symptom] - 1) > threshold::waiver_margin)
       return fmt::format("its worst reading has gone from {:.0f}% to {:.0f}% of what is expected",
                          100 * accepted[symptom], 100 * ratio);
@@ -119,6 +132,10 @@ std::string why_not_waived(const Waiver& waiver, const Finding& finding, const F
       finding.direction != waiver.direction)
     return fmt::format("it was accepted in the direction {}, and is now {}", name_of(waiver.direction),
                        name_of(finding.direction));
+  if (!waiver.unit.empty() && !finding.unit.empty() && !std::isnan(waiver.measured) &&
+      waiver.unit != finding.unit)
+    return fmt::format("it was accepted with a figure in {}, which does not compare with one in {}",
+                       waiver.unit, finding.unit);
   if (std::string growth = growth_of(waiver, finding, scope.severities); !growth.empty()) return growth;
   if (std::isnan(finding.measured)) return "";
   if (std::isnan(waiver.measured)) {

@@ -62,7 +62,8 @@ claim_folder() {
   [[ ${gpu:-} == no ]] && sed -i '/^gpu.h5$/d' "$out/stages.txt"
   save_options
   keep "$waivers" waivers.txt
-  [[ -f $waivers.accepted ]] && keep "$waivers.accepted" waivers.txt.accepted
+  local accepted=${waivers:+$(realpath -- "$waivers").accepted}
+  [[ -f $accepted ]] && keep "$accepted" waivers.txt.accepted
   keep "$node_name_map" node-name-map.txt
 }
 

@@ -14,13 +14,12 @@
 namespace fabscope::cli {
 namespace {
 
-std::string record_path(const std::string& waivers_path) { return waivers_path + ".accepted"; }
-
 nlohmann::json record_of(const std::vector<Waiver>& waivers) {
   nlohmann::json record = nlohmann::json::object();
   for (const Waiver& waiver : waivers) {
     nlohmann::json& entry = record[waiver.id];
     entry = {{"measured", waiver.measured},
+             {"unit", waiver.unit},
              {"direction", name_of(waiver.direction)},
              {"pair_share", waiver.pair_share},
              {"worst_ratios", nlohmann::json::object()}};
@@ -35,6 +34,7 @@ Waiver recorded_waiver(const std::string& id, const nlohmann::json& entry) {
   };
   Waiver waiver{.id = id,
                 .measured = figure("measured"),
+                .unit = entry.at("unit").get<std::string>(),
                 .direction = from_name<Direction>(entry.at("direction").get<std::string>()).value(),
                 .pair_share = figure("pair_share")};
   for (const auto& ratio : entry.at("worst_ratios").items())
@@ -44,6 +44,12 @@ Waiver recorded_waiver(const std::string& id, const nlohmann::json& entry) {
 
 }  // namespace
 
+std::string accepted_figures_path(const std::string& waivers_path) {
+  std::error_code absent;
+  const std::filesystem::path real = std::filesystem::canonical(waivers_path, absent);
+  return std::filesystem::is_regular_file(real, absent) ? real.string() + ".accepted" : "";
+}
+
 Waiver as_known_to(const Analysis& analysis, const std::vector<Waiver>& its_waivers, const std::string& id) {
   const auto accepted = std::ranges::find(its_waivers, id, &Waiver::id);
   Waiver known = accepted == its_waivers.end() ? Waiver{id} : *accepted;
@@ -51,30 +57,26 @@ Waiver as_known_to(const Analysis& analysis, const std::vector<Waiver>& its_waiv
   const auto seen = std::ranges::find(findings, id, &Finding::id);
   if (seen == findings.end()) return known;
   const FindingScope& scope = analysis.scopes[seen - findings.begin()];
-  if (std::isnan(known.measured)) known.measured = seen->measured;
-  if (known.direction == Direction::none) known.direction = seen->direction;
-  if (std::isnan(known.pair_share)) known.pair_share = scope.pair_share;
-  if (!known.severities.empty()) return known;
-  known.severities = scope.severities;
-  // A figure in the file may allow more than the run showed.
-  if (const auto worst = known.severities.find(seen->symptom); worst != known.severities.end()) {
-    const double allowed = known.measured / seen->expected;
-    worst->second = seen->symptom == Symptom::slow ? std::fmin(worst->second, allowed)
-                                                   : std::fmax(worst->second, allowed);
-  }
+  inherit({.measured = seen->measured,
+           .unit = seen->unit,
+           .direction = seen->direction,
+           .pair_share = scope.pair_share,
+           .severities = scope.severities},
+          known);
+  if (!seen->waiver.empty()) known.severities.insert(scope.severities.begin(), scope.severities.end());
   return known;
 }
 
 void inherit(const Waiver& known, Waiver& waiver) {
-  if (std::isnan(waiver.pair_share)) waiver.pair_share = known.pair_share;
-  if (!std::isnan(waiver.measured) && waiver.measured != known.measured) return;
-  waiver.measured = known.measured;
+  if (std::isnan(waiver.measured))
+    std::tie(waiver.measured, waiver.unit) = std::tie(known.measured, known.unit);
   if (waiver.direction == Direction::none) waiver.direction = known.direction;
+  if (std::isnan(waiver.pair_share)) waiver.pair_share = known.pair_share;
   if (waiver.severities.empty()) waiver.severities = known.severities;
 }
 
 std::vector<Waiver> read_accepted_figures(const std::string& waivers_path) {
-  const std::string path = record_path(waivers_path);
+  const std::string path = accepted_figures_path(waivers_path);
   std::vector<Waiver> waivers;
   if (!std::filesystem::exists(path)) return waivers;
   try {
@@ -91,15 +93,14 @@ std::vector<Waiver> read_accepted_figures(const std::string& waivers_path) {
 
 void record_accepted_figures(const std::string& waivers_path, const Analysis& analysis,
                              const std::vector<Waiver>& waivers) {
-  // A pipe is not read again.
-  if (waivers_path.starts_with("/dev/") || !std::filesystem::is_regular_file(waivers_path)) return;
+  const std::string path = accepted_figures_path(waivers_path);
+  if (path.empty()) return;
   std::vector<Waiver> accepted = read_accepted_figures(waivers_path);
   const std::string before = record_of(accepted).dump(2);
   for (const Finding& finding : analysis.assessment.findings) {
     if (!finding.waiver.empty()) accepted.push_back(as_known_to(analysis, waivers, finding.id));
   }
-  if (const std::string now = record_of(accepted).dump(2); now != before)
-    write_whole(record_path(waivers_path), now + '\n');
+  if (const std::string now = record_of(accepted).dump(2); now != before) write_whole(path, now + '\n');
 }
 
 }  // namespace fabscope::cli

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <future>
 
+#include "accepted_figures.hpp"
 #include "fabscope/report/report.hpp"
 #include "fabscope/spec/spec.hpp"
 #include "fabscope/store/checksum.hpp"
@@ -21,8 +22,9 @@ std::vector<FileChecksum> checksums_of(const JudgedSet& judged) {
   std::vector<std::string> paths;
   for (const std::string& path : judged.files.paths) paths.insert(paths.end(), {path, path + ".journal"});
   const AnalysisFlags& flags = judged.files.flags;
-  paths.insert(paths.end(), {flags.spec, flags.topology, flags.routes, flags.node_name_map, flags.cabling,
-                             flags.excluded, flags.doctor, judged.waivers_path});
+  paths.insert(paths.end(),
+               {flags.spec, flags.topology, flags.routes, flags.node_name_map, flags.cabling, flags.excluded,
+                flags.doctor, judged.waivers_path, accepted_figures_path(judged.waivers_path)});
   std::vector<FileChecksum> sums;
   for (const std::filesystem::path path : paths) {
     if (std::filesystem::is_regular_file(path)) sums.push_back({path.filename(), sha256_of_file(path)});

@@ -79,6 +79,20 @@ SOUND = {
 }
 
 FAULTY = {
+    "a lossy port amid loss everywhere, in a cover": (
+        "--seed 3 --hosts 64 --fault port-loss=0.1% --fault fabric-loss=0.002% --pattern cover --disclose routes"
+    ),
+    "a port that is slow for most of a soak, under crowded uplinks": (
+        "--seed 1 --hosts 32 --hosts-per-leaf 8 --oversubscription 2 --fault port-slow=40%,from=2s,for=7s --test "
+        "write_bw --soak 10s"
+    ),
+    "a starved host alone on its leaf": (
+        "--hosts 9 --hosts-per-leaf 4 --rails-per-leaf 4 --adapters 4 --fault host-starved@cn0009=50% --disclose "
+        "topology"
+    ),
+    "a flapping port in a cover that a dead one draws out": (
+        "--seed 2 --hosts 128 --fault port-flapping --fault port-dead --pattern cover --disclose routes"
+    ),
     "the partners of a lossy port, beside a slow cable": (
         "--seed 63000024 --hosts 64 --adapters 1 --hosts-per-leaf 16 --oversubscription 4 --link-gbps 200 --fault "
         "cable-slow@leaf-r0-00:18=0.39 --fault port-loss@cn0008/mlx5_0:1=0.044 --fault port-slow@cn0062/mlx5_0:1=0.64 "
@@ -200,3 +214,8 @@ def test_a_host_on_a_spine_with_more_rails_than_paths_is_not_called_starved(case
         "--disclose topology"
     )
     assert (verdict.faults, verdict.criteria("unproven")) == ([], {"bandwidth.rails_at_once"}), verdict
+
+
+def test_a_loss_with_one_partner_is_laid_to_either(cases):
+    (finding,) = cases.judge("--seed 1 --hosts 64 --fault port-loss=1%,from=0.1s,for=0.1s").findings
+    assert finding["candidates"] == [["cn0018/mlx5_0:1"], ["cn0051/mlx5_0:1"]]

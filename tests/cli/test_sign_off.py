@@ -172,9 +172,31 @@ def test_a_waiver_keeps_its_first_figure_when_its_file_is_edited_or_its_folder_c
     assert Verdict(fabscope, old, "--waivers", waivers).result == "pass"
     waivers.write_text(waivers.read_text() + "82f9809f19  Another\n")
     copy = shutil.copytree(site, tmp_path / "copy", copy_function=shutil.copyfile)
-    for path in waivers, copy / "waivers.txt":
+    (link := tmp_path / "link.txt").symlink_to(waivers)
+    for path in waivers, copy / "waivers.txt", link:
         assert Verdict(fabscope, new, "--waivers", path).result == result
         assert Verdict(fabscope, old, "--waivers", path).result == "pass"
+
+
+@pytest.mark.parametrize(
+    ("faults", "column", "value"),
+    [
+        ([f"port-slow@{SLOW}=20%"], "direction", "both"),
+        ([f"port-slow-rx@{SLOW}=20%", f"port-latency@{SLOW}=5"], "also", "latency"),
+    ],
+)
+def test_a_figure_in_the_file_accepts_no_other_direction_or_symptom(
+    fabscope, simulate, tmp_path, faults, column, value
+):
+    old, new = simulate("old.h5", f"port-slow-rx@{SLOW}=20%"), simulate("new.h5", *faults)
+    (finding,) = Verdict(fabscope, old).findings
+    row = f"{finding['id']},{finding['measured']:.0f}"
+    (waivers := tmp_path / "waivers.csv").write_text(f"id,measured,reason\n{row},Known\n")
+    assert Verdict(fabscope, new, "--waivers", waivers, "--baseline", old).result == "fail"
+    waivers.write_text(f"id,measured,{column},reason\n{row},{value},Known\n")
+    assert Verdict(fabscope, new, "--waivers", waivers, "--baseline", old).result == "pass"
+    waivers.write_text(f"id,measured,{column},unit,reason\n{row},{value},us,Known\n")
+    assert Verdict(fabscope, new, "--waivers", waivers).result == "fail"
 
 
 def test_a_figure_in_the_file_overrules_the_first_one(fabscope, simulate, tmp_path):

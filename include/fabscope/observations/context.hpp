@@ -22,6 +22,10 @@ class History {
   // How many --retest jobs had begun by this round. A pair's rows of a later epoch replace earlier ones.
   [[nodiscard]] std::uint16_t epoch(std::uint32_t round) const;
   [[nodiscard]] std::uint16_t last_epoch() const { return retest_rounds_.size(); }
+  // Of the last epoch.
+  [[nodiscard]] std::uint32_t first_round() const {
+    return retest_rounds_.empty() ? 0 : retest_rounds_.back();
+  }
   // The endpoint had another adapter then.
   [[nodiscard]] bool replaced_since(EndpointId endpoint, std::uint32_t round) const {
     return round < first_round_[endpoint];
