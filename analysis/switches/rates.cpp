@@ -25,13 +25,12 @@ class RateInspector {
       if (!counts(cable_of(link))) continue;
       const PortRef from = fabric_.source(link);
       best_gbps_[from.node] = std::max(best_gbps_[from.node], gbps_of(link));
-      best_lane_gbps_[from.node] =
-          std::max(best_lane_gbps_[from.node],
-                   Cable{.lanes = 1, .speed = fabric_.cables[cable_of(link)].speed}.rate_gbps());
+      best_lane_gbps_[from.node] = std::max(best_lane_gbps_[from.node], lane_gbps_of(cable_of(link)));
       if (fabric_.joins_switches(cable_of(link))) ++like_rates_[like_key(link)][gbps_of(link)];
       if (fabric_.is_switch(from.node)) continue;
       Model& model = models_[model_of(from)];
       model.best_gbps = std::max(model.best_gbps, gbps_of(link));
+      model.best_lane_gbps = std::max(model.best_lane_gbps, lane_gbps_of(cable_of(link)));
       const int vote = fabric_.cables[cable_of(link)].lanes == 2 ? 1 : -1;
       model.two_lane_votes += vote;
       two_lane_votes_[fabric_.target(link).node] += vote;
@@ -50,15 +49,15 @@ class RateInspector {
       const bool declared = declared_gbps > 0;
       const double like_gbps =
           std::max(view_.best_gbps[cable],
-                   fabric_.joins_switches(cable) ? between_switches_gbps(cable) : to_host_gbps(cable));
+                   fabric_.joins_switches(cable) ? between_switches_gbps(cable) : to_host_rate(cable).gbps);
       const Figure figure{declared ? Clause::link_rate : Clause::cable_rates, gbps_of(2 * cable),
-                          declared ? declared_gbps : std::max(like_gbps, enabled_gbps(cable))};
+                          declared ? declared_gbps : std::max(like_gbps, enabled_rate(cable).gbps)};
       if (figure.measured >= figure.limit) {
         if (declared) as_declared.figure = figure, as_declared.met.push_back(port.value_or(0));
         continue;
       }
       if (!declared && may_be_split(cable, figure)) {
-        if (!is_on_split_switch(cable))
+        if (!is_on_split_switch(cable) || has_wide_mate(fabric_.target(to_switch(cable))))
           inspection_.found.may_be_split.push_back(fabric_.source(to_switch(cable)));
         continue;
       }
@@ -73,13 +72,23 @@ class RateInspector {
   }
 
  private:
+  struct Rate {
+    double gbps = 0;
+    double lane_gbps = 0;
+  };
+
   struct Model {
     double best_gbps = 0;
+    double best_lane_gbps = 0;
     std::set<std::string> hosts;
     int two_lane_votes = 0;  // its cables of two lanes, less the others
   };
 
   [[nodiscard]] double gbps_of(LinkId link) const { return fabric_.cables[cable_of(link)].rate_gbps(); }
+
+  [[nodiscard]] double lane_gbps_of(CableId cable) const {
+    return Cable{.lanes = 1, .speed = fabric_.cables[cable].speed}.rate_gbps();
+  }
 
   [[nodiscard]] bool counts(CableId cable) const {
     const auto& ends = fabric_.cables[cable].ends;
@@ -119,11 +128,17 @@ class RateInspector {
                                [&](PortRef end) { return is_split_switch(end.node); });
   }
 
-  // Such a switch gives ports 2n - 1 and 2n the same four lanes, so the second has a link only if they are
-  // split.
+  // Such a switch gives ports 2n - 1 and 2n the same four lanes, so they are not split if one has more than
+  // two.
+  [[nodiscard]] bool has_wide_mate(PortRef at) const {
+    const PortRef mate{at.node, at.port % 2 == 0 ? at.port - 1 : at.port + 1};
+    return fabric_.peer(mate).known() && fabric_.cables[cable_of(fabric_.port(mate).out)].lanes > split_lanes;
+  }
+
+  // The second has a link only if they are split.
   [[nodiscard]] bool is_split_port(PortRef at) const {
     const PortRef second{at.node, at.port + at.port % 2};
-    if (!is_split_switch(at.node) || !fabric_.peer(second).known()) return false;
+    if (!is_split_switch(at.node) || !fabric_.peer(second).known() || has_wide_mate(at)) return false;
     return fabric_.cables[cable_of(fabric_.port(second).out)].lanes <= split_lanes;
   }
 
@@ -135,10 +150,12 @@ class RateInspector {
   }
 
   // Adapters of two lanes (HDR100) have the chip of those with four. Where most of a model or of a leaf run
-  // so and none says what it supports, they may be built so.
+  // so and none says what it supports, they may be built so. That explains no slower lane.
   [[nodiscard]] bool may_be_split(CableId cable, const Figure& figure) const {
     if (fabric_.joins_switches(cable) || fabric_.cables[cable].lanes != 2 ||
         figure.limit > 2 * figure.measured || view_.best_gbps[cable] > figure.measured)
+      return false;
+    if (lane_gbps_of(cable) < std::max(to_host_rate(cable).lane_gbps, enabled_rate(cable).lane_gbps))
       return false;
     const PortRef adapter = fabric_.source(to_switch(cable));
     const SurveyedPort* status = view_.record(adapter).status;
@@ -174,12 +191,12 @@ class RateInspector {
     return is_design ? 0 : std::min(like_gbps, capable_gbps);
   }
 
-  [[nodiscard]] double to_host_gbps(CableId cable) const {
+  [[nodiscard]] Rate to_host_rate(CableId cable) const {
     const LinkId up = to_switch(cable);
     const NodeId leaf = fabric_.target(up).node;
     const auto key = model_of(fabric_.source(up));
     const Model& own = models_.at(key);
-    double capable_gbps = own.best_gbps;
+    Rate capable{own.best_gbps, own.best_lane_gbps};
     // Where the chip is unknown, a speed that no other host has is no generation, unless the host serves on a
     // spine. Nor is one that lies further back than any design.
     const bool is_lone = own.hosts.size() == 1 && view_.tiers[leaf] == 1;
@@ -188,23 +205,25 @@ class RateInspector {
       const bool is_far_back =
           own.best_gbps < threshold::older_rate * std::min(model.best_gbps, best_gbps_[leaf]);
       if (may_be_alike && model.hosts.size() >= threshold::several_parts && (is_lone || is_far_back))
-        capable_gbps = std::max(capable_gbps, model.best_gbps);
+        capable = {std::max(capable.gbps, model.best_gbps),
+                   std::max(capable.lane_gbps, model.best_lane_gbps)};
     }
     // A port that is split has fewer lanes than its switch's best.
-    return std::min({capable_gbps, best_gbps_[leaf], lanes_of(fabric_.target(up)) * best_lane_gbps_[leaf]});
+    return {std::min({capable.gbps, best_gbps_[leaf], lanes_of(fabric_.target(up)) * best_lane_gbps_[leaf]}),
+            std::min(capable.lane_gbps, best_lane_gbps_[leaf])};
   }
 
   // What both ports were set to try.
-  [[nodiscard]] double enabled_gbps(CableId cable) const {
+  [[nodiscard]] Rate enabled_rate(CableId cable) const {
     std::uint32_t lanes = most_lanes;
     double lane_gbps = INFINITY;
     for (const PortRef end : fabric_.cables[cable].ends) {
       const SurveyedPort* status = view_.record(end).status;
-      if (status == nullptr) return 0;
+      if (status == nullptr) return {};
       lanes = std::min(lanes, status->enabled_lanes);
       lane_gbps = std::min(lane_gbps, Cable{.lanes = 1, .speed = status->enabled_speed}.rate_gbps());
     }
-    return lanes * lane_gbps;
+    return {lanes * lane_gbps, lane_gbps};
   }
 
   Inspection& inspection_;

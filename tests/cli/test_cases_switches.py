@@ -262,6 +262,11 @@ def test_a_split_leaf_of_two_lane_adapters_is_a_design(cases):
         (["2xHDR"] * 2, "", [256, 257]),
         (["2xHDR", "2xHDR", "2xHDR", "1xHDR"], "a", [259]),
         (["2xHDR", "2xHDR", "2xHDR"], "a", [258]),
+        (["2xHDR"] * 5 + ["2xEDR"] + ["2xHDR"] * 2, "a", [261]),
+        (["2xHDR"] * 4 + ["2xEDR"] + ["2xHDR"] * 27, "abcd", [260]),
+        (["2xHDR"] * 4 + ["2xEDR"] + ["2xHDR"] * 27, "", [260]),
+        (["4xHDR"] * 5 + ["2xHDR"], "a", [261]),
+        (["4xHDR"] * 4 + ["2xHDR"], "a", [260]),
     ],
 )
 def test_two_hosts_on_one_split_cable_are_a_design(cases, rates, split, slow):
@@ -269,6 +274,18 @@ def test_two_hosts_on_one_split_cable_are_a_design(cases, rates, split, slow):
     verdict = without_traffic(cases, cases.write(wired(hosts, UPLINKS, {"hosts": 0x101B}, split), ".topo"))
     assert verdict.faults == [("port", "slow", f"n{guid}/mlx5_0:1") for guid in slow], verdict
     assert verdict.result == ("fail" if slow else "pass"), verdict
+
+
+def test_a_slower_lane_is_no_split_where_the_chip_is_unknown(cases):
+    hosts = [(leaf, "2xEDR" if index == 12 else "2xHDR") for index, (leaf, _) in enumerate(HOSTS)]
+    verdict = without_traffic(cases, cases.write(wired(hosts, UPLINKS, split="abcd"), ".topo"))
+    assert verdict.faults == [("port", "slow", "n268/mlx5_0:1")], verdict
+
+
+def test_two_lanes_beside_four_are_unproven_on_a_leaf_of_split_cables(cases):
+    hosts = [("a", "2xHDR")] * 6 + [("a", "4xHDR"), ("a", "2xHDR")] + HOSTS[8:]
+    file = cases.write(wired(hosts, UPLINKS, {"hosts": 0x101B}, "a"), ".topo")
+    assert without_traffic(cases, file).result == "incomplete"
 
 
 def test_no_design_excuses_a_leaf_that_lost_most_of_its_uplinks(cases):
