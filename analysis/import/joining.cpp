@@ -23,13 +23,15 @@ void RunJoiner::add(Log log) {
     if (options_.metric.value_or(metric) != metric) continue;
     Measurement row = builder_.blank_row(0, 0, metric);
     row.test = reading.test;
-    if (reading.size_bytes > 0) builder_.set_size(row, reading.size_bytes);
     if (!on_gpu(row.memory)) row.memory = reading.memory;
     if (reading.status != Status::ok) row.outcome = failure(reading.status, Stage::none);
     if (row.outcome.ok() && !builder_.set_value(reading.line, row, reading.value, {metric})) continue;
-    logged_.push_back(
-        {reading.src, reading.dst, reading.device, reading.meaning, builder_.add(reading.line, row)});
+    logged_.push_back({reading.src, reading.dst, reading.device, reading.meaning,
+                       builder_.add(reading.line, row, reading.size_bytes)});
   }
+  const std::set<std::size_t> outsized = builder_.take_outsized_rows();
+  if (!outsized.empty())
+    std::erase_if(logged_, [&](const Logged& one) { return outsized.contains(one.row); });
 }
 
 void RunJoiner::add_logged() {

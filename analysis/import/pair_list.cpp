@@ -26,6 +26,7 @@ class PairListReader {
     for (const auto& [name, uses] : name_uses_) ++shape_uses_[name_shape(name)];
     builder_.run().rows.reserve(std::min(data_rows_, max_import_rows));
     table_.for_each([&](const Row& row) { take(row); });
+    leave_out(builder_.take_outsized_rows());
     for (const auto& [labels, row] : labelled_rows_)
       RowDetails(row, columns_, numbers_).label(builder_.run());
     if (builder_.run().rows.empty() && first_skipped_) explain_row(*first_skipped_);
@@ -36,6 +37,15 @@ class PairListReader {
   }
 
  private:
+  void leave_out(const std::set<std::size_t>& indices) {
+    std::vector<Measurement>& rows = builder_.run().rows;
+    std::size_t kept = 0;
+    for (std::size_t at = 0; at < rows.size(); ++at) {
+      if (!indices.contains(at)) rows[kept++] = rows[at];
+    }
+    rows.resize(kept);
+  }
+
   static bool is_comment(const Row& row) { return trim(row.line.text).starts_with('#'); }
 
   [[nodiscard]] std::string name_in(const Row& row, Field host, Field device) const {
@@ -185,7 +195,7 @@ class PairListReader {
     if (test && !of_this_test && (kind == CellKind::empty || kind == CellKind::missing)) return;
     if (test && of_this_test) measurement.test = *test;
     measurement.outcome = details.outcome();
-    details.fill(builder_, measurement);
+    details.fill(measurement);
     if (kind == CellKind::number || kind == CellKind::text) {
       const double value = numbers_.read(cell, row.line);
       const bool restored =
@@ -204,7 +214,7 @@ class PairListReader {
       if (!status) return builder_.count_cell_without_value(row.line);
       measurement.outcome = failure(*status, Stage::none);
     }
-    builder_.add(row.line, measurement);
+    builder_.add(row.line, measurement, details.size_bytes());
   }
 
   const ImportTable& table_;

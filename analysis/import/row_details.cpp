@@ -82,8 +82,9 @@ Outcome RowDetails::outcome() const {
           .code = static_cast<std::uint16_t>(whole(Field::cause_code, 0, UINT16_MAX))};
 }
 
-void RowDetails::fill(RunBuilder& builder, Measurement& measurement) const {
-  builder.set_size(measurement, whole(Field::bytes, measurement.size_bytes, INT64_MAX));
+std::uint64_t RowDetails::size_bytes() const { return whole(Field::bytes, 0, INT64_MAX); }
+
+void RowDetails::fill(Measurement& measurement) const {
   measurement.round = whole(Field::round, 0, INT32_MAX);
   measurement.phase = choice(Field::phase, Phase::sweep);
   measurement.load = choice(Field::load, measurement.phase == Phase::retest ? Load::quiet : Load::concurrent);

@@ -13,9 +13,10 @@ class RowDetails {
       : row_(row), columns_(columns), numbers_(numbers) {}
 
   [[nodiscard]] std::optional<Test> test() const;
+  [[nodiscard]] std::uint64_t size_bytes() const;  // 0 if the row gives none
   [[nodiscard]] Outcome outcome() const;
   // Size, round, phase, load and the statistics.
-  void fill(RunBuilder& builder, Measurement& measurement) const;
+  void fill(Measurement& measurement) const;
   // The transfer as `export` wrote it; false if the file lacks it or `gbps` was edited since.
   bool restore_transfer(Measurement& measurement, double gbps) const;
   void set_rails(RunBuilder& builder, EndpointId src, EndpointId dst) const;

@@ -93,16 +93,44 @@ bool RunBuilder::set_value(const Line& line, Measurement& row, double value, Val
   return true;
 }
 
-void RunBuilder::set_size(Measurement& row, std::uint64_t size_bytes) {
-  largest_bytes_ = std::max(largest_bytes_, size_bytes);
-  row.size_bytes = static_cast<std::uint32_t>(std::min(size_bytes, most_row_bytes));
+std::size_t RunBuilder::add(const Line& line, const Measurement& row, std::uint64_t size_bytes) {
+  std::vector<Measurement>& rows = imported_.run.rows;
+  if (rows.size() == max_import_rows)
+    line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
+  // A failure counts at any size.
+  if (size_bytes > most_row_bytes && row.outcome.ok()) large_bytes_[rows.size()] = size_bytes;
+  rows.push_back(row);
+  if (size_bytes > 0)
+    rows.back().size_bytes = static_cast<std::uint32_t>(std::min(size_bytes, most_row_bytes));
+  return rows.size() - 1;
 }
 
-std::size_t RunBuilder::add(const Line& line, const Measurement& row) {
-  if (imported_.run.rows.size() == max_import_rows)
-    line.fail(fmt::format("more measurements than the limit of {}", max_import_rows));
-  imported_.run.rows.push_back(row);
-  return imported_.run.rows.size() - 1;
+std::set<std::size_t> RunBuilder::take_outsized_rows() {
+  std::map<std::pair<Test, Memory>, std::uint64_t> largest;
+  const auto largest_like = [&](std::size_t index) -> std::uint64_t& {
+    return largest[{imported_.run.rows[index].test, imported_.run.rows[index].memory}];
+  };
+  for (const auto& [index, bytes] : large_bytes_) largest_like(index) = std::max(largest_like(index), bytes);
+  std::set<std::size_t> outsized;
+  for (const auto& [index, bytes] : large_bytes_) {
+    const bool is_largest = bytes == largest_like(index);
+    (is_largest ? stored_large_bytes_ : left_out_bytes_).insert(bytes);
+    if (!is_largest) outsized.insert(index);
+  }
+  large_bytes_.clear();
+  return outsized;
+}
+
+void RunBuilder::report_large_sizes() {
+  if (stored_large_bytes_.empty()) return;
+  const auto listed = [](const std::set<std::uint64_t>& sizes) {
+    std::vector<std::string> words;
+    for (const std::uint64_t bytes : sizes) words.push_back(format_bytes(bytes));
+    return join(words, ", ");
+  };
+  notes().push_back(
+      fmt::format("the readings at {} are stored as {} bytes{}", listed(stored_large_bytes_), most_row_bytes,
+                  left_out_bytes_.empty() ? "" : "; left out those at " + listed(left_out_bytes_)));
 }
 
 void RunBuilder::count_cell_without_value(const Line& line) { without_value_.add(line); }
@@ -157,10 +185,7 @@ ImportedRun RunBuilder::finish(std::string form) {
     fail_in(file_.name, fmt::format("read as {}, it holds no measurement between two endpoints", form));
   report(without_value_, "without a value, taken as not measured");
   report(zero_bandwidths_, "with a bandwidth of 0, taken as failed");
-  if (largest_bytes_ > most_row_bytes)
-    notes().push_back(
-        fmt::format("the readings at sizes up to {} that exceed {} bytes are kept under that size",
-                    format_bytes(largest_bytes_), most_row_bytes));
+  report_large_sizes();
   sort_endpoints();
   assign_imported_rails(imported_.run);
   for (const Endpoint& endpoint : imported_.run.run_info.endpoints) {

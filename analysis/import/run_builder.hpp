@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -21,10 +23,12 @@ class RunBuilder {
   [[nodiscard]] Measurement blank_row(EndpointId src, EndpointId dst, ImportMetric metric) const;
   // Gives the row another tool's figure. False where that means "not measured".
   bool set_value(const Line& line, Measurement& row, double value, ValueUnit unit);
-  // A row's size has 32 bits. Larger ones all get the largest that fits, and so are repeats of one reading.
-  void set_size(Measurement& row, std::uint64_t size_bytes);
-  // Returns the row's index.
-  std::size_t add(const Line& line, const Measurement& row);
+  // Returns the row's index. A size other than 0 replaces the row's.
+  std::size_t add(const Line& line, const Measurement& row, std::uint64_t size_bytes = 0);
+  // A row's size has 32 bits, so all larger ones are stored as one, and the best would hide the rest. Call
+  // this after each file, and leave out the rows whose indices it gives: those below their test's largest
+  // size.
+  std::set<std::size_t> take_outsized_rows();
   void count_cell_without_value(const Line& line);
 
   MemoryRun& run() { return imported_.run; }
@@ -40,6 +44,7 @@ class RunBuilder {
   };
 
   void report(const Tally& tally, std::string_view what);
+  void report_large_sizes();
   void sort_endpoints();
   void describe_plan();
 
@@ -50,7 +55,9 @@ class RunBuilder {
   std::unordered_map<std::string, EndpointId> by_lower_name_;
   Tally without_value_;
   Tally zero_bandwidths_;
-  std::uint64_t largest_bytes_ = 0;
+  std::map<std::size_t, std::uint64_t> large_bytes_;  // of this file, by row
+  std::set<std::uint64_t> stored_large_bytes_;
+  std::set<std::uint64_t> left_out_bytes_;
 };
 
 void set_rate(Measurement& row, double gbps);
