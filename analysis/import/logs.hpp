@@ -59,7 +59,7 @@ std::vector<std::string> devices_in(std::string_view line);
 // A line that names the two ends of the runs below it, or the first of two that do.
 struct PairLine {
   Line line;
-  std::string src;  // both are empty where the log names one end only
+  std::string src;  // both are empty where the log ends after naming one
   std::string dst;
   std::string src_device;  // with its port; may be empty
   std::string dst_device;
@@ -71,5 +71,6 @@ struct PairLine {
 
 // `stretches` holds the lines of prose before each table, and those after the last.
 std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stretches);
+[[noreturn]] void refuse_lone_host(const Line& line);
 
 }  // namespace fabscope

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <map>
 #include <regex>
 #include <set>
@@ -174,12 +175,33 @@ std::vector<PairLine> pairs_on_one_line(const std::vector<ProseLine>& lines, std
   return found;
 }
 
-std::size_t distinct_pairs(const std::vector<PairLine>& lines) {
-  std::set<std::pair<std::string, std::string>> pairs;
-  for (const PairLine& one : lines) {
-    if (one.is_named()) pairs.insert(std::minmax(one.src, one.dst));
+// "Node1: node01" is no pair, and "client=cn01 server=cn02" is one.
+bool names_one_end(const ProseLine& prose) {
+  const std::optional<RoleLine> role = role_line_of(prose);
+  if (!role) return false;
+  const Names rest(std::ranges::find(prose.words, role->host), prose.words.end());
+  const auto is_other_end = [&](const std::string& word) {
+    const std::optional<Role> other = role_labelled(column_key(word));
+    return other && word != role->host && other->is_source != role->role.is_source;
+  };
+  return !by_shape(prose.line, rest) && std::ranges::none_of(rest, is_other_end);
+}
+
+// Where both forms introduce the tables, they must agree. An address or a domain says nothing against a name.
+void refuse_other_hosts(const RoleLines& roles, const std::vector<PairLine>& pairs) {
+  const auto is_address = [](const std::string& host) { return name_shape(host) == name_shape("10.0.0.1"); };
+  const auto key = [](const std::string& host) { return lower_case(host.substr(0, host.find('.'))); };
+  std::set<std::string> hosts;
+  for (const PairLine& pair : pairs) {
+    if (is_address(pair.src) || is_address(pair.dst)) return;
+    hosts.insert({key(pair.src), key(pair.dst)});
   }
-  return pairs.size();
+  for (const RoleLine& one : roles) {
+    if (!is_address(one.host) && !hosts.contains(key(one.host)))
+      one.line.fail(
+          fmt::format("this line and line {} name different hosts; have the script print one of them",
+                      pairs.front().line.number));
+  }
 }
 
 }  // namespace
@@ -251,11 +273,30 @@ std::vector<PairLine> find_pair_lines(const std::vector<std::vector<Line>>& stre
       if (!words.empty() && !is_trouble(line, words)) lines.push_back({line, std::move(words), stretch});
     }
   }
-  const RolePairs by_roles = pairs_by_roles(lines, stretches.size() - 1);
-  std::erase_if(lines, [&](const ProseLine& one) { return by_roles.line_numbers.contains(one.line.number); });
-  const std::vector<PairLine> by_lines = pairs_on_one_line(lines, stretches.size() - 1);
-  // Whichever names fewer pairs is a banner.
-  return distinct_pairs(by_lines) > distinct_pairs(by_roles.pairs) ? by_lines : by_roles.pairs;
+  const std::size_t last_stretch = stretches.size() - 1;
+  const auto of_one_end = std::stable_partition(lines.begin(), lines.end(), std::not_fn(names_one_end));
+  const RoleLines roles = find_role_lines({of_one_end, lines.end()}, last_stretch);
+  lines.erase(of_one_end, lines.end());
+  std::vector<PairLine> pairs = pairs_on_one_line(lines, last_stretch);
+
+  // The form that stands above fewer tables is a banner or a message.
+  std::set<std::size_t> under_roles;
+  std::set<std::size_t> under_pairs;
+  for (const RoleLine& one : roles) under_roles.insert(one.stretch);
+  for (const PairLine& pair : pairs)
+    under_pairs.insert(std::ranges::lower_bound(lines, pair.line.number, {}, [](const ProseLine& one) {
+                         return one.line.number;
+                       })->stretch);
+  under_roles.erase(last_stretch);
+  under_pairs.erase(last_stretch);
+  if (under_roles.size() > under_pairs.size()) {
+    for (std::size_t stretch = 0; stretch < last_stretch; ++stretch) {
+      if (!under_roles.contains(stretch)) refuse_unread_labels(stretches[stretch], roles.front().role.family);
+    }
+    return pair_off(roles, last_stretch);
+  }
+  if (!pairs.empty() && under_roles.size() == under_pairs.size()) refuse_other_hosts(roles, pairs);
+  return pairs;
 }
 
 }  // namespace fabscope

@@ -230,8 +230,10 @@ class SizeTableReader {
 
   // The tools' own lines, which name no host.
   bool read_setting(const Line& line, const std::vector<std::string>& words) {
-    if (line.text.find("Waiting for client to connect") != std::string_view::npos)
+    if (line.text.find("Waiting for client to connect") != std::string_view::npos) {
+      server_lines_.insert(line.number);
       return server_waits_ = true;
+    }
     if (line.text.find("Buffer on") != std::string_view::npos) {
       if (line.text.find("on DEVICE") != std::string_view::npos) heading_.memory = Memory::gpu;
       return true;
@@ -269,16 +271,16 @@ class SizeTableReader {
   }
 
   static std::pair<std::string, std::string> ends_of(const PairLine& pair) {
-    const std::string src = end_named(pair.src, pair.src_device);
-    const std::string dst = end_named(pair.dst, pair.dst_device);
-    return std::minmax(src, dst);
+    return {end_named(pair.src, pair.src_device), end_named(pair.dst, pair.dst_device)};
   }
 
   bool take(const SizeTable& table) {
     const auto next = std::ranges::upper_bound(pairs_, table.header.number, {},
                                                [](const PairLine& one) { return one.line.number; });
-    if (next == pairs_.begin() || !next[-1].is_named()) return false;
+    if (next == pairs_.begin()) return false;
     const PairLine& pair = next[-1];
+    // Only a server's own table may stand between its line and its client's.
+    if (table.header.number < pair.last_number && !table.heading.of_server) refuse_lone_host(pair.line);
     const bool both_ways = table.heading.both_ways && !is_latency(table.test());
     answered_.insert(ends_of(pair));
     if (table.rows.empty() && &table == &tables_.back() && stretches_.back().empty()) {
@@ -303,10 +305,28 @@ class SizeTableReader {
     return true;
   }
 
+  [[nodiscard]] bool has_server_below(std::size_t at) const {
+    const auto server = server_lines_.upper_bound(pairs_[at].line.number);
+    return server != server_lines_.end() && (at + 1 == pairs_.size() || *server < pairs_[at + 1].line.number);
+  }
+
+  // A server and its client may each name itself first. Two such lines have one server between them, and two
+  // runs have one each.
+  [[nodiscard]] bool is_same_run(std::size_t silent, std::size_t other) const {
+    const auto [src, dst] = ends_of(pairs_[silent]);
+    if (ends_of(pairs_[other]) != std::pair(dst, src) || !answered_.contains({dst, src})) return false;
+    if (has_server_below(silent)) return !has_server_below(other);
+    return has_server_below(other) && pairs_[silent].last_number + 1 == pairs_[other].line.number;
+  }
+
   // The script went on to another pair, and this one had printed nothing.
   void note_silent_pairs() {
-    for (const PairLine& pair : pairs_) {
-      if (log_.readings.empty() || !answered_.insert(ends_of(pair)).second) continue;
+    std::set<std::pair<std::string, std::string>> silent;
+    for (std::size_t at = 0; at < pairs_.size() && !log_.readings.empty(); ++at) {
+      const PairLine& pair = pairs_[at];
+      if (answered_.contains(ends_of(pair)) || (at > 0 && is_same_run(at, at - 1)) ||
+          (at + 1 < pairs_.size() && is_same_run(at, at + 1)) || !silent.insert(ends_of(pair)).second)
+        continue;
       if (!pair.is_named()) {
         log_.gaps.push_back(fmt::format("{}, line {}: only one host of this run is named",
                                         printable(pair.line.file), pair.line.number));
@@ -318,9 +338,10 @@ class SizeTableReader {
         continue;
       }
       const LoggedReading& like = log_.readings.front();
-      log_.readings.push_back({pair.line, end_named(pair.src, pair.src_device),
-                               end_named(pair.dst, pair.dst_device), like.test, 0, 0, Status::timeout,
-                               like.memory});
+      auto [src, dst] = ends_of(pair);
+      if (pair.src_is_client && (like.test == Test::read_bw || like.test == Test::read_lat))
+        std::swap(src, dst);
+      log_.readings.push_back({pair.line, src, dst, like.test, 0, 0, Status::timeout, like.memory});
     }
   }
 
@@ -329,10 +350,11 @@ class SizeTableReader {
   std::string device_;
   bool in_table_ = false;
   bool server_waits_ = false;
+  std::set<std::size_t> server_lines_;  // where one waits for its client
   std::vector<SizeTable> tables_;
   std::vector<std::vector<Line>> stretches_ = {{}};
   std::vector<PairLine> pairs_;
-  std::set<std::pair<std::string, std::string>> answered_;
+  std::set<std::pair<std::string, std::string>> answered_;  // source, then destination
 };
 
 }  // namespace

@@ -86,6 +86,12 @@ def pairs_of(hosts=HOSTS):
         ("Server: {1} (10.0.0.1)\nServer: ready\nServer device: mlx5_0\nClient: {0} port 18515", HOSTS),
         ("[2026-01-05 10:00:01] INFO Starting server on {1}...\n[10:00:02] Running client on {0}", HOSTS),
         ("Server address: {1}\nClient address: {0}", ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.0.5"]),
+        ("Source: perftest-24.04\nTarget: NDR400\n{} to {}", HOSTS),
+        ("Source: perftest-24.04\nTarget: NDR400\nServer: {1} numa0\nClient: {0} (rack2)", HOSTS),
+        ("src: {0}\ndst: {1}\n  Local host:   {0}\n  Local host:   {1}", HOSTS),
+        ("Client: {0}.site.org\nServer: {1}.site.org\n{0} to {1}", HOSTS),
+        ("client={} server={}", ["ash", "beech", "cedar", "elm", "fir"]),
+        ("Source: {} -> {}", ["ash", "beech", "cedar", "elm", "fir"]),
         ("SRC_HOST={}\nDST_HOST={}", HOSTS),
         ("Node1: {}\nNode2: {}", ["node01", "node02", "node03", "node04", "node05"]),
         ("{} {}", ["node1", "node2", "node3", "node4", "node5"]),
@@ -135,36 +141,81 @@ def test_a_log_that_tells_of_a_lost_run_is_no_pass(imported, line):
         assert (imported(log)[1].result, imported(f"{log}{line}\n")[1].result) == ("pass", "incomplete")
 
 
-def test_a_server_holds_for_the_clients_below_it(imported):
-    def log(table_of):
-        return "".join(
-            f"Server: {b}\n" + "".join(f"Client: {a}\n" + table_of(a, b) for a in HOSTS if a > b) for b in HOSTS
-        )
-
-    rows, verdict = imported(log(lambda a, b: OSU.format(24000)))
-    assert ({(row["dst"], row["src"]) for row in rows}, verdict.result) == (set(pairs_of()), "pass")
-    silent = log(lambda a, b: "" if (a, b) == ("cn05", "cn02") else OSU.format(24000))
-    assert imported(silent)[1].faults == [("pair", "dead", "cn02", "cn05")]
+def labelled(a, b):
+    return f"Server: {b}\nClient: {a}\n"
 
 
-@pytest.mark.parametrize(
-    "last",
-    [
-        "Server: cn01\n",
-        "Server: cn01\nClient: cn06\n",
-        "Server: cn01\n" + OSU.format(100),
-        "Server: head\nClient: cn01\n" + OSU.format(100),
-    ],
-)
+SOUND = OSU.format(24000)
+LABELLED = "".join(labelled(a, b) + SOUND for a, b in pairs_of())
+
+
+@pytest.mark.parametrize("last", ["Server: cn01\n", "Server: cn01\nClient: cn06\n"])
 def test_a_run_that_lacks_an_end_or_its_table_is_no_pass(imported, last):
-    whole = "".join(f"Server: {b}\nClient: {a}\n" + OSU.format(24000) for a, b in pairs_of())
-    rows, verdict = imported(whole + last)
+    rows, verdict = imported(LABELLED + last)
     assert (ends(rows), {row["bandwidth_gbps"] for row in rows}, verdict.result) == (set(HOSTS), {"192"}, "incomplete")
 
 
-@pytest.mark.parametrize("lines", ["Server: ready\nClient: done\n", "License server: lic01\nClient: cn01\n"])
+@pytest.mark.parametrize(
+    ("before", "culprit", "after"),
+    [
+        (LABELLED, "Server: cn01\n", OSU.format(100)),
+        (LABELLED, "Client: cn06 (rack2)\n", OSU.format(100) + LABELLED),
+        (LABELLED, "Server: head\n", "Client: cn01\n" + OSU.format(100)),
+        (LABELLED + "Server head\n", "Client store\n", OSU.format(100)),
+        (LABELLED + "Server: cn01 (warning)\n", "Client: cn06 (warning)\n", OSU.format(100)),
+        (LABELLED, "src: cn01\n", "dst: cn06\n" + OSU.format(100)),
+        ("Client: login01\nServer: cn02\n", "Client: cn01\n", SOUND + LABELLED),
+        ("Server: lic01\nClient: cn01\n", "Server: cn02\n", SOUND + "Client: cn01\n"),
+        ("", "Server: lic01\n", LABELLED),
+        ("cn01 to cn02\n", "Server: cn03\n", "Client: cn04\n" + SOUND),
+    ],
+    ids=itertools.count(),
+)
+def test_host_lines_that_do_not_pair_off_are_refused(imported, before, culprit, after):
+    cause, verdict = imported(before + culprit + after)
+    assert verdict is None and f"job.log, line {len(before.splitlines()) + 1}:" in cause, cause
+
+
+def test_a_banner_of_two_hosts_does_not_take_the_labelled_runs(imported):
+    rows, verdict = imported("Nodes: cn01 cn05\n" + LABELLED)
+    assert ({(row["src"], row["dst"]) for row in rows}, verdict.result) == (set(pairs_of()), "pass")
+
+
+def test_each_file_of_a_folder_may_describe_its_source_and_target(imported, tmp_path):
+    (tmp_path / "logs").mkdir()
+    for a, b in pairs_of():
+        table = OSU.format(4000 if "cn04" in (a, b) else 24000)
+        (tmp_path / "logs" / f"{a}{b}").write_text(f"Source: osu-7.5\nTarget: HDR200\n{a} to {b}\n{table}")
+    assert imported(tmp_path / "logs")[1].faults == [("port", "slow", "cn04")]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["Server: ready\nClient: done\n", "License server: lic01\nClient: cn01\n", "Source: osu-7.5\nTarget: HDR200\n"],
+)
 def test_labels_make_no_hosts_of_prose(imported, lines):
     assert imported((lines + OSU.format(24000)) * 3)[1] is None
+
+
+@pytest.mark.parametrize("lines", ["{} to {}\n".format, labelled])
+@pytest.mark.parametrize("wait", ["", "* Waiting for client to connect... *\n"])
+@pytest.mark.parametrize("silent", [("cn02", "cn04"), ("cn04", "cn02")])
+def test_a_silent_run_failed_though_the_way_back_did_not(imported, lines, wait, silent):
+    table = "".join(SEND_BW[part] for part in "THR")
+    runs = [way for a, b in pairs_of() for way in ((a, b), (b, a))]
+    rows, verdict = imported("".join(lines(*way) + wait + ("Terminated\n" if way == silent else table) for way in runs))
+    assert [(row["src"], row["dst"]) for row in rows if row["status"] != "ok"] == [silent]
+    assert verdict.result == "fail", verdict
+
+
+@pytest.mark.parametrize("order", ["sWcTTHHRR", "scWTTHHRR", "sWTHRcTHR", "cTHRsWT", "SWTHRCTHR", "SWCTHR"])
+def test_a_server_and_its_client_may_each_introduce_their_run(imported, order):
+    def run(a, b):
+        own = {"s": f"{b} with {a}\n", "c": f"{a} with {b}\n", "S": f"Server: {b}\n", "C": f"Client: {a}\n"}
+        return "".join((SEND_BW | own)[part] for part in order)
+
+    rows, verdict = imported("".join(run(a, b) for a, b in pairs_of()))
+    assert ({row["status"] for row in rows}, ends(rows), verdict.result) == ({"ok"}, set(HOSTS), "pass"), verdict
 
 
 @pytest.mark.parametrize(("title", "flow"), [("Write", ("cn02", "cn01")), ("Read", ("cn01", "cn02"))])
