@@ -144,10 +144,9 @@ class CollapseDetector {
     });
     for (Cell cell = 0; cell < series_.cells.size(); ++cell) {
       const std::uint32_t readings = series_.cells[cell].count;
-      if (readings < 2 ||
-          domain_.context.endpoint(domain_.readings.src(cell)).link_layer != LinkLayer::infiniband)
-        continue;
-      uncrowded_.holds[cell] = 2 * at_full_rate[cell] >= readings;
+      if (readings < 2) continue;
+      uncrowded_.holds[cell] =
+          !is_hashed(domain_.readings.pairs.src[cell]) && 2 * at_full_rate[cell] >= readings;
       once_uncrowded_.holds[cell] = at_full_rate[cell] > 0;
     }
   }
@@ -160,8 +159,10 @@ class CollapseDetector {
       return streak;
     const Streak* streak = longest_streak(once_uncrowded_.courses[side][member], courses, &once_uncrowded_);
     if (streak == nullptr) return nullptr;
-    const auto of_a_pass = std::ranges::count_if(domain_.readings.pairs.of(member, side),
-                                                 [&](Cell cell) { return once_uncrowded_.holds[cell]; });
+    // Under hashed routes any pair may have been lucky.
+    const auto of_a_pass = std::ranges::count_if(domain_.readings.pairs.of(member, side), [&](Cell cell) {
+      return once_uncrowded_.holds[cell] || is_hashed(member);
+    });
     return streak->length >= of_a_pass ? streak : nullptr;
   }
 
@@ -170,6 +171,10 @@ class CollapseDetector {
   [[nodiscard]] float partner_handicap(Cell cell, Member member) const {
     if (field_.port_gbps.empty() || !is_drawn(domain_.context.plan().pattern)) return 0;
     return std::log(field_.port_gbps[member] / field_.gbps_of(domain_.readings.pairs, cell));
+  }
+
+  [[nodiscard]] bool is_hashed(Member member) const {
+    return domain_.context.endpoint(domain_.readings.members[member]).link_layer != LinkLayer::infiniband;
   }
 
   [[nodiscard]] bool is_within_a_leaf(Cell cell) const {

@@ -79,6 +79,10 @@ SOUND = {
 }
 
 FAULTY = {
+    "a port that is slow for most of a soak, under hashed routes": (
+        "--hosts 32 --hosts-per-leaf 8 --oversubscription 2 --routing ecmp --fault port-slow=25%,from=2s,for=7s "
+        "--test write_bw --soak 10s"
+    ),
     "a lossy port amid loss everywhere, in a cover": (
         "--seed 3 --hosts 64 --fault port-loss=0.1% --fault fabric-loss=0.002% --pattern cover --disclose routes"
     ),
