@@ -57,6 +57,9 @@ class FieldRechecks {
   void add_all() {
     for (const Blame& blame : found_.blames) confirm(blame);
     if (field_.round_trip) repeat_outliers();
+    if (const Cell cell = field_.unconfirmed_standard;
+        cell != no_cell && !found_.blames.empty() && !domain_.readings.has_failed(cell))
+      add(cell, Recheck::Purpose::repeat, false);
     for (Member member = 0; member < pairs_.from_member.size(); ++member) {
       for (const int side : {0, 1}) prove_port(member, side);
     }

@@ -20,6 +20,7 @@ struct Field {
   std::array<std::vector<float>, 2> port_level;  // sending and receiving, by member
   std::vector<float> port_gbps;                  // by member, where ports differ in rate; else empty
   std::vector<Cell> controls;                    // on software devices, the pairs that set the standard
+  Cell unconfirmed_standard = no_cell;           // the fastest pair, while its reading may have been luck
   float cut = 0.5;                               // a cell beyond this is bad
   float port_cut = 0.5;
   float tolerance = 0.5;     // levels this close have one cause

@@ -203,24 +203,25 @@ std::function<float(Cell)> wire_time_us(const Domain& domain, const Series& seri
   };
 }
 
-// Among few ports the fastest pair is the standard. Its best reading may have been luck, if its others are
-// slower.
-void discount_luck(const PairTable& pairs, const Series& series, std::vector<float>& latency_us) {
+// Among few ports the fastest pair is the standard, so it counts with the best latency that it has had twice.
+// That takes a third reading, since either of two may have met a stall. Returns the pair if it lacks one.
+Cell discount_luck(const PairTable& pairs, const Series& series, std::vector<float>& latency_us) {
   Cell fastest = no_cell;
   for (Cell cell = 0; cell < latency_us.size(); ++cell) {
     if (known(latency_us[cell]) && (fastest == no_cell || latency_us[cell] < latency_us[fastest]))
       fastest = cell;
   }
-  if (fastest == no_cell) return;
+  if (fastest == no_cell) return no_cell;
   std::vector<float> own_us;
   if (series.cells[fastest].count > 0) own_us.push_back(series.cells[fastest].best);
   for (const Repeat& repeat : series.repeats_of(fastest)) own_us.push_back(repeat.value);
+  if (own_us.size() < threshold::confirming_rounds) return fastest;
   std::ranges::sort(own_us);
-  if (own_us.size() < 2 || own_us[1] - own_us[0] <= threshold::lucky_latency_us) return;
-  const auto likely_us = static_cast<float>(latency_us[fastest] + threshold::lucky_latency_us);
+  const float twice_us = latency_us[fastest] + own_us[1] - own_us[0];
   for (const Cell cell : {fastest, pairs.reverse(fastest)}) {
-    if (cell != no_cell && latency_us[cell] < likely_us) latency_us[cell] = likely_us;
+    if (cell != no_cell && latency_us[cell] < twice_us) latency_us[cell] = twice_us;
   }
+  return no_cell;
 }
 
 // Two slow ports are twice as slow together, whereas two hosts on another leaf are not.
@@ -295,7 +296,7 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   const bool large = series.size_bytes > threshold::small_message_bytes;
   const std::function<float(Cell)> wire_us = large ? wire_time_us(domain, series) : [](Cell) { return 0.0F; };
   for (Cell cell = 0; cell < latency_us.size() && large; ++cell) latency_us[cell] -= wire_us(cell);
-  discount_luck(pairs, series, latency_us);
+  const Cell unconfirmed_standard = discount_luck(pairs, series, latency_us);
   const OffsetFit fit(domain, latency_us);
 
   std::vector<float> residuals;
@@ -313,6 +314,7 @@ SpeedField latency_field(const Domain& domain, const Series& series) {
   SpeedField field;
   field.series = &series;
   field.round_trip = true;
+  field.unconfirmed_standard = unconfirmed_standard;
   std::array<std::size_t, max_classes> in_class{};
   for (Cell cell = 0; cell < latency_us.size(); ++cell)
     in_class[domain.layout.class_of[cell]] += known(latency_us[cell]) ? 1 : 0;
