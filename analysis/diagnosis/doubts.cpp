@@ -114,6 +114,10 @@ class FieldRechecks {
 
   // What the sweep alone convicted may be slow only under load.
   void confirm(const Blame& blame) {
+    // Only its own leaf's pairs tell a port's latency from that of the uplinks, and they may be few.
+    Cells near = field_.round_trip && blame.kind == Parts::Kind::port ? blame.cells : Cells{};
+    std::erase_if(near, [&](Cell cell) { return domain_.layout.class_of[cell] != 0; });
+    if (evidence_.quiet_rounds(near) == 0) add_best(std::move(near), true);
     // Among so many pairs, chance finds a few that are poor several times.
     const bool of_few =
         blame.extent == Extent::some_pairs || blame.candidates.front().kind == FindingKind::pair;

@@ -3,6 +3,14 @@
 import pytest
 
 SOUND = {
+    "one lucky latency among four hosts": (
+        "--seed 88012125 --hosts 4 --adapters 2 --hosts-per-leaf 4 --switch-ns 190 --cable-metres 21 --offset-ns 10 "
+        "--noise-ns 30 --bandwidth-noise 0.003 --disclose topology"
+    ),
+    "a late reading of the one pair of a leaf, in a cover": (
+        "--seed 83000236 --hosts 10 --adapters 8 --hosts-per-leaf 4 --switch-ns 120 --cable-metres 9 --offset-ns 30 "
+        "--noise-ns 10 --bandwidth-noise 0.003 --pattern cover --disclose routes"
+    ),
     "hosts on spines": (
         "--seed 1145 --hosts 14 --adapters 4 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --rails-per-leaf 4 "
         "--spine-hosts 3 --routing static --link-gbps 400 --switch-ns 150 --cable-metres 13 --offset-ns 20 "
