@@ -26,11 +26,13 @@ void Evidence::tally_parts() {
   // Only a pair as fast as its bad ones can clear a part.
   std::vector<std::array<float, 2>> needed_gbps(sides_.size());
   for (const Cell cell : bad_) {
-    parts_.for_parts(cell, [&](PartId part, int way) {
+    const float level = field_.level[cell];
+    const float gbps = field_.gbps_of(pairs_, cell);
+    parts_.for_parts(cell, [&, level, gbps](PartId part, int way) {
       Side& side = sides_[part][way];
       side.bad.push_back(cell);
-      side.best = std::fmin(side.best, field_.level[cell]);
-      needed_gbps[part][way] = std::max(needed_gbps[part][way], field_.gbps_of(pairs_, cell));
+      if (!(side.best <= level)) side.best = level;
+      needed_gbps[part][way] = std::max(needed_gbps[part][way], gbps);
     });
     const Cell reverse = field_.round_trip ? pairs_.reverse(cell) : cell;
     if (reverse != no_cell && known(field_.level[reverse])) continue;

@@ -205,6 +205,7 @@ Best best_reading(const Series& series, Cell cell, FigureOf figure) {
   const Swept& swept = series.cells[cell];
   const float in_sweep = swept.stale ? no_value : figure(swept.best, swept.p99_us);
   Best best{in_sweep, in_sweep};
+  if (series.repeats_of(cell).empty()) return best;
   const std::uint32_t label = flow_label_of(series, cell);
   for (const Repeat& repeat : series.repeats_of(cell)) {
     const float value = figure(repeat.value, repeat.p99_us);
