@@ -159,11 +159,13 @@ class CollapseDetector {
       return streak;
     const Streak* streak = longest_streak(once_uncrowded_.courses[side][member], courses, &once_uncrowded_);
     if (streak == nullptr) return nullptr;
-    // Under hashed routes any pair may have been lucky.
-    const auto of_a_pass = std::ranges::count_if(domain_.readings.pairs.of(member, side), [&](Cell cell) {
-      return once_uncrowded_.holds[cell] || is_hashed(member);
-    });
-    return streak->length >= of_a_pass ? streak : nullptr;
+    const Cells& cells = domain_.readings.pairs.of(member, side);
+    const auto of_a_pass =
+        std::ranges::count_if(cells, [&](Cell cell) { return once_uncrowded_.holds[cell]; });
+    // Each pass has its own order, so only so long a streak is sure to hold a whole one. Under hashed routes
+    // any pair may have been lucky.
+    return streak->length >= std::max(2 * of_a_pass - 1, is_hashed(member) ? std::ssize(cells) : 0) ? streak
+                                                                                                    : nullptr;
   }
 
   // A slow port holds all its pairs to one rate, which is a smaller shortfall of a pair with a slower

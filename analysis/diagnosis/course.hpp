@@ -80,12 +80,13 @@ class PoorShares {
     ++sums_.back().all;
   }
 
-  // Among the other readings of the streak's rounds. NaN if there are none.
+  // Among the readings of the streak's rounds, but for its port's in both directions. NaN if there are none.
   [[nodiscard]] double poor_share_beside(const Streak& streak) const {
     const Sum& before = *std::prev(std::ranges::lower_bound(sums_, streak.rounds[0], {}, &Sum::round));
     const Sum& after = *std::prev(std::ranges::upper_bound(sums_, streak.rounds[1], {}, &Sum::round));
-    const double others = after.all - before.all - streak.length;
-    return others > 0 ? (after.poor - before.poor - streak.length) / others : no_value;
+    const double own = 2.0 * streak.length;
+    const double others = after.all - before.all - own;
+    return others > 0 ? (after.poor - before.poor - own) / others : no_value;
   }
 
  private:

@@ -3,6 +3,11 @@
 import pytest
 
 SOUND = {
+    "a run of unlucky hashes to a small leaf": (
+        "--seed 110000202 --hosts 19 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --spines 2 --routing ecmp "
+        "--switch-ns 100 --cable-metres 12 --offset-ns 20 --noise-ns 10 --bandwidth-noise 0.013 --test write_bw "
+        "--soak 20s --duration 0.05s"
+    ),
     "one lucky latency among four hosts": (
         "--seed 88012125 --hosts 4 --adapters 2 --hosts-per-leaf 4 --switch-ns 190 --cable-metres 21 --offset-ns 10 "
         "--noise-ns 30 --bandwidth-noise 0.003 --disclose topology"
@@ -87,6 +92,11 @@ SOUND = {
 }
 
 FAULTY = {
+    "a collapse that is most of what its small leaf read meanwhile": (
+        "--seed 120001500 --hosts 5 --adapters 2 --hosts-per-leaf 4 --oversubscription 2 --link-gbps 200 "
+        "--fault port-slow@cn0004/mlx5_0:1=0.8,from=7s,for=2s --pattern bisection -b --test write_bw --soak 20s "
+        "--duration 0.2s --disclose topology"
+    ),
     "a port that is slow for most of a soak, under hashed routes": (
         "--hosts 32 --hosts-per-leaf 8 --oversubscription 2 --routing ecmp --fault port-slow=25%,from=2s,for=7s "
         "--test write_bw --soak 10s"
