@@ -154,10 +154,13 @@ class CollapseDetector {
   // A port that is slow for most of the soak seldom has its full rate. So has a crowded pair, while a port of
   // its company is out; but then the pairs that always have it break the streak in every pass.
   [[nodiscard]] const Streak* uncrowded_streak(Member member, int side) const {
-    const std::size_t courses = 2 * courses_[side].size();
-    if (const Streak* streak = longest_streak(uncrowded_.courses[side][member], courses, &uncrowded_))
-      return streak;
-    const Streak* streak = longest_streak(once_uncrowded_.courses[side][member], courses, &once_uncrowded_);
+    const auto among = [&](const Uncrowded& some) {
+      return longest_streak(
+          some.courses[side][member], 2 * courses_[side].size(),
+          [&](const Streak& own, std::size_t rung) { return some.surprise_nats(member, side, own, rung); });
+    };
+    if (const Streak* streak = among(uncrowded_)) return streak;
+    const Streak* streak = among(once_uncrowded_);
     if (streak == nullptr) return nullptr;
     const Cells& cells = domain_.readings.pairs.of(member, side);
     const auto of_a_pass =
@@ -327,8 +330,9 @@ class CollapseDetector {
     return hypothesis;
   }
 
-  [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses,
-                                             const Uncrowded* among = nullptr) const {
+  [[nodiscard]] const Streak* longest_streak(
+      const Course& course, std::size_t courses,
+      const std::function<double(const Streak&, std::size_t rung)>& more_nats = {}) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
                               : is_latency(series_.test)
                                   ? std::log1p(field_.port_cut / field_.reference_us) / 2
@@ -344,7 +348,7 @@ class CollapseDetector {
           seconds < threshold::episode_seconds)
         continue;
       const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
-                          (among != nullptr ? among->surprise_nats(streak, lower) : 0);
+                          (more_nats ? more_nats(streak, lower) : 0);
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;

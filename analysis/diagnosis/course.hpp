@@ -80,11 +80,10 @@ class PoorShares {
     ++sums_.back().all;
   }
 
-  // Among the readings of the streak's rounds, but for its port's in both directions. NaN if there are none.
-  [[nodiscard]] double poor_share_beside(const Streak& streak) const {
+  // Among the readings of the streak's rounds, but for `own` poor ones. NaN if there are no others.
+  [[nodiscard]] double poor_share_beside(const Streak& streak, double own) const {
     const Sum& before = *std::prev(std::ranges::lower_bound(sums_, streak.rounds[0], {}, &Sum::round));
     const Sum& after = *std::prev(std::ranges::upper_bound(sums_, streak.rounds[1], {}, &Sum::round));
-    const double own = 2.0 * streak.length;
     const double others = after.all - before.all - own;
     return others > 0 ? (after.poor - before.poor - own) / others : no_value;
   }
@@ -128,8 +127,11 @@ struct Uncrowded {
 
   // However crowded the uplinks are, a poor reading of such a pair is as rare as on the whole rail. That is
   // less rare while a slow port holds others back.
-  [[nodiscard]] double surprise_nats(const Streak& streak, std::size_t rung) const {
-    return streak.length * -std::log(std::fmax(poor_share[rung], by_round.poor_share_beside(streak)));
+  [[nodiscard]] double surprise_nats(Member member, int side, const Streak& streak, std::size_t rung) const {
+    const Streak& back = courses[1 - side][member].beyond[rung].longest;
+    const bool both_ways = back.covers((streak.rounds[0] + streak.rounds[1]) / 2);
+    const double own = streak.length + (both_ways ? std::min(back.length, streak.length) : 0);
+    return streak.length * -std::log(std::fmax(poor_share[rung], by_round.poor_share_beside(streak, own)));
   }
 };
 
