@@ -7,7 +7,7 @@
 namespace fabscope::diagnosis {
 namespace {
 
-// The most that any of its counters of them had before the run; NaN without one.
+// The highest of the port's link-down counters before the run; NaN if it has none.
 float link_downs_before(const PortCounters& port) {
   float downs = no_value;
   for (const auto& [name, track] : port) {
