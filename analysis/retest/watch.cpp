@@ -51,7 +51,7 @@ class Watch final : public Planner {
 }  // namespace
 
 std::unique_ptr<Planner> plan_watch(const RunSource& run, const std::vector<Recheck>& rechecks,
-                                    double most_seconds) {
+                                    double budget_seconds) {
   std::map<EndpointId, LabelledFlow> probes;
   double seconds = 0;
   for (const Recheck& recheck : rechecks) {
@@ -65,7 +65,7 @@ std::unique_ptr<Planner> plan_watch(const RunSource& run, const std::vector<Rech
       probes.erase(event.endpoint);
   }
   if (probes.empty()) return nullptr;
-  return std::make_unique<Watch>(std::move(probes), std::min(seconds, most_seconds),
+  return std::make_unique<Watch>(std::move(probes), std::min(seconds, budget_seconds),
                                  run.info().settings.measure.timeout_seconds);
 }
 

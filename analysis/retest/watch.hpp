@@ -12,6 +12,6 @@ namespace fabscope::retest {
 // Probes the watched ports again and again, which yields their link events and no rows. It ends when its time
 // is up, or every one of them has gone down and come back. Null if none is left to watch.
 std::unique_ptr<Planner> plan_watch(const RunSource& run, const std::vector<diagnosis::Recheck>& rechecks,
-                                    double most_seconds);
+                                    double budget_seconds);
 
 }  // namespace fabscope::retest
