@@ -13,9 +13,9 @@ CONNECTX_3 = "vendor_id=0x2c9 part_id=4099 cleans_queues"
 
 @pytest.fixture
 def sweep(mpirun, standin, output):
-    def run(*args, quirks="", hosts=3, ranks_per_host=1, ports=8):
+    def run(*args, quirks="", hosts=3, ranks_per_host=1, ports=8, **options):
         fabric = standin(quirks, ports=ports, ranks_per_host=ranks_per_host)
-        return mpirun(hosts * ranks_per_host, "sweep", "-o", output, *args, env=fabric)
+        return mpirun(hosts * ranks_per_host, "sweep", "-o", output, *args, env=fabric, **options)
 
     return run
 
@@ -42,7 +42,8 @@ def findings_besides_speed(verdict):
     ],
 )
 def test_strict_devices(sweep, rows, quirks):
-    result = sweep("--test", EIGHT_TESTS, "--size", "2,8K", "--verify", *QUICK, quirks=quirks)
+    # Under the sanitizers this sweep takes about as long as the usual guard against a hang allows.
+    result = sweep("--test", EIGHT_TESTS, "--size", "2,8K", "--verify", *QUICK, quirks=quirks, timeout=360)
     assert len(rows()) == 6 * 8 * (6 * 2 + 2), result
     assert statuses(rows()) == {"ok"}
     assert "software devices" in result.stdout
