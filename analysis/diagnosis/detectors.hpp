@@ -63,13 +63,6 @@ void compare_rails(const Context& context, Diagnosis& diagnosis);
 std::set<std::uint32_t> detect_starved_hosts(const Context& context, bool for_retest, Diagnosis& diagnosis);
 void detect_thin_uplinks(const Context& context, const std::set<std::uint32_t>& starved,
                          Diagnosis& diagnosis);
-struct UplinkPlan {
-  bool wanted = false;     // the retest should measure the leaf, or again
-  bool thin = false;       // by the count of its uplinks
-  bool weak = false;       // as measured so far
-  std::size_t rounds = 0;  // so far
-};
-void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plans, Diagnosis& diagnosis);
 
 // The key of a host in Recheck::needs.
 inline std::uint64_t host_need(const Context& context, EndpointId id) { return context.host_of[id]; }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "detectors.hpp"
+#include "uplink_tries.hpp"
 
 // The retest's experiment on uplinks: all ports of one leaf send beyond it, and nothing else runs. It is done
 // in two ways, since neither fills the uplinks under every routing, and the better one counts.
@@ -9,6 +9,10 @@ namespace fabscope::diagnosis {
 namespace {
 
 using Ports = std::vector<EndpointId>;
+
+bool is_spoilt(const Loads& loads, OrderedPair pair) {
+  return loads.spoilt.contains(pair) || loads.spoilt.contains({pair.dst, pair.src});
+}
 
 // Static routes go by a destination's place on its leaf, and a mesh by its leaf, so both take turns.
 Ports receivers_for(std::vector<Ports> others, std::size_t most) {
@@ -43,11 +47,13 @@ std::vector<OrderedPair> to_many_leaves(const Ports& senders, std::vector<Ports>
 // Static routes spread one leaf's ports over the uplinks, and a port with a single flow blocks none of its
 // own.
 std::vector<OrderedPair> to_one_leaf(const Ports& senders, std::vector<Ports> others, std::size_t tries,
-                                     const std::vector<double>& port_gbps) {
+                                     const std::vector<double>& port_gbps, const Loads& loads) {
   const auto room_gbps = [&](const Ports& leaf) {
     double sum = 0;
     for (std::size_t flow = 0; flow < std::min(senders.size(), leaf.size()); ++flow)
-      sum += std::min(port_gbps[senders[flow]], port_gbps[leaf[flow]]);
+      sum += is_spoilt(loads, {senders[flow], leaf[flow]})
+                 ? 0
+                 : std::min(port_gbps[senders[flow]], port_gbps[leaf[flow]]);
     return sum;
   };
   const double most_gbps = room_gbps(std::ranges::max(others, {}, room_gbps));
@@ -83,6 +89,19 @@ std::vector<std::vector<std::size_t>> bundles_of(const Context& context, const s
   return bundles;
 }
 
+// If a switch's rails share its uplinks unevenly, the short ones now get what the others took. If it lacks
+// uplinks, all its rails are short, and stay so. A named switch keeps its rails, since their sum is judged.
+void leave_out_sound_rails(const std::vector<Leaf>& leaves, const std::vector<UplinkPlan>& plans,
+                           std::vector<std::size_t>& bundle) {
+  std::set<NodeId> short_switches;
+  for (const std::size_t leaf : bundle) {
+    if (plans[leaf].wanted && leaves[leaf].node != no_node) short_switches.insert(leaves[leaf].node);
+  }
+  std::erase_if(bundle, [&](std::size_t leaf) {
+    return !plans[leaf].wanted && !short_switches.contains(leaves[leaf].node);
+  });
+}
+
 }  // namespace
 
 void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plans, Diagnosis& diagnosis) {
@@ -92,15 +111,18 @@ void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plan
   if (!loads.test || loads.ports_unsettled || pattern == Pattern::serial || pattern == Pattern::pairs ||
       context.imported() || std::ranges::none_of(plans, &UplinkPlan::wanted))
     return;
-  std::vector<double> sound_gbps(context.info.endpoints.size());
-  for (const PortLoad& port : loads.ports) sound_gbps[port.id] = port.sound ? port.gbps : 0;
+  const std::vector<double> sound_gbps = sound_gbps_of(context, loads);
   std::vector<Ports> usable(leaves.size());
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     if (!leaves[leaf].blamed)
       std::ranges::copy_if(leaves[leaf].ports, std::back_inserter(usable[leaf]),
                            [&](EndpointId id) { return sound_gbps[id] > 0; });
   }
-  for (const std::vector<std::size_t>& bundle : bundles_of(context, leaves)) {
+  for (std::vector<std::size_t>& bundle : bundles_of(context, leaves)) {
+    if (std::ranges::none_of(bundle, [&](std::size_t leaf) {
+          return plans[leaf].wanted && plans[leaf].rounds < threshold::bundled_rounds;
+        }))
+      leave_out_sound_rails(leaves, plans, bundle);
     if (std::ranges::none_of(bundle, [&](std::size_t leaf) { return plans[leaf].wanted; })) continue;
     std::array rechecks{
         Recheck{Recheck::Purpose::uplinks_to_one, *loads.test, loads.size_bytes, Load::uplinks, true},
@@ -117,12 +139,11 @@ void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plan
         }
       }
       if (others.empty()) continue;
-      const std::array designs{to_one_leaf(usable[leaf], others, plans[leaf].rounds / 2, sound_gbps),
+      const std::array designs{to_one_leaf(usable[leaf], others, plans[leaf].rounds / 2, sound_gbps, loads),
                                to_many_leaves(usable[leaf], others)};
       for (const int design : {0, 1}) {
         for (const OrderedPair& pair : designs[design]) {
-          if (!loads.spoilt.contains(pair) && !loads.spoilt.contains({pair.dst, pair.src}))
-            rechecks[design].flows.push_back({pair.src, pair.dst});
+          if (!is_spoilt(loads, pair)) rechecks[design].flows.push_back({pair.src, pair.dst});
         }
       }
     }

@@ -2,23 +2,11 @@
 #include <map>
 
 #include "cabled_leaves.hpp"
-#include "detectors.hpp"
+#include "uplink_tries.hpp"
 
 // What a leaf's uplinks carry when all its ports send through them.
 namespace fabscope::diagnosis {
 namespace {
-
-// What the retest measured of one leaf, in Gb/s of payload.
-struct Carried {
-  double gbps = 0;                     // in the best round
-  double comparable_gbps = no_figure;  // in the best of those that can be set against other leaves'
-  double offered_gbps = 0;  // the most that the senders and receivers of any round could have moved
-  double room_gbps = 0;     // the most that a round's receivers could have taken
-  std::size_t flows = 0;
-  std::size_t senders = 0;
-  std::size_t receivers = 0;
-  std::size_t rounds = 0;
-};
 
 class UplinkDetector {
  public:
@@ -27,10 +15,10 @@ class UplinkDetector {
         diagnosis_(diagnosis),
         leaves_(diagnosis.leaves),
         cabled_(count_cables(context, leaves_)),
-        carried_(leaves_.size()),
-        plans_(leaves_.size()) {
+        carried_(add_up_tries(context, starved, diagnosis)),
+        plans_(leaves_.size()),
+        port_gbps_(sound_gbps_of(context, diagnosis.loads)) {
     if (context.spec.oversubscription) declared_share_ = 1 / std::max(1.0, *context.spec.oversubscription);
-    add_up_flows(starved);
   }
 
   void run() {
@@ -40,8 +28,7 @@ class UplinkDetector {
     for (const auto& entry : by_rail) {
       rail_ = entry.second;
       for (const std::size_t leaf : rail_) {
-        const double difference =
-            std::log(carried_[leaf].comparable_gbps / expected_gbps(leaf, like_gbps(leaf)));
+        const double difference = std::log(carried_[leaf].comparable_gbps / standard_for(leaf).median_gbps);
         if (std::isfinite(difference)) differences.push_back(difference);
       }
     }
@@ -57,6 +44,7 @@ class UplinkDetector {
       short_.clear();
       for (const std::size_t leaf : rail_) mark_if_thin(leaf);
       for (const std::size_t leaf : rail_) judge_leaf(leaf);
+      want_few_peers();
       report(rail);
       judge_lone_ports(rail);
       judge_routing(rail);
@@ -65,74 +53,6 @@ class UplinkDetector {
   }
 
  private:
-  using LeafAndRound = std::pair<std::size_t, std::uint32_t>;
-
-  void add_up_flows(const std::set<std::uint32_t>& starved) {
-    leaf_of_.assign(context_.info.endpoints.size(), SIZE_MAX);
-    for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
-      for (const EndpointId id : leaves_[leaf].ports) leaf_of_[id] = leaf;
-    }
-    port_gbps_.resize(leaf_of_.size());
-    for (const PortLoad& port : diagnosis_.loads.ports) port_gbps_[port.id] = port.sound ? port.gbps : 0;
-    std::map<LeafAndRound, std::vector<const Measurement*>> rounds;
-    for (const Measurement& row : diagnosis_.loads.uplink_flows) {
-      if (leaf_of_[row.src] != SIZE_MAX && leaf_of_[row.dst] != SIZE_MAX &&
-          leaf_of_[row.src] != leaf_of_[row.dst])
-        rounds[{leaf_of_[row.src], row.round}].push_back(&row);
-    }
-    std::map<LeafAndRound, Carried> tries;
-    for (const auto& [key, rows] : rounds) {
-      std::map<EndpointId, double> flows;
-      std::set<EndpointId> senders;
-      std::set<EndpointId> receivers;
-      for (const Measurement* row : rows)
-        ++flows[row->src], ++flows[row->dst], senders.insert(row->src), receivers.insert(row->dst);
-      Carried now;
-      for (const Measurement* row : rows) {
-        // A port that cannot do more for reasons of its own offers only what it did.
-        const auto could = [&](EndpointId id) {
-          return starved.contains(context_.host_of[id]) || port_gbps_[id] == 0 ? row->value()
-                                                                               : port_gbps_[id] / flows[id];
-        };
-        now.gbps += row->value();
-        now.offered_gbps += std::min(could(row->src), could(row->dst));
-        now.room_gbps += could(row->dst);
-      }
-      now.flows = rows.size();
-      now.senders = senders.size();
-      now.receivers = receivers.size();
-      tries[key] = now;
-    }
-    even_out_rails(tries);
-    for (const auto& [key, now] : tries) {
-      Carried& best = carried_[key.first];
-      // One flow from each port is a lottery under hashed routes, and a lucky leaf would be the standard.
-      const bool comparable = !is_hashed(key.first) || now.flows > now.senders;
-      best = {.gbps = std::max(best.gbps, now.gbps),
-              .comparable_gbps = std::fmax(best.comparable_gbps, comparable ? now.gbps : no_figure),
-              .offered_gbps = std::max(best.offered_gbps, now.offered_gbps),
-              .room_gbps = std::max(best.room_gbps, now.room_gbps),
-              .senders = std::max(best.senders, now.senders),
-              .receivers = std::max(best.receivers, now.receivers),
-              .rounds = best.rounds + 1};
-    }
-  }
-
-  // The rails on one switch share its uplinks, so only their sum says anything of those.
-  void even_out_rails(std::map<LeafAndRound, Carried>& tries) const {
-    std::map<std::pair<NodeId, std::uint32_t>, Carried> sums;
-    for (const auto& [key, now] : tries) {
-      Carried& sum = sums[{leaves_[key.first].node, key.second}];
-      sum.gbps += now.gbps;
-      sum.offered_gbps += now.offered_gbps;
-    }
-    for (auto& [key, now] : tries) {
-      const NodeId node = leaves_[key.first].node;
-      const Carried& sum = sums[{node, key.second}];
-      if (node != no_node) now.gbps = sum.gbps * now.offered_gbps / sum.offered_gbps;
-    }
-  }
-
   // What the experiment must show of a leaf with this capacity. Static routes to few receivers use few
   // uplinks.
   [[nodiscard]] double expected_gbps(std::size_t leaf, double capacity_gbps) const {
@@ -148,10 +68,28 @@ class UplinkDetector {
         own.offered_gbps);
   }
 
-  [[nodiscard]] double like_gbps(std::size_t leaf) const {
-    return of_like_leaves(
-        leaf, [&](std::size_t one) { return all_ports_gbps(one); },
-        [&](std::size_t one) { return carried_[one].comparable_gbps; });
+  // What the experiment would show of a leaf, going by those like it.
+  struct Standard {
+    double highest_gbps = no_figure;
+    double median_gbps = no_figure;
+    // By two leaves, or by one in most of its tries. One figure is no standard: it may be luck, or of a leaf
+    // that latency has drawn wrongly, so that some flows cross no uplink.
+    double reproduced_gbps = no_figure;
+  };
+
+  [[nodiscard]] Standard standard_for(std::size_t leaf) const {
+    const auto figures = [&](double Carried::*figure) {
+      return of_like_leaves(
+          leaf, [&](std::size_t one) { return all_ports_gbps(one); },
+          [&](std::size_t one) { return carried_[one].*figure; });
+    };
+    std::vector<float> bests = figures(&Carried::standard_gbps);
+    if (bests.empty()) return {};
+    std::ranges::sort(bests, std::greater{});
+    const float reproduced =
+        std::max(bests.size() > 1 ? bests[1] : 0, std::ranges::max(figures(&Carried::repeated_gbps)));
+    return {expected_gbps(leaf, bests[0]), expected_gbps(leaf, upper_median_of(bests)),
+            expected_gbps(leaf, reproduced)};
   }
 
   [[nodiscard]] double all_ports_gbps(std::size_t leaf) const {
@@ -162,17 +100,16 @@ class UplinkDetector {
     return sum * leaves_[leaf].ports.size() / sound;
   }
 
-  // The upper median of a figure over the other leaves that are about as large or larger, scaled down to this
-  // one's size. Fewer uplinks everywhere are a design, which only the topology or the spec can contradict.
+  // A figure of each other leaf that is about as large or larger, scaled down to this one's size.
   template <class Size, class Capacity>
-  [[nodiscard]] double of_like_leaves(std::size_t leaf, Size size, Capacity capacity) const {
+  [[nodiscard]] std::vector<float> of_like_leaves(std::size_t leaf, Size size, Capacity capacity) const {
     std::vector<float> figures;
     for (const std::size_t other : rail_) {
       if (other != leaf && size(other) >= threshold::like_size * size(leaf) && known(capacity(other)) &&
           !is_spine(leaf) && !is_spine(other))
         figures.push_back(capacity(other) * std::min(1.0, size(leaf) / size(other)));
     }
-    return upper_median_of(std::move(figures));
+    return figures;
   }
 
   [[nodiscard]] const Cabled* cabled(std::size_t leaf) const {
@@ -180,13 +117,7 @@ class UplinkDetector {
     return found == cabled_.end() ? nullptr : &found->second;
   }
 
-  [[nodiscard]] bool is_hashed(std::size_t leaf) const {
-    return context_.endpoint(leaves_[leaf].ports.front()).link_layer != LinkLayer::infiniband;
-  }
-
-  [[nodiscard]] bool is_lone(std::size_t leaf) const {
-    return leaf == SIZE_MAX || leaves_[leaf].ports.size() == 1;
-  }
+  [[nodiscard]] bool is_lone(std::size_t leaf) const { return leaves_[leaf].ports.size() == 1; }
 
   [[nodiscard]] bool is_spine(std::size_t leaf) const {
     return cabled(leaf) != nullptr && cabled(leaf)->is_spine;
@@ -222,7 +153,8 @@ class UplinkDetector {
       return cabled(one) != nullptr ? cabled(one)->host_gbps : no_figure;
     };
     const double like =
-        std::min(of_like_leaves(leaf, host_gbps, [&](std::size_t one) { return cabled(one)->uplink_gbps; }),
+        std::min(upper_median_of(of_like_leaves(leaf, host_gbps,
+                                                [&](std::size_t one) { return cabled(one)->uplink_gbps; })),
                  own->host_gbps);
     plans_[leaf].thin = own->uplink_gbps < threshold::uplink_peer_share * like;
   }
@@ -248,19 +180,19 @@ class UplinkDetector {
     if (own.rounds == 0) return judge_loaded_mean(leaf);
     // The best of many tries counts, since hashed routes are a lottery.
     const bool confirmed = own.rounds >= threshold::uplink_rounds;
-    const bool hashed = is_hashed(leaf);
+    const bool hashed = is_hashed(context_, leaves_[leaf]);
     const double promise_share = hashed ? threshold::hashed_promise_share : threshold::uplink_promise_share;
     const double usual_peer_share = hashed ? threshold::hashed_peer_share : threshold::uplink_peer_share;
     const double peer_share = std::clamp(std::exp(-scatter_), promise_share, usual_peer_share);
-    // One try shows little of the scatter, so only the last has the benefit of it.
-    plan.weak = own.comparable_gbps < usual_peer_share * expected_gbps(leaf, like_gbps(leaf));
-    plan.wanted = plan.weak && !confirmed;
+    const Standard standard = standard_for(leaf);
+    // A leaf that stopped at a poor try would lower the standard for the others.
+    plan.weak = own.comparable_gbps < usual_peer_share * standard.highest_gbps;
+    plan.wanted = plan.weak && own.rounds < threshold::bundled_rounds;
     const double all_gbps = all_ports_gbps(leaf);
     const double ratio = std::max(1.0, own.offered_gbps / own.gbps);
-    const auto hold = [&](Clause clause, double capacity_gbps, bool promised) {
+    const auto hold = [&](Clause clause, double expected, bool promised) {
       const double gbps = promised ? own.gbps : own.comparable_gbps;
-      if (!known(capacity_gbps) || !known(gbps)) return;
-      const double expected = expected_gbps(leaf, capacity_gbps);
+      if (!known(expected) || !known(gbps)) return;
       Figure figure{clause, gbps / expected, promised ? promise_share : peer_share};
       const bool met = figure.measured >= figure.limit;
       if (clause == Clause::oversubscription) figure = {clause, ratio, 1 / declared_share_ / promise_share};
@@ -268,14 +200,35 @@ class UplinkDetector {
       plan.wanted = plan.wanted || (!met && !confirmed);
       if (met || !confirmed) add_proof(leaf, figure, met);
     };
-    hold(Clause::uplinks, like_gbps(leaf), false);
+    const double usual_gbps = std::min(standard.median_gbps, standard.reproduced_gbps);
+    const Figure to_best{Clause::uplinks, own.gbps / standard.reproduced_gbps, promise_share};
+    // Fewer uplinks on most leaves may be a design, which only the topology or the spec can confirm.
+    if (own.comparable_gbps >= peer_share * usual_gbps && to_best.measured < to_best.limit &&
+        cabled(leaf) == nullptr && !known(declared_share_)) {
+      add_proof(leaf, to_best, false);
+      plan.wanted = !confirmed;
+    } else {
+      hold(Clause::uplinks, usual_gbps, false);
+    }
     if (cabled(leaf) != nullptr && cabled(leaf)->under_spines)
-      hold(Clause::uplinks, cabled(leaf)->share() * all_gbps, true);
-    hold(Clause::oversubscription, declared_share_ * all_gbps, true);
+      hold(Clause::uplinks, expected_gbps(leaf, cabled(leaf)->share() * all_gbps), true);
+    hold(Clause::oversubscription, expected_gbps(leaf, declared_share_ * all_gbps), true);
     if (!lacks_ratio(leaf)) return;
     const bool non_blocking = own.gbps >= promise_share * expected_gbps(leaf, all_gbps);
     plan.wanted = plan.wanted || (!non_blocking && !confirmed);
     add_proof(leaf, {Clause::oversubscription, ratio}, non_blocking);
+  }
+
+  // Among few leaves, one lucky try would be the standard against the best of many.
+  void want_few_peers() {
+    if (rail_.size() > threshold::scatter_leaves ||
+        std::ranges::none_of(rail_, [&](std::size_t leaf) { return plans_[leaf].weak; }))
+      return;
+    for (const std::size_t leaf : rail_) {
+      UplinkPlan& plan = plans_[leaf];
+      plan.wanted = plan.wanted ||
+                    (!leaves_[leaf].blamed && plan.rounds > 0 && plan.rounds < threshold::bundled_rounds);
+    }
   }
 
   // A spec that promises nothing under load cannot tell a thin tree from a damaged one.
@@ -329,7 +282,11 @@ class UplinkDetector {
     if (!context_.has_spec || diagnosis_.loads.uplink_flows.empty()) return;
     Proof proof{.figure = {Clause::oversubscription, no_figure, 1 / declared_share_},
                 .met = context_.endpoints_on(rail)};
-    std::erase_if(proof.met, [&](EndpointId id) { return !is_lone(leaf_of_[id]); });
+    for (const std::size_t leaf : rail_) {
+      if (!is_lone(leaf))
+        std::erase_if(proof.met,
+                      [&](EndpointId id) { return std::ranges::binary_search(leaves_[leaf].ports, id); });
+    }
     if (!proof.met.empty()) diagnosis_.proofs.push_back(std::move(proof));
   }
 
@@ -390,9 +347,8 @@ class UplinkDetector {
   std::map<NodeId, Cabled> cabled_;
   std::vector<Carried> carried_;   // by leaf
   std::vector<UplinkPlan> plans_;  // likewise
-  std::vector<std::size_t> leaf_of_;
-  double scatter_ = 0;  // how far like leaves differ by chance, as a logarithm
   std::vector<double> port_gbps_;
+  double scatter_ = 0;  // how far like leaves differ by chance, as a logarithm
   double declared_share_ = no_figure;
   std::vector<std::size_t> rail_;  // the leaves of the rail in hand
   std::map<std::size_t, std::vector<Hypothesis>> short_;

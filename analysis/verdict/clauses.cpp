@@ -63,7 +63,10 @@ const ClauseText& text_of(diagnosis::Clause clause) {
       {max_us, "latency.max_us", "us", Bound::most, ping},
       {max_p99_us, "tail.max_p99_us", "us", Bound::most, ping},
       {tail_ratio, "tail.max_ratio_to_median", "ratio", Bound::most, ping},
-      {uplinks, "fabric.uplinks", "ratio", Bound::least, load},
+      {uplinks, "fabric.uplinks", "ratio", Bound::least,
+       "It takes a sweep with a latency and a bandwidth test and its retest. If most leaves carry less than "
+       "a few, count their uplinks; where that is the design, give --topology or the spec's "
+       "fabric.oversubscription."},
       {oversubscription, "fabric.oversubscription", "ratio", Bound::most, load},
       {bisection, "fabric.min_bisection_gbps", "Gb/s", Bound::least,
        "It takes a finished sweep with --pattern bisection."},

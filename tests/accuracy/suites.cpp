@@ -220,6 +220,13 @@ void add_gpu_faults(Random& random, Scenario& scenario) {
   }
 }
 
+void add_thin_leaf(Random& random, Scenario& scenario) {
+  model::TreeShape& shape = scenario.model.shape;
+  shape.spine_hosts = shape.older_hosts = 0;
+  shape.hosts = std::max(shape.hosts, 3 * shape.hosts_per_leaf);
+  add_fault(random, scenario, FaultKind::missing_uplinks);
+}
+
 void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
   switch (suite) {
     case Suite::healthy:
@@ -255,6 +262,8 @@ void fill(Suite suite, bool sound, Random& random, Scenario& scenario) {
       if (one_in(random, 3)) scenario.stages[0].plan.memories = {Memory::gpu};
       if (!sound) add_gpu_faults(random, scenario);
       return;
+    case Suite::uplinks:
+      return add_thin_leaf(random, scenario);
     case Suite::surveyed:
       if (scenario.model.routing == Routing::ecmp) scenario.model.routing = Routing::adaptive;
       scenario.topology_given = true;

@@ -18,10 +18,11 @@ enum class Suite : std::uint8_t {
   cables,      // 1 to 3 faulty cables between switches, under adaptive routing, with surveys
   surveyed,    // as `faulty`, with surveys, under static or adaptive routing; half are sound
   gpu,         // 1 to 3 faulty GPU paths, in half beside a fault of the fabric; a quarter are sound
+  uplinks,     // one leaf of three or more lacks uplinks, and nothing else is wrong
 };
 constexpr auto enum_names(Suite /*unused*/) {
   return std::array{"faulty", "healthy",  "other",  "leaves",   "many", "acceptance",
-                    "soak",   "one-test", "cables", "surveyed", "gpu"};
+                    "soak",   "one-test", "cables", "surveyed", "gpu",  "uplinks"};
 }
 
 // Everything follows from the seed. Every fault names its part, and has an effect that can be measured.

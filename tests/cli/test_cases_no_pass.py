@@ -206,6 +206,16 @@ def test_half_the_spines_off_is_unproven_without_a_topology_or_a_ratio(cases):
     assert cases.analyze(path, "--spec", NDR_SPEC).result != "pass"
 
 
+@pytest.mark.parametrize("routing", ["static", "adaptive", "ecmp"])
+def test_most_leaves_without_half_their_uplinks_are_no_standard(cases, routing):
+    faults = [f"--fault=missing-uplinks@leaf-r0-0{leaf}=50%" for leaf in range(5)]
+    path = cases.simulate("--hosts 64 --hosts-per-leaf 8 --routing", routing, *faults)
+    verdict = cases.analyze(path)
+    assert (verdict.result, verdict.criteria("unproven")) == ("incomplete", {"fabric.uplinks"}), verdict
+    assert cases.analyze(path, "--spec", NONBLOCKING).result == "fail"
+    assert cases.analyze(path, "--spec", cases.write("[fabric]\noversubscription = 2\n")).result == "pass"
+
+
 def test_a_host_without_bandwidth_is_unproven(cases):
     verdict = cases.analyze(cases.imported("no-bandwidth.csv"), "--spec", NDR_SPEC)
     assert (verdict.result, verdict.criterion("bandwidth.min_gbps")) == ("incomplete", "unproven"), verdict

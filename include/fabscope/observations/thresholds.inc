@@ -20,6 +20,8 @@ THRESHOLD(port_latency_us, 0.2, "us", "30 m of fibre on a port costs 0.15 us")
 THRESHOLD(path_latency_us, 0.45, "us", "Uplinks differ more in length, and one more hop costs about 0.3 us")
 THRESHOLD(rail_bandwidth_share, 0.88, "of the best comparable rail", "Rails may hang off different sockets")
 THRESHOLD(rail_latency_excess, 0.25, "of the best comparable rail's latency", "The same")
+THRESHOLD(least_hop_us, 0.075, "us", 
+          "Two more switches add no less. A smaller step between groups is no level, unless it exceeds `latency_excess`")
 THRESHOLD(hop_ratio, 3, "times the latency of nearer pairs", "No further level of switches costs more")
 THRESHOLD(long_hop_us, 2, "us", "Two more switches and their cables may add this much, whatever the ratio")
 THRESHOLD(noise_deviations, 4, "standard deviations", "One reading counts only beyond the run's own scatter")
@@ -34,6 +36,7 @@ THRESHOLD(noisy_confirmations, 5, "rounds", "Software stalls more often")
 THRESHOLD(pair_confirmations, 5, "rounds", "The retest goes on so long with single pairs, of which there are many")
 THRESHOLD(imported_confirmations, 2, "readings", "An import cannot be retested")
 THRESHOLD(disturbed_share, 0.01, "of the readings", "Passing disturbances spoil no more than this")
+THRESHOLD(alike_disturbances, 0.25, "of those", "They differ in depth, so no more leave a pair at any one rate")
 THRESHOLD(contended_share, 0.1, "of a hop class's readings",
           "With more poor readings between sound parts, flows collide, and a loaded reading proves no fault")
 THRESHOLD(background_share, 0.2, "of a hop class's pairs",
@@ -54,7 +57,9 @@ THRESHOLD(uplink_promise_share, 0.75, "of what the topology or the spec promises
           "Static routes and back pressure leave some of the uplinks' capacity unused")
 THRESHOLD(hashed_peer_share, 0.8, "of comparable leaves' uplinks, on Ethernet", "Flows hash to uplinks at random")
 THRESHOLD(hashed_promise_share, 0.62, "of what is promised, on Ethernet", "The same; half of the spines give 0.5")
-THRESHOLD(uplink_rounds, 6, "rounds", "A leaf's uplinks are short only if the best of so many is")
+THRESHOLD(uplink_rounds, 8, "rounds", "A leaf's uplinks are short only if the best of so many is")
+THRESHOLD(bundled_rounds, 6, "of those rounds",
+          "So long all rails of its hosts send with it. Then only the short ones do, as rails may share a switch unevenly")
 THRESHOLD(scatter_leaves, 5, "leaves", "Among no more, a faulty one would be all of the uplinks' scatter")
 THRESHOLD(uplink_count_share, 0.97, "of the spec's ratio, in counted uplinks", "Ratios are written rounded")
 THRESHOLD(uplink_flows, 8, "flows from each port", "So many reach every uplink under any routing")
@@ -82,7 +87,8 @@ THRESHOLD(stall_seconds, 1, "s", "One test that stood still for so long met an o
 THRESHOLD(stalled_share, 0.33, "of the pair's best rate", "Unless it kept this rate, and was merely long")
 THRESHOLD(relapse_share, 0.85, "of a pair's own best", "A pair that ends a soak below this is judged by its last readings, and retested")
 THRESHOLD(collapse_share, 0.1, "of a port's usual rate", "Collisions do not keep doing this to one port")
-THRESHOLD(crowded_share, 0.23, "of a port's usual rate", "Unless it is mostly below this, and so crowded or slow as a rule")
+THRESHOLD(crowded_share, 0.23, "of a port's usual rate", 
+          "Unless it is often below this, and so crowded or slow as a rule. Where the usual port is, both shares are lower")
 THRESHOLD(path_collapse_share, 0.55, "of a cable's, switch's or group's usual rate", "Changes of load move a shared path's rate by less")
 THRESHOLD(recurring_share, 0.03, "of a soak's rounds", "Brief collapses add up to a fault from here on")
 THRESHOLD(soak_sag, 0.1, "of a rail's median", "A soak that drifts so far gets a note")
