@@ -56,7 +56,7 @@ class FieldRechecks {
 
   void add_all() {
     for (const Blame& blame : found_.blames) confirm(blame);
-    if (field_.round_trip) repeat_outliers();
+    if (field_.round_trip) repeat_possible_stalls();
     if (const Cell cell = field_.unconfirmed_standard;
         cell != no_cell && !found_.blames.empty() && !domain_.readings.has_failed(cell))
       add(cell, Recheck::Purpose::repeat, false);
@@ -134,16 +134,23 @@ class FieldRechecks {
     rechecks_.back().flows.front().flow_label = 1 + label / 2;
   }
 
-  // A latency beyond what two such parts add up to met a stall, which may hide that its ends share a leaf.
-  void repeat_outliers() {
-    std::size_t left = most_repeats;
+  // A stall may hide that two ports share a leaf. It shows as more latency than two such parts add up to, or
+  // else makes both ports seem slow.
+  void repeat_possible_stalls() {
+    Cells outliers;
+    Cells between_slow_ports;
     for (const Cell cell : evidence_.bad_cells()) {
-      if (!(field_.level[cell] > 2 * found_.explained[cell] + field_.cut) ||
-          domain_.readings.has_failed(cell) || evidence_.quiet_rounds({cell}) > 0)
-        continue;
-      add(cell, Recheck::Purpose::repeat, false);
-      if (--left == 0) return;
+      if (domain_.readings.has_failed(cell) || evidence_.quiet_rounds({cell}) > 0) continue;
+      if (field_.level[cell] > 2 * found_.explained[cell] + field_.cut)
+        outliers.push_back(cell);
+      else if (field_.is_doubted(pairs_.src[cell], 0) && field_.is_doubted(pairs_.dst[cell], 1))
+        between_slow_ports.push_back(cell);
     }
+    outliers.resize(std::min(outliers.size(), most_repeats));
+    // Only a leaf of two hangs on one reading.
+    if (domain_.layout.inferred && between_slow_ports.size() <= most_repeats)
+      outliers.insert(outliers.end(), between_slow_ports.begin(), between_slow_ports.end());
+    for (const Cell cell : outliers) add(cell, Recheck::Purpose::repeat, false);
   }
 
   // One round is too little to call a port steady.
