@@ -3,6 +3,7 @@
 
 #include "course.hpp"
 #include "detectors.hpp"
+#include "plateaus.hpp"
 
 // A soak over time. A part collapsed if its poor readings came in a row more than chance would have it.
 namespace fabscope::diagnosis {
@@ -15,6 +16,7 @@ struct Episode {
   Member member = 0;
   int side = 0;
   Streak streak;
+  double expected = no_value;  // where the mean of its other rounds would mislead
 };
 
 // A part that is always bad would read as a collapse of each port whose turn it is to meet it.
@@ -47,10 +49,9 @@ class CollapseDetector {
         series_(*field.series),
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
-        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)),
-        uncrowded_(series_.cells.size(), domain_.readings.members.size()),
-        once_uncrowded_(uncrowded_) {
-    find_uncrowded_cells();
+        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
+    for (std::vector<Plateaus>& plateaus : plateaus_)
+      plateaus.resize(shows_plateaus() ? domain_.readings.members.size() : 0);
     for (std::vector<Course>& courses : courses_) courses.resize(domain_.readings.members.size());
     struct Reading {
       std::int64_t round = -1;
@@ -78,10 +79,18 @@ class CollapseDetector {
         courses_[side][member].add(round, partner, own_level, value);
         latest[member][side] = {round, own_level, value};
         const Reading& better = *std::ranges::min_element(latest[member], {}, &Reading::level);
-        if (latest[member][1 - side].round == round)
-          courses_[both_sides][member].add(round, partner, better.level, better.value);
+        const bool both = latest[member][1 - side].round == round;
+        if (both) courses_[both_sides][member].add(round, partner, better.level, better.value);
+        if (!shows_plateaus()) continue;
+        const auto add_plateau = [&](int way, float gbps) {
+          plateaus_[way][member].add(
+              round, partner,
+              shortfall(gbps, field_.port_gbps.empty() ? field_.best : field_.port_gbps[member]), gbps,
+              is_within_a_leaf(cell) && field_.keeps_up(partner, member));
+        };
+        add_plateau(side, value);
+        if (both) add_plateau(both_sides, std::max(value, latest[member][1 - side].value));
       }
-      for (Uncrowded* some : {&uncrowded_, &once_uncrowded_}) some->add(pairs, cell, round, level, value);
       if (round != last_round) close_round();
       last_round = round;
       best_of_rail = std::min(best_of_rail, {shortfall(value, field_.expected(cell)), value});
@@ -92,34 +101,17 @@ class CollapseDetector {
       });
     });
     close_round();
-    uncrowded_.find_poor_shares();
-    once_uncrowded_.find_poor_shares();
   }
 
   void run() {
     std::vector<Episode> episodes;
-    for (const int side : {0, 1}) {
-      std::vector<float> shares;
-      for (const Course& course : courses_[side]) {
-        if (course.readings > 0)
-          shares.push_back(1.0F * course.beyond[rung_of(threshold::collapse_share)].all.length /
-                           course.readings);
-      }
-      const double usual_share = quantile_of(shares, 0.5);
-      for (Member member = 0; member < courses_[side].size(); ++member) {
-        const Course& course = courses_[side][member];
-        const Streak* streak = longest_streak(course, 2 * courses_[side].size());
-        if (streak == nullptr) streak = recurring_collapses(course, usual_share);
-        if (streak == nullptr || may_be_crowding(*streak)) streak = uncrowded_streak(member, side);
-        if (streak != nullptr) episodes.push_back({member, side, *streak});
-      }
-    }
-    for (Member member = 0; member < courses_[both_sides].size(); ++member) {
-      const Streak* streak = longest_streak(courses_[both_sides][member], 2 * courses_[0].size());
-      if (streak == nullptr || may_be_crowding(*streak)) continue;
-      for (const int side : {0, 1}) {
-        const auto is_it = [&](const Episode& one) { return one.member == member && one.side == side; };
-        if (std::ranges::none_of(episodes, is_it)) episodes.push_back({member, side, *streak});
+    for (const int side : {0, 1}) std::ranges::copy(episodes_of(side), std::back_inserter(episodes));
+    for (Episode episode : episodes_of(both_sides)) {
+      for (episode.side = 0; episode.side < both_sides; ++episode.side) {
+        const auto is_it = [&](const Episode& one) {
+          return one.member == episode.member && one.side == episode.side;
+        };
+        if (std::ranges::none_of(episodes, is_it)) episodes.push_back(episode);
       }
     }
     report_rail(episodes);
@@ -133,42 +125,55 @@ class CollapseDetector {
     return streak.value_sum / streak.length >= threshold::fraction_of_peers * crowded_gbps_;
   }
 
-  // Those within a leaf; or that mostly had their full rate, in a company and on a path that are the same in
-  // every pass.
-  void find_uncrowded_cells() {
-    for (Cell cell = 0; cell < series_.cells.size(); ++cell) uncrowded_.holds[cell] = is_within_a_leaf(cell);
-    if (!known(crowded_gbps_) || domain_.layout.levels() > 0) return;
-    std::vector<std::uint32_t> at_full_rate(series_.cells.size());
-    scan([&](Cell cell, std::uint32_t, float, float gbps) {
-      at_full_rate[cell] += gbps >= threshold::fraction_of_peers * field_.expected(cell) ? 1 : 0;
-    });
-    for (Cell cell = 0; cell < series_.cells.size(); ++cell) {
-      const std::uint32_t readings = series_.cells[cell].count;
-      if (readings < 2) continue;
-      uncrowded_.holds[cell] =
-          !is_hashed(domain_.readings.pairs.src[cell]) && 2 * at_full_rate[cell] >= readings;
-      once_uncrowded_.holds[cell] = at_full_rate[cell] > 0;
-    }
+  // Otherwise a pair can be held only to its own readings.
+  [[nodiscard]] bool is_shuffled() const {
+    return domain_.context.plan().soak_seconds > 0 && !domain_.context.info.soaked_in_order;
   }
 
-  // A port that is slow for most of the soak seldom has its full rate. So has a crowded pair, while a port of
-  // its company is out; but then the pairs that always have it break the streak in every pass.
-  [[nodiscard]] const Streak* uncrowded_streak(Member member, int side) const {
-    const auto among = [&](const Uncrowded& some) {
-      return longest_streak(
-          some.courses[side][member], 2 * courses_[side].size(),
-          [&](const Streak& own, std::size_t rung) { return some.surprise_nats(member, side, own, rung); });
-    };
-    if (const Streak* streak = among(uncrowded_)) return streak;
-    const Streak* streak = among(once_uncrowded_);
-    if (streak == nullptr) return nullptr;
-    const Cells& cells = domain_.readings.pairs.of(member, side);
-    const auto of_a_pass =
-        std::ranges::count_if(cells, [&](Cell cell) { return once_uncrowded_.holds[cell]; });
-    // Each pass has its own order, so only so long a streak is sure to hold a whole one. Under hashed routes
-    // any pair may have been lucky.
-    return streak->length >= std::max(2 * of_a_pass - 1, is_hashed(member) ? std::ssize(cells) : 0) ? streak
-                                                                                                    : nullptr;
+  [[nodiscard]] bool shows_plateaus() const {
+    return is_shuffled() && !field_.noisy && !is_latency(series_.test);
+  }
+
+  [[nodiscard]] std::vector<Episode> episodes_of(int side) const {
+    const std::vector<Course>& courses = courses_[side];
+    const std::map<Member, Episode> plateaus = plateaus_of(side);
+    const std::size_t crowded = deepest_crowding(courses);
+    std::vector<Episode> episodes;
+    for (Member member = 0; member < courses.size(); ++member) {
+      const Streak* streak = longest_streak(courses[member], 2 * courses.size());
+      if (streak == nullptr && side != both_sides) streak = recurring_collapses(courses[member], crowded);
+      if (streak != nullptr && !may_be_crowding(*streak))
+        episodes.push_back({member, side, *streak});
+      else if (plateaus.contains(member))
+        episodes.push_back(plateaus.at(member));
+    }
+    return episodes;
+  }
+
+  // None if the usual port has one: then the load of the whole rail changed.
+  [[nodiscard]] std::map<Member, Episode> plateaus_of(int side) const {
+    const double rail_nats =
+        std::log(1.0 * plateaus_.size() * plateaus_[side].size()) + threshold::surprise_nats;
+    std::map<Member, Episode> episodes;
+    std::vector<float> excess_nats;
+    for (Member member = 0; member < plateaus_[side].size(); ++member) {
+      const std::uint32_t readings = courses_[side][member].readings;
+      if (readings == 0) continue;
+      const auto [streak, nats, better_gbps] = plateaus_[side][member].most_surprising();
+      excess_nats.push_back(nats - std::log(1.0 * Plateaus::steps * readings));
+      if (excess_nats.back() > rail_nats && !is_brief(*streak) &&
+          streak->value_sum / streak->length < threshold::relapse_share * better_gbps)
+        episodes[member] = {member, side, *streak, better_gbps};
+    }
+    if (quantile_of(excess_nats, 0.5) > 0) episodes.clear();
+    return episodes;
+  }
+
+  [[nodiscard]] bool is_brief(const Streak& streak) const {
+    const RoundClock& clock = inquiry_.counters.clock;
+    return streak.length < threshold::confirming_rounds ||
+           clock.seconds_at(streak.rounds[1] + 1) - clock.seconds_at(streak.rounds[0]) <
+               threshold::episode_seconds;
   }
 
   // A slow port holds all its pairs to one rate, which is a smaller shortfall of a pair with a slower
@@ -176,10 +181,6 @@ class CollapseDetector {
   [[nodiscard]] float partner_handicap(Cell cell, Member member) const {
     if (field_.port_gbps.empty() || !is_drawn(domain_.context.plan().pattern)) return 0;
     return std::log(field_.port_gbps[member] / field_.gbps_of(domain_.readings.pairs, cell));
-  }
-
-  [[nodiscard]] bool is_hashed(Member member) const {
-    return domain_.context.endpoint(domain_.readings.members[member]).link_layer != LinkLayer::infiniband;
   }
 
   [[nodiscard]] bool is_within_a_leaf(Cell cell) const {
@@ -200,8 +201,9 @@ class CollapseDetector {
       const double standard =
           drawn || (latency && !field_.noisy) || is_within_a_leaf(cell)
               ? field_.expected(cell)
-              : std::fmax(series_.cells[cell].peak,
-                          known(crowded_gbps_) ? std::min(crowded_gbps_, field_.expected(cell)) : 0);
+              : std::fmax(series_.cells[cell].peak, known(crowded_gbps_) && is_shuffled()
+                                                        ? std::min(crowded_gbps_, field_.expected(cell))
+                                                        : 0);
       visit(cell, row.round, shortfall(value, standard), value);
     });
   }
@@ -330,38 +332,47 @@ class CollapseDetector {
     return hypothesis;
   }
 
-  [[nodiscard]] const Streak* longest_streak(
-      const Course& course, std::size_t courses,
-      const std::function<double(const Streak&, std::size_t rung)>& more_nats = {}) const {
+  [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
                               : is_latency(series_.test)
                                   ? std::log1p(field_.port_cut / field_.reference_us) / 2
                                   : 0;
-    const RoundClock& clock = inquiry_.counters.clock;
     double best_nats = std::log(1.0 * courses * rungs.size() * course.readings) + threshold::surprise_nats;
     const Streak* best = nullptr;
     for (std::size_t rung = 1, lower = 0; rung < rungs.size(); ++rung) {
       while (lower + 1 < rung && rungs[rung] - rungs[lower + 1] >= least_step) ++lower;
       const Streak& streak = course.beyond[rung].longest;
-      const double seconds = clock.seconds_at(streak.rounds[1] + 1) - clock.seconds_at(streak.rounds[0]);
-      if (rungs[rung] - rungs[lower] < least_step || streak.length < threshold::confirming_rounds ||
-          seconds < threshold::episode_seconds)
-        continue;
-      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
-                          (more_nats ? more_nats(streak, lower) : 0);
+      if (rungs[rung] - rungs[lower] < least_step || is_brief(streak)) continue;
+      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings);
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;
   }
 
-  [[nodiscard]] static const Streak* recurring_collapses(const Course& course, double usual_share) {
-    const Streak& all = course.beyond[rung_of(threshold::collapse_share)].all;
-    const double share = 1.0 * all.length / std::max(course.readings, 1U);
+  // The rung beyond which the usual port meets only disturbances.
+  [[nodiscard]] static std::size_t deepest_crowding(const std::vector<Course>& courses) {
+    const auto is_crowded = [&](std::size_t rung) {
+      std::vector<float> shares;
+      for (const Course& course : courses) {
+        if (course.readings > 0) shares.push_back(1.0F * course.beyond[rung].all.length / course.readings);
+      }
+      return quantile_of(shares, 0.5) > threshold::disturbed_share;
+    };
+    std::size_t rung = rung_of(threshold::crowded_share);
+    while (rung + 1 < rungs.size() && is_crowded(rung)) ++rung;
+    return rung;
+  }
+
+  // Routes crowd some ports more than others, so a collapse must lie well below all crowding.
+  [[nodiscard]] static const Streak* recurring_collapses(const Course& course, std::size_t crowded) {
+    const std::size_t rung = crowded + rung_of(threshold::collapse_share) - rung_of(threshold::crowded_share);
+    const Streak& all = course.beyond[std::min(rung, rungs.size() - 1)].all;
     // Not for a port that is this slow, or this crowded, as a rule.
-    const bool as_a_rule = course.beyond[rung_of(threshold::crowded_share)].all.length > 2 * all.length ||
-                           2 * all.length > course.readings;
-    return all.length >= threshold::noisy_confirmations && share >= threshold::recurring_share &&
-                   !as_a_rule && share >= threshold::concentration * usual_share
+    const bool as_a_rule =
+        course.beyond[crowded].all.length > 2 * all.length || 2 * all.length > course.readings;
+    return all.length >= std::max(threshold::noisy_confirmations,
+                                  threshold::recurring_share * course.readings) &&
+                   !as_a_rule && crowded + 1 < rungs.size()
                ? &all
                : nullptr;
   }
@@ -386,6 +397,7 @@ class CollapseDetector {
       const bool shared = breadth(member) == 1 && breadth(partner) > 0;
       if (shared && (breadth(partner) > 1 || partner < member)) continue;
       Hypothesis hypothesis = hypothesis_of(episode.streak, courses_[episode.side][member]);
+      if (known(episode.expected)) hypothesis.expected = episode.expected;
       hypothesis.candidates = {{.ports = {domain_.readings.members[member]}}};
       if (shared) hypothesis.candidates.push_back({.ports = {domain_.readings.members[partner]}});
       if (sides[0] == nullptr || sides[1] == nullptr)
@@ -402,9 +414,8 @@ class CollapseDetector {
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
   double crowded_gbps_;
-  Uncrowded uncrowded_;
-  Uncrowded once_uncrowded_;                    // with those that had their full rate at all
-  std::array<std::vector<Course>, 3> courses_;  // by side and member
+  std::array<std::vector<Course>, 3> courses_;     // by side and member
+  std::array<std::vector<Plateaus>, 3> plateaus_;  // likewise
   std::map<PartId, Course> path_courses_;
   Course rail_course_;
 };

@@ -10,6 +10,9 @@ void migrate_description(RunInfo& run, const std::vector<Event>& events) {
   const bool had_routes =
       disclosed == "routes" || (run.requested.contains("routes") && disclosed != "topology");
   run.flows_kept_apart = had_routes && !is_load_pattern(run.settings.plan.pattern);
+  const PlanSettings& plan = run.settings.plan;
+  run.soaked_in_order =
+      plan.soak_seconds > 0 && (plan.pattern == Pattern::all_pairs || plan.pattern == Pattern::pairs);
 
   for (const Event& event : events) {
     if (event.kind == EventKind::resumed) run.later_jobs.push_back({.first_round = event.round});

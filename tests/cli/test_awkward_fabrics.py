@@ -3,6 +3,41 @@
 import pytest
 
 SOUND = {
+    "a leaf that latency splits, as the only standard for uplinks": (
+        "--seed 109001540 --hosts 15 --hosts-per-leaf 8 --oversubscription 2 --link-gbps 200 --switch-ns 150 "
+        "--cable-metres 10 --offset-ns 30 --noise-ns 30 --bandwidth-noise 0.008"
+    ),
+    "a host on a spine that seems to be on a leaf": (
+        "--seed 89005565 --hosts 15 --adapters 2 --hosts-per-leaf 4 --oversubscription 2 --spine-hosts 4 --switch-ns "
+        "110 --cable-metres 16 --offset-ns 20 --noise-ns 30 --bandwidth-noise 0.004"
+    ),
+    "a rail that had a shared leaf's uplinks to itself": (
+        "--seed 131000758 --hosts 30 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --rails-per-leaf 4 "
+        "--older-hosts 10 --routing adaptive --link-gbps 100 --switch-ns 140 --cable-metres 5 --offset-ns 30 "
+        "--noise-ns 30 --bandwidth-noise 0.009"
+    ),
+    "rails that share a leaf unevenly": (
+        "--seed 109005666 --hosts 15 --adapters 8 --hosts-per-leaf 4 --oversubscription 2 --rails-per-leaf 2 "
+        "--routing adaptive --switch-ns 170 --cable-metres 19 --offset-ns 10 --noise-ns 10 --bandwidth-noise 0.005 "
+        "--rough"
+    ),
+    "one lucky hash on the only other leaf": (
+        "--seed 132000405 --hosts 8 --adapters 2 --hosts-per-leaf 4 --oversubscription 1 --spines 2 --routing ecmp "
+        "--switch-ns 140 --cable-metres 16 --offset-ns 50 --noise-ns 30 --bandwidth-noise 0.007 --rough"
+    ),
+    "a stall that makes a leaf of two read as two slow ports": (
+        "--seed 142002426 --hosts 6 --hosts-per-leaf 4 --oversubscription 2 --switch-ns 180 --cable-metres 22 "
+        "--offset-ns 40 --noise-ns 20 --bandwidth-noise 0.014 --rough"
+    ),
+    "leaves made of scatter, beside a lone host": (
+        "--seed 146500158 --hosts 9 --hosts-per-leaf 8 --oversubscription 1 --spines 4 --switch-ns 120 --cable-metres"
+        " 7 --offset-ns 50 --noise-ns 30 --bandwidth-noise 0.014 --rough"
+    ),
+    "three stalls in a row in a soak": (
+        "--seed 148503212 --hosts 32 --adapters 2 --hosts-per-leaf 32 --oversubscription 1 --switch-ns 200 "
+        "--cable-metres 8 --offset-ns 20 --noise-ns 30 --bandwidth-noise 0.012 --rough --test write_bw --soak 20s "
+        "--duration 0.05s"
+    ),
     "a run of unlucky hashes to a small leaf": (
         "--seed 110000202 --hosts 19 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --spines 2 --routing ecmp "
         "--switch-ns 100 --cable-metres 12 --offset-ns 20 --noise-ns 10 --bandwidth-noise 0.013 --test write_bw "
@@ -92,6 +127,11 @@ SOUND = {
 }
 
 FAULTY = {
+    "a host at the rate that collisions leave, for part of a soak": (
+        "--seed 120002400 --hosts 128 --adapters 2 --hosts-per-leaf 16 --levels 3 --oversubscription 4 --routing ecmp"
+        " --switch-ns 230 --cable-metres 16 --offset-ns 20 --noise-ns 10 --bandwidth-noise 0.01 --fault "
+        "host-slow@cn0112=0.81,from=3s,for=6s --test write_bw --soak 20s --duration 0.05s"
+    ),
     "a collapse that is most of what its small leaf read meanwhile": (
         "--seed 120001500 --hosts 5 --adapters 2 --hosts-per-leaf 4 --oversubscription 2 --link-gbps 200 "
         "--fault port-slow@cn0004/mlx5_0:1=0.8,from=7s,for=2s --pattern bisection -b --test write_bw --soak 20s "
@@ -236,6 +276,15 @@ def test_a_host_on_a_spine_with_more_rails_than_paths_is_not_called_starved(case
         "--disclose topology"
     )
     assert (verdict.faults, verdict.criteria("unproven")) == ([], {"bandwidth.rails_at_once"}), verdict
+
+
+def test_routes_that_keep_crowding_some_receivers_are_no_collapse(cases):
+    verdict = cases.judge(
+        "--seed 147000247 --hosts 32 --adapters 8 --hosts-per-leaf 4 --oversubscription 2 --rails-per-leaf 8 "
+        "--spine-hosts 4 --link-gbps 200 --switch-ns 210 --cable-metres 22 --offset-ns 40 --noise-ns 30 "
+        "--bandwidth-noise 0.013 --pattern bisection -b --test write_bw --soak 20s --duration 0.2s"
+    )
+    assert verdict.faults == [], verdict
 
 
 def test_a_loss_with_one_partner_is_laid_to_either(cases):

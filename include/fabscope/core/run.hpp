@@ -44,6 +44,8 @@ struct RunInfo {
   Assessment checks;
   // Rounds were split by the routes until no two flows shared a link between switches.
   bool flows_kept_apart = false;
+  // Passes of its soak met the hosts in the order of their names, so that a port's collisions come in a row.
+  bool soaked_in_order = false;
   std::vector<LaterJob> later_jobs;
   // How the queue pairs and the rails' turns were chosen, in sentences.
   std::vector<std::string> calibration;
@@ -64,6 +66,7 @@ struct RunInfo {
     visit("endpoints", self.endpoints);
     visit("checks", self.checks);
     visit("flows_kept_apart", self.flows_kept_apart);
+    visit("soaked_in_order", self.soaked_in_order);
     visit("later_jobs", self.later_jobs);
     visit("calibration", self.calibration);
   }

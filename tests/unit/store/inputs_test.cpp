@@ -64,8 +64,13 @@ TEST(Migration, TellsFromFlagsAndWordsWhatLaterFilesState) {
   EXPECT_EQ(run.later_jobs.at(0).first_round, 7U);
   EXPECT_EQ(run.checks.findings[0].check, misdirected_traffic_check);
   EXPECT_EQ(run.checks.findings[1].check, "");
+  EXPECT_FALSE(run.soaked_in_order);
+  run.settings.plan.soak_seconds = 60;
+  store::migrate_description(run, {});
+  EXPECT_TRUE(run.soaked_in_order);
   run.settings.plan.pattern = Pattern::ring;
   store::migrate_description(run, {});
+  EXPECT_FALSE(run.soaked_in_order);
   EXPECT_FALSE(run.flows_kept_apart);
 }
 

@@ -113,6 +113,20 @@ TEST(Patterns, IncastProvesNothingOfPortsThatWereNoTarget) {
   EXPECT_EQ(criterion(analyze_run(run), "bandwidth.min_fraction_of_link").result, CriterionResult::unproven);
 }
 
+// One port's first 40 partners are beyond a crowded link.
+TEST(Patterns, CrowdingInARowIsACollapseOnlyWhereTheRoundsWereShuffled) {
+  constexpr std::uint32_t hosts = 100;
+  MemoryRun run = cluster(hosts);
+  run.run_info.settings.plan.soak_seconds = 60;
+  sweep(run, bandwidth_times([](Row row) { return row.src == 0 && row.round <= 40 ? 0.5 : 1; }));
+  const auto collapses = [&] {
+    return criterion(analyze_run(run), "pairs.steady").result == CriterionResult::broken;
+  };
+  EXPECT_TRUE(collapses());
+  run.run_info.soaked_in_order = true;
+  EXPECT_FALSE(collapses());
+}
+
 TEST(Patterns, SoakThatSagsIsSaidSo) {
   MemoryRun run = swept(6);
   run.event_log.push_back({EventKind::soak_pass, no_endpoint, 6});
