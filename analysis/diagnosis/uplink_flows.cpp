@@ -90,15 +90,15 @@ std::vector<std::vector<std::size_t>> bundles_of(const Context& context, const s
 }
 
 // If a switch's rails share its uplinks unevenly, the short ones now get what the others took. If it lacks
-// uplinks, all its rails are short, and stay so. A named switch keeps its rails, since their sum is judged.
-void leave_out_sound_rails(const std::vector<Leaf>& leaves, const std::vector<UplinkPlan>& plans,
+// uplinks, no rail had more than its share. A named switch keeps its rails, since their sum is judged.
+void leave_out_ample_rails(const std::vector<Leaf>& leaves, const std::vector<UplinkPlan>& plans,
                            std::vector<std::size_t>& bundle) {
   std::set<NodeId> short_switches;
   for (const std::size_t leaf : bundle) {
     if (plans[leaf].wanted && leaves[leaf].node != no_node) short_switches.insert(leaves[leaf].node);
   }
   std::erase_if(bundle, [&](std::size_t leaf) {
-    return !plans[leaf].wanted && !short_switches.contains(leaves[leaf].node);
+    return plans[leaf].ample && !plans[leaf].wanted && !short_switches.contains(leaves[leaf].node);
   });
 }
 
@@ -122,7 +122,7 @@ void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plan
     if (std::ranges::none_of(bundle, [&](std::size_t leaf) {
           return plans[leaf].wanted && plans[leaf].rounds < threshold::bundled_rounds;
         }))
-      leave_out_sound_rails(leaves, plans, bundle);
+      leave_out_ample_rails(leaves, plans, bundle);
     if (std::ranges::none_of(bundle, [&](std::size_t leaf) { return plans[leaf].wanted; })) continue;
     std::array rechecks{
         Recheck{Recheck::Purpose::uplinks_to_one, *loads.test, loads.size_bytes, Load::uplinks, true},

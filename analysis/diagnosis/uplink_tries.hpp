@@ -36,6 +36,7 @@ struct UplinkPlan {
   bool wanted = false;     // the retest should measure the leaf, or again
   bool thin = false;       // by the count of its uplinks
   bool weak = false;       // as measured so far
+  bool ample = false;      // it carried no less than the usual leaf
   std::size_t rounds = 0;  // so far
 };
 void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plans, Diagnosis& diagnosis);

@@ -187,6 +187,7 @@ class UplinkDetector {
     const Standard standard = standard_for(leaf);
     // A leaf that stopped at a poor try would lower the standard for the others.
     plan.weak = own.comparable_gbps < usual_peer_share * standard.highest_gbps;
+    plan.ample = own.comparable_gbps >= standard.median_gbps;
     plan.wanted = plan.weak && own.rounds < threshold::bundled_rounds;
     const double all_gbps = all_ports_gbps(leaf);
     const double ratio = std::max(1.0, own.offered_gbps / own.gbps);

@@ -278,6 +278,15 @@ def test_a_host_on_a_spine_with_more_rails_than_paths_is_not_called_starved(case
     assert (verdict.faults, verdict.criteria("unproven")) == ([], {"bandwidth.rails_at_once"}), verdict
 
 
+@pytest.mark.parametrize("seed", range(1, 13))
+def test_a_thin_leaf_that_rails_share_unevenly_fails_without_a_topology(cases, seed):
+    verdict = cases.judge(
+        f"--seed {seed} --hosts 24 --hosts-per-leaf 4 --adapters 8 --rails-per-leaf 4 --routing adaptive --rough "
+        "--fault missing-uplinks=25%"
+    )
+    assert verdict.criteria("broken") == {"fabric.uplinks"}, verdict
+
+
 def test_routes_that_keep_crowding_some_receivers_are_no_collapse(cases):
     verdict = cases.judge(
         "--seed 147000247 --hosts 32 --adapters 8 --hosts-per-leaf 4 --oversubscription 2 --rails-per-leaf 8 "

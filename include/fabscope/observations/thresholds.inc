@@ -59,7 +59,7 @@ THRESHOLD(hashed_peer_share, 0.8, "of comparable leaves' uplinks, on Ethernet", 
 THRESHOLD(hashed_promise_share, 0.62, "of what is promised, on Ethernet", "The same; half of the spines give 0.5")
 THRESHOLD(uplink_rounds, 8, "rounds", "A leaf's uplinks are short only if the best of so many is")
 THRESHOLD(bundled_rounds, 6, "of those rounds",
-          "So long all rails of its hosts send with it. Then only the short ones do, as rails may share a switch unevenly")
+          "So long all rails of its hosts send with it. Then those that got plenty rest, as rails may share a switch unevenly")
 THRESHOLD(scatter_leaves, 5, "leaves", "Among no more, a faulty one would be all of the uplinks' scatter")
 THRESHOLD(uplink_count_share, 0.97, "of the spec's ratio, in counted uplinks", "Ratios are written rounded")
 THRESHOLD(uplink_flows, 8, "flows from each port", "So many reach every uplink under any routing")
