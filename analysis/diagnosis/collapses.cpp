@@ -49,7 +49,10 @@ class CollapseDetector {
         series_(*field.series),
         parts_(domain_),
         bad_throughout_(cells_bad_throughout(found)),
-        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)) {
+        crowded_gbps_(crowded_gbps(field, domain_.context.plan().pattern)),
+        uncrowded_(series_.cells.size(), domain_.readings.members.size()),
+        once_uncrowded_(uncrowded_) {
+    find_uncrowded_cells();
     for (std::vector<Plateaus>& plateaus : plateaus_)
       plateaus.resize(shows_plateaus() ? domain_.readings.members.size() : 0);
     for (std::vector<Course>& courses : courses_) courses.resize(domain_.readings.members.size());
@@ -91,6 +94,7 @@ class CollapseDetector {
         add_plateau(side, value);
         if (both) add_plateau(both_sides, std::max(value, latest[member][1 - side].value));
       }
+      for (Uncrowded* some : {&uncrowded_, &once_uncrowded_}) some->add(pairs, cell, round, level, value);
       if (round != last_round) close_round();
       last_round = round;
       best_of_rail = std::min(best_of_rail, {shortfall(value, field_.expected(cell)), value});
@@ -101,6 +105,8 @@ class CollapseDetector {
       });
     });
     close_round();
+    uncrowded_.find_poor_shares();
+    once_uncrowded_.find_poor_shares();
   }
 
   void run() {
@@ -125,6 +131,43 @@ class CollapseDetector {
     return streak.value_sum / streak.length >= threshold::fraction_of_peers * crowded_gbps_;
   }
 
+  // Those within a leaf; or that mostly had their full rate, in a company and on a path that are the same in
+  // every pass.
+  void find_uncrowded_cells() {
+    for (Cell cell = 0; cell < series_.cells.size(); ++cell) uncrowded_.holds[cell] = is_within_a_leaf(cell);
+    if (!known(crowded_gbps_) || domain_.layout.levels() > 0) return;
+    std::vector<std::uint32_t> at_full_rate(series_.cells.size());
+    scan([&](Cell cell, std::uint32_t, float, float gbps) {
+      at_full_rate[cell] += gbps >= threshold::fraction_of_peers * field_.expected(cell) ? 1 : 0;
+    });
+    for (Cell cell = 0; cell < series_.cells.size(); ++cell) {
+      const std::uint32_t readings = series_.cells[cell].count;
+      uncrowded_.holds[cell] =
+          readings > 1 && !is_hashed(domain_.readings.pairs.src[cell]) && 2 * at_full_rate[cell] >= readings;
+      once_uncrowded_.holds[cell] = at_full_rate[cell] > 0;
+    }
+  }
+
+  // A port that is slow for most of the soak seldom has its full rate. So has a crowded pair, while a port of
+  // its company is out; but then the pairs that always have it break the streak in every pass.
+  [[nodiscard]] const Streak* uncrowded_streak(Member member, int side) const {
+    const auto among = [&](const Uncrowded& some) {
+      return longest_streak(
+          some.courses[side][member], 2 * courses_[side].size(),
+          [&](const Streak& own, std::size_t rung) { return some.surprise_nats(member, side, own, rung); });
+    };
+    if (const Streak* streak = among(uncrowded_)) return streak;
+    const Streak* streak = among(once_uncrowded_);
+    if (streak == nullptr) return nullptr;
+    const Cells& cells = domain_.readings.pairs.of(member, side);
+    const auto of_a_pass =
+        std::ranges::count_if(cells, [&](Cell cell) { return once_uncrowded_.holds[cell]; });
+    // Each pass has its own order, so only so long a streak is sure to hold a whole one. Under hashed routes
+    // any pair may have been lucky.
+    return streak->length >= std::max(2 * of_a_pass - 1, is_hashed(member) ? std::ssize(cells) : 0) ? streak
+                                                                                                    : nullptr;
+  }
+
   // Otherwise a pair can be held only to its own readings.
   [[nodiscard]] bool is_shuffled() const {
     return domain_.context.plan().soak_seconds > 0 && !domain_.context.info.soaked_in_order;
@@ -136,37 +179,30 @@ class CollapseDetector {
 
   [[nodiscard]] std::vector<Episode> episodes_of(int side) const {
     const std::vector<Course>& courses = courses_[side];
-    const std::map<Member, Episode> plateaus = plateaus_of(side);
     const std::size_t crowded = deepest_crowding(courses);
     std::vector<Episode> episodes;
     for (Member member = 0; member < courses.size(); ++member) {
       const Streak* streak = longest_streak(courses[member], 2 * courses.size());
       if (streak == nullptr && side != both_sides) streak = recurring_collapses(courses[member], crowded);
-      if (streak != nullptr && !may_be_crowding(*streak))
+      if (streak != nullptr && may_be_crowding(*streak)) streak = nullptr;
+      if (streak == nullptr && side != both_sides) streak = uncrowded_streak(member, side);
+      if (streak != nullptr)
         episodes.push_back({member, side, *streak});
-      else if (plateaus.contains(member))
-        episodes.push_back(plateaus.at(member));
+      else if (const std::optional<Episode> plateau = plateau_of(member, side))
+        episodes.push_back(*plateau);
     }
     return episodes;
   }
 
-  // None if the usual port has one: then the load of the whole rail changed.
-  [[nodiscard]] std::map<Member, Episode> plateaus_of(int side) const {
-    const double rail_nats =
-        std::log(1.0 * plateaus_.size() * plateaus_[side].size()) + threshold::surprise_nats;
-    std::map<Member, Episode> episodes;
-    std::vector<float> excess_nats;
-    for (Member member = 0; member < plateaus_[side].size(); ++member) {
-      const std::uint32_t readings = courses_[side][member].readings;
-      if (readings == 0) continue;
-      const auto [streak, nats, better_gbps] = plateaus_[side][member].most_surprising();
-      excess_nats.push_back(nats - std::log(1.0 * Plateaus::steps * readings));
-      if (excess_nats.back() > rail_nats && !is_brief(*streak) &&
-          streak->value_sum / streak->length < threshold::relapse_share * better_gbps)
-        episodes[member] = {member, side, *streak, better_gbps};
-    }
-    if (quantile_of(excess_nats, 0.5) > 0) episodes.clear();
-    return episodes;
+  [[nodiscard]] std::optional<Episode> plateau_of(Member member, int side) const {
+    if (!shows_plateaus()) return std::nullopt;
+    const auto [streak, nats, better_gbps] = plateaus_[side][member].most_surprising();
+    const double tried =
+        1.0 * plateaus_.size() * plateaus_[side].size() * Plateaus::steps * courses_[side][member].readings;
+    if (streak == nullptr || nats <= std::log(tried) + threshold::surprise_nats || is_brief(*streak) ||
+        streak->value_sum / streak->length >= threshold::relapse_share * better_gbps)
+      return std::nullopt;
+    return Episode{member, side, *streak, better_gbps};
   }
 
   [[nodiscard]] bool is_brief(const Streak& streak) const {
@@ -181,6 +217,10 @@ class CollapseDetector {
   [[nodiscard]] float partner_handicap(Cell cell, Member member) const {
     if (field_.port_gbps.empty() || !is_drawn(domain_.context.plan().pattern)) return 0;
     return std::log(field_.port_gbps[member] / field_.gbps_of(domain_.readings.pairs, cell));
+  }
+
+  [[nodiscard]] bool is_hashed(Member member) const {
+    return domain_.context.endpoint(domain_.readings.members[member]).link_layer != LinkLayer::infiniband;
   }
 
   [[nodiscard]] bool is_within_a_leaf(Cell cell) const {
@@ -332,7 +372,9 @@ class CollapseDetector {
     return hypothesis;
   }
 
-  [[nodiscard]] const Streak* longest_streak(const Course& course, std::size_t courses) const {
+  [[nodiscard]] const Streak* longest_streak(
+      const Course& course, std::size_t courses,
+      const std::function<double(const Streak&, std::size_t rung)>& more_nats = {}) const {
     const double least_step = field_.noisy ? std::log(threshold::noisy_latency_ratio)
                               : is_latency(series_.test)
                                   ? std::log1p(field_.port_cut / field_.reference_us) / 2
@@ -343,36 +385,43 @@ class CollapseDetector {
       while (lower + 1 < rung && rungs[rung] - rungs[lower + 1] >= least_step) ++lower;
       const Streak& streak = course.beyond[rung].longest;
       if (rungs[rung] - rungs[lower] < least_step || is_brief(streak)) continue;
-      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings);
+      const double nats = streak_nats(streak.length, course.beyond[lower].all.length, course.readings) +
+                          (more_nats ? more_nats(streak, lower) : 0);
       if (nats > best_nats) best_nats = nats, best = &streak;
     }
     return best;
   }
 
-  // The rung beyond which the usual port meets only disturbances.
+  [[nodiscard]] static std::size_t collapse_rung(std::size_t crowded) {
+    return std::min(crowded + rung_of(threshold::collapse_share) - rung_of(threshold::crowded_share),
+                    rungs.size() - 1);
+  }
+
+  // The first rung from which the usual port has hardly a reading short of a collapse. Those that are one
+  // may be its partner's.
   [[nodiscard]] static std::size_t deepest_crowding(const std::vector<Course>& courses) {
     const auto is_crowded = [&](std::size_t rung) {
       std::vector<float> shares;
       for (const Course& course : courses) {
-        if (course.readings > 0) shares.push_back(1.0F * course.beyond[rung].all.length / course.readings);
+        const float readings = course.beyond[rung].all.length - course.beyond[collapse_rung(rung)].all.length;
+        if (course.readings > 0) shares.push_back(readings / course.readings);
       }
       return quantile_of(shares, 0.5) > threshold::disturbed_share;
     };
     std::size_t rung = rung_of(threshold::crowded_share);
-    while (rung + 1 < rungs.size() && is_crowded(rung)) ++rung;
+    while (collapse_rung(rung) + 1 < rungs.size() && is_crowded(rung)) ++rung;
     return rung;
   }
 
   // Routes crowd some ports more than others, so a collapse must lie well below all crowding.
   [[nodiscard]] static const Streak* recurring_collapses(const Course& course, std::size_t crowded) {
-    const std::size_t rung = crowded + rung_of(threshold::collapse_share) - rung_of(threshold::crowded_share);
-    const Streak& all = course.beyond[std::min(rung, rungs.size() - 1)].all;
+    const Streak& all = course.beyond[collapse_rung(crowded)].all;
     // Not for a port that is this slow, or this crowded, as a rule.
     const bool as_a_rule =
         course.beyond[crowded].all.length > 2 * all.length || 2 * all.length > course.readings;
     return all.length >= std::max(threshold::noisy_confirmations,
                                   threshold::recurring_share * course.readings) &&
-                   !as_a_rule && crowded + 1 < rungs.size()
+                   !as_a_rule
                ? &all
                : nullptr;
   }
@@ -414,6 +463,8 @@ class CollapseDetector {
   Parts parts_;
   std::vector<bool> bad_throughout_;  // by cell
   double crowded_gbps_;
+  Uncrowded uncrowded_;
+  Uncrowded once_uncrowded_;                       // with those that had their full rate at all
   std::array<std::vector<Course>, 3> courses_;     // by side and member
   std::array<std::vector<Plateaus>, 3> plateaus_;  // likewise
   std::map<PartId, Course> path_courses_;

@@ -50,8 +50,10 @@ class FieldRechecks {
         evidence_(evidence),
         found_(found),
         rechecks_(inquiry.diagnosis.rechecks),
+        // Even if those of the sweep could not.
+        may_collide_(field.may_collide || !is_latency(series_.test)),
         // Software shares its CPUs, and unseen leaves share their uplinks.
-        all_alone_(field.noisy || (domain_.layout.may_hide_leaves && field.may_collide)),
+        all_alone_(field.noisy || (domain_.layout.may_hide_leaves && may_collide_)),
         steps_left_(steps_for_a_sample()) {}
 
   void add_all() {
@@ -89,7 +91,7 @@ class FieldRechecks {
     const Cell cell = pairs_.find(src, dst);
     const bool stays_poor = cell != no_cell && field_.is_bad(cell) && evidence_.quiet_rounds({cell}) > 0;
     any_stays_poor_ = any_stays_poor_ || stays_poor;
-    recheck.alone = all_alone_ || ((alone || stays_poor) && field_.may_collide);
+    recheck.alone = all_alone_ || ((alone || stays_poor) && may_collide_);
     if (recheck.alone && steps_left_ == 0) {
       // Beside others it can still clear a part.
       recheck.alone = false;
@@ -261,6 +263,7 @@ class FieldRechecks {
   const Evidence& evidence_;
   const Localization& found_;
   std::vector<Recheck>& rechecks_;
+  bool may_collide_;
   bool all_alone_;
   std::size_t steps_left_;
   bool any_stays_poor_ = false;

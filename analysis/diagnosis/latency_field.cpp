@@ -227,7 +227,10 @@ Cell discount_luck(const PairTable& pairs, const Series& series, std::vector<flo
 // Two slow ports are twice as slow together, whereas two hosts on another leaf are not.
 void mark_possible_hops(const Domain& domain, const Offsets& offsets, SpeedField& field) {
   const PairTable& pairs = domain.readings.pairs;
-  const bool leaves_unseen = domain.layout.inferred && domain.layout.levels() == 0;
+  // Among few ports, scatter can pass for leaves.
+  const bool leaves_unseen =
+      domain.layout.inferred &&
+      (field.class_us.size() < 2 || std::ranges::max(field.class_us) < field.best + threshold::least_hop_us);
   field.may_be_a_hop.resize(offsets.port_us.size());
   std::vector<Member> cleared;
   for (Member member = 0; member < offsets.port_us.size(); ++member) {

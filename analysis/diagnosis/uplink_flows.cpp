@@ -131,7 +131,8 @@ void recheck_uplinks(const Context& context, const std::vector<UplinkPlan>& plan
       std::vector<Ports> others;
       // A thin leaf would hold the flows up, so it receives only if no other can.
       for (const bool thin : {false, true}) {
-        for (std::size_t step = 1; step < leaves.size() && (!thin || others.empty()); ++step) {
+        if (!others.empty()) break;
+        for (std::size_t step = 1; step < leaves.size(); ++step) {
           const std::size_t other = (leaf + step) % leaves.size();
           if (leaves[other].rail == leaves[leaf].rail && !usable[other].empty() &&
               (plans[other].thin || plans[other].weak) == thin)

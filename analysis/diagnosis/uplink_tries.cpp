@@ -12,6 +12,7 @@ struct Try {
   double gbps = 0;
   double offered_gbps = 0;
   double room_gbps = 0;
+  double beside_gbps = 0;  // what the same hosts offered on other rails
   std::size_t flows = 0;
   std::set<EndpointId> senders;
   std::set<EndpointId> receivers;
@@ -49,6 +50,19 @@ Try add_up(const std::vector<const Measurement*>& rows, const std::vector<double
   return sum;
 }
 
+void add_other_rails(const Context& context, std::map<LeafAndRound, Try>& tries) {
+  std::map<std::pair<std::uint32_t, std::uint32_t>, double> offered_gbps;  // by round and host
+  for (const auto& [key, now] : tries) {
+    for (const EndpointId id : now.senders)
+      offered_gbps[{key.second, context.host_of[id]}] += now.offered_gbps / now.senders.size();
+  }
+  for (auto& [key, now] : tries) {
+    for (const EndpointId id : now.senders)
+      now.beside_gbps +=
+          offered_gbps[{key.second, context.host_of[id]}] - now.offered_gbps / now.senders.size();
+  }
+}
+
 // The rails on one switch share its uplinks, so only their sum says anything of those.
 void even_out_rails(const std::vector<Leaf>& leaves, std::map<LeafAndRound, Try>& tries) {
   std::map<std::pair<NodeId, std::uint32_t>, Try> sums;
@@ -80,10 +94,11 @@ std::vector<Carried> add_up_tries(const Context& context, const std::set<std::ui
   }
   std::map<LeafAndRound, Try> tries;
   for (const auto& [key, rows] : flows_by_try(context, diagnosis)) tries[key] = add_up(rows, port_gbps);
+  add_other_rails(context, tries);
   even_out_rails(diagnosis.leaves, tries);
 
   std::vector<Carried> carried(diagnosis.leaves.size());
-  std::vector<std::vector<float>> standards(carried.size());
+  std::vector<std::vector<const Try*>> comparable(carried.size());
   for (const auto& [key, now] : tries) {
     Carried& best = carried[key.first];
     best.gbps = std::max(best.gbps, now.gbps);
@@ -95,11 +110,18 @@ std::vector<Carried> add_up_tries(const Context& context, const std::set<std::ui
     // One flow from each port is a lottery under hashed routes, and a lucky leaf would be the standard.
     if (is_hashed(context, diagnosis.leaves[key.first]) && now.flows <= now.senders.size()) continue;
     best.comparable_gbps = std::fmax(best.comparable_gbps, now.gbps);
-    if (best.rounds <= threshold::bundled_rounds) standards[key.first].push_back(now.gbps);
+    comparable[key.first].push_back(&now);
   }
   for (std::size_t leaf = 0; leaf < carried.size(); ++leaf) {
-    carried[leaf].standard_gbps = quantile_of(standards[leaf], 1);
-    carried[leaf].repeated_gbps = quantile_of(standards[leaf], 0.5);
+    double most_beside_gbps = 0;
+    for (const Try* one : comparable[leaf]) most_beside_gbps = std::max(most_beside_gbps, one->beside_gbps);
+    // If they share its switch, it got what they left.
+    std::vector<float> gbps;
+    for (const Try* one : comparable[leaf]) {
+      if (one->beside_gbps >= threshold::like_size * most_beside_gbps) gbps.push_back(one->gbps);
+    }
+    carried[leaf].standard_gbps = quantile_of(gbps, 1);
+    carried[leaf].repeated_gbps = quantile_of(gbps, 0.5);
   }
   return carried;
 }

@@ -11,7 +11,8 @@ namespace fabscope::diagnosis {
 struct Carried {
   double gbps = 0;                     // in the best round
   double comparable_gbps = no_figure;  // in the best of those that can be set against other leaves'
-  // What it shows of other leaves: the best and the median of those in which its whole bundle sent.
+  // What it shows of other leaves: the best and the median of those in which its hosts' other rails sent
+  // most.
   double standard_gbps = no_figure;
   double repeated_gbps = no_figure;
   double offered_gbps = 0;  // the most that the senders and receivers of any round could have moved

@@ -187,7 +187,6 @@ class UplinkDetector {
     const Standard standard = standard_for(leaf);
     // A leaf that stopped at a poor try would lower the standard for the others.
     plan.weak = own.comparable_gbps < usual_peer_share * standard.highest_gbps;
-    plan.ample = own.comparable_gbps >= standard.median_gbps;
     plan.wanted = plan.weak && own.rounds < threshold::bundled_rounds;
     const double all_gbps = all_ports_gbps(leaf);
     const double ratio = std::max(1.0, own.offered_gbps / own.gbps);
@@ -202,7 +201,8 @@ class UplinkDetector {
       if (met || !confirmed) add_proof(leaf, figure, met);
     };
     const double usual_gbps = std::min(standard.median_gbps, standard.reproduced_gbps);
-    const Figure to_best{Clause::uplinks, own.gbps / standard.reproduced_gbps, promise_share};
+    plan.ample = own.comparable_gbps >= usual_gbps;
+    const Figure to_best{Clause::uplinks, own.gbps / standard.highest_gbps, promise_share};
     // Fewer uplinks on most leaves may be a design, which only the topology or the spec can confirm.
     if (own.comparable_gbps >= peer_share * usual_gbps && to_best.measured < to_best.limit &&
         cabled(leaf) == nullptr && !known(declared_share_)) {

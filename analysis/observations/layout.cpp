@@ -49,11 +49,6 @@ void declare_levels(const Context& context, const Readings& readings, Layout& la
   }
 }
 
-// Among few ports, scatter can pass for a level.
-bool is_a_hop(double near_us, double step_us) {
-  return step_us >= std::min(threshold::least_hop_us, threshold::latency_excess * near_us);
-}
-
 // Lone ports against the rest, or one leaf against many, look just like their slow or long cables. As a level
 // they would set their own standard.
 bool may_be_a_fault(const Layout& layout, const Level& level, bool beyond_any_hop) {
@@ -125,8 +120,7 @@ void infer_levels(const Context& context, const Readings& readings, const std::v
   for (std::size_t level = 0; level < found.levels.size(); ++level) {
     const bool beyond_any_hop =
         is_beyond_any_hop(found.classes[level].latency_us, found.classes[level + 1].latency_us);
-    if (is_a_hop(found.classes[level].latency_us, found.levels[level].step_us) &&
-        !may_be_a_fault(layout, found.levels[level], beyond_any_hop))
+    if (!may_be_a_fault(layout, found.levels[level], beyond_any_hop))
       add_level(layout, found.levels[level].group_of);
   }
   place_cut_off_ports(readings, latency_us, layout);

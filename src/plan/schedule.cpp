@@ -56,7 +56,8 @@ void Schedule::begin_pass(std::uint64_t pass) {
   // Planning a cover anew would leave the fabric idle for longer than a pass takes.
   if (settings_.pattern == Pattern::cover && pass > 0) Random(seed_).shuffle(stored_);
   if (settings_.pattern != Pattern::sample) return;
-  order_ = shuffled_hosts(0);
+  // An order crowds the same ports in all its rounds, so a new one in each pass would read as their collapse.
+  if (pass == 0) order_ = shuffled_hosts(0);
   stored_ = into_matchings(pairs_for_unsampled());
 }
 

@@ -3,13 +3,16 @@
 import pytest
 
 SOUND = {
-    "a leaf that latency splits, as the only standard for uplinks": (
-        "--seed 109001540 --hosts 15 --hosts-per-leaf 8 --oversubscription 2 --link-gbps 200 --switch-ns 150 "
-        "--cable-metres 10 --offset-ns 30 --noise-ns 30 --bandwidth-noise 0.008"
+    "two stalled pairs of a serial sweep that share an uplink": (
+        "--seed 1 --hosts 64 --hosts-per-leaf 8 --rough --pattern serial --soak 10s --duration 50ms --test write_bw"
     ),
-    "a host on a spine that seems to be on a leaf": (
-        "--seed 89005565 --hosts 15 --adapters 2 --hosts-per-leaf 4 --oversubscription 2 --spine-hosts 4 --switch-ns "
-        "110 --cable-metres 16 --offset-ns 20 --noise-ns 30 --bandwidth-noise 0.004"
+    "a long soak of samples": (
+        "--seed 3 --hosts 31 --hosts-per-leaf 4 --oversubscription 2 --routing adaptive --pattern sample --soak 120s "
+        "--test read_bw -s 1M"
+    ),
+    "a rail that tried a shared leaf's uplinks before the others": (
+        "--seed 1 --hosts 24 --hosts-per-leaf 4 --oversubscription 2 --routing adaptive --rough --older-hosts 12 "
+        "--adapters 4 --rails-per-leaf 4"
     ),
     "a rail that had a shared leaf's uplinks to itself": (
         "--seed 131000758 --hosts 30 --adapters 4 --hosts-per-leaf 8 --oversubscription 2 --rails-per-leaf 4 "
@@ -126,7 +129,23 @@ SOUND = {
     ),
 }
 
+# One leaf carries more than the others, just as if those had lost uplinks.
+SOUND_BUT_AMBIGUOUS = {
+    "a leaf that latency splits, as the only standard for uplinks": (
+        "--seed 109001540 --hosts 15 --hosts-per-leaf 8 --oversubscription 2 --link-gbps 200 --switch-ns 150 "
+        "--cable-metres 10 --offset-ns 30 --noise-ns 30 --bandwidth-noise 0.008"
+    ),
+    "a host on a spine that seems to be on a leaf": (
+        "--seed 89005565 --hosts 15 --adapters 2 --hosts-per-leaf 4 --oversubscription 2 --spine-hosts 4 --switch-ns "
+        "110 --cable-metres 16 --offset-ns 20 --noise-ns 30 --bandwidth-noise 0.004"
+    ),
+}
+
 FAULTY = {
+    "a mild collapse for most of a soak, with leaves unknown": (
+        "--seed 1 --hosts 64 --hosts-per-leaf 8 --oversubscription 2 --rough --test write_bw --soak 20s "
+        "--fault port-slow=40%,from=2s,for=15s"
+    ),
     "a host at the rate that collisions leave, for part of a soak": (
         "--seed 120002400 --hosts 128 --adapters 2 --hosts-per-leaf 16 --levels 3 --oversubscription 4 --routing ecmp"
         " --switch-ns 230 --cable-metres 16 --offset-ns 20 --noise-ns 10 --bandwidth-noise 0.01 --fault "
@@ -262,6 +281,13 @@ def test_a_sound_fabric_passes(cases, name):
     assert verdict.result == "pass", verdict
 
 
+@pytest.mark.parametrize("name", SOUND_BUT_AMBIGUOUS)
+def test_one_leaf_that_carries_more_convicts_no_other(cases, name):
+    verdict = cases.judge(SOUND_BUT_AMBIGUOUS[name])
+    assert (verdict.faults, verdict.criteria("unproven")) == ([], {"fabric.uplinks"}), verdict
+    assert cases.judge(SOUND_BUT_AMBIGUOUS[name], "--disclose=topology").result == "pass"
+
+
 @pytest.mark.parametrize("name", FAULTY)
 def test_exactly_the_faulty_parts_are_named(cases, name):
     verdict = cases.judge(FAULTY[name])
@@ -285,6 +311,12 @@ def test_a_thin_leaf_that_rails_share_unevenly_fails_without_a_topology(cases, s
         "--fault missing-uplinks=25%"
     )
     assert verdict.criteria("broken") == {"fabric.uplinks"}, verdict
+
+
+def test_a_port_that_keeps_collapsing_is_no_crowding_of_its_few_partners(cases):
+    faults = [f"--fault=port-slow@cn0002/mlx5_0:1=95%,from={second}s,for=0.2s" for second in range(1, 20)]
+    verdict = cases.judge("--hosts 8 --hosts-per-leaf 8 --soak 20s", *faults)
+    assert parts_of(verdict.faults) == [("port", "cn0002/mlx5_0:1")], verdict
 
 
 def test_routes_that_keep_crowding_some_receivers_are_no_collapse(cases):

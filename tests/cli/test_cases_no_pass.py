@@ -216,6 +216,18 @@ def test_most_leaves_without_half_their_uplinks_are_no_standard(cases, routing):
     assert cases.analyze(path, "--spec", cases.write("[fabric]\noversubscription = 2\n")).result == "pass"
 
 
+def test_two_thin_leaves_of_three_do_not_pass(cases):
+    faults = [f"--fault=missing-uplinks@leaf-r0-0{leaf}=50%" for leaf in range(2)]
+    verdict = cases.judge("--seed 1 --hosts 24 --hosts-per-leaf 8", *faults)
+    assert verdict.criterion("fabric.uplinks") in ("broken", "unproven"), verdict
+
+
+def test_a_mild_collapse_of_most_hosts_in_a_crowded_soak_fails(cases):
+    faults = [f"--fault=host-slow@cn{host:04}=50%,from=5s,for=6s" for host in range(1, 18)]
+    verdict = cases.judge("--seed 1 --hosts 32 --hosts-per-leaf 8 --oversubscription 2 --rough --soak 20s", *faults)
+    assert verdict.criterion("pairs.steady") == "broken", verdict
+
+
 def test_a_host_without_bandwidth_is_unproven(cases):
     verdict = cases.analyze(cases.imported("no-bandwidth.csv"), "--spec", NDR_SPEC)
     assert (verdict.result, verdict.criterion("bandwidth.min_gbps")) == ("incomplete", "unproven"), verdict

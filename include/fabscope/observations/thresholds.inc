@@ -21,7 +21,7 @@ THRESHOLD(path_latency_us, 0.45, "us", "Uplinks differ more in length, and one m
 THRESHOLD(rail_bandwidth_share, 0.88, "of the best comparable rail", "Rails may hang off different sockets")
 THRESHOLD(rail_latency_excess, 0.25, "of the best comparable rail's latency", "The same")
 THRESHOLD(least_hop_us, 0.075, "us", 
-          "Two more switches add no less. A smaller step between groups is no level, unless it exceeds `latency_excess`")
+          "Two more switches add no less. Groups with a smaller step between them do not show what a hop costs")
 THRESHOLD(hop_ratio, 3, "times the latency of nearer pairs", "No further level of switches costs more")
 THRESHOLD(long_hop_us, 2, "us", "Two more switches and their cables may add this much, whatever the ratio")
 THRESHOLD(noise_deviations, 4, "standard deviations", "One reading counts only beyond the run's own scatter")
