@@ -5,8 +5,8 @@
 #include "fabscope/observations/statistics.hpp"
 #include "fabscope/observations/thresholds.hpp"
 
-// Switches are alike if they share their spines. Fewer uplinks on most of them are a design, which only the
-// spec or a plan can contradict, unless a spine is left with cables to only some.
+// Switches are alike if they share their spines, or their leaves. Fewer uplinks on most of them are a design,
+// which only the spec or a plan can contradict, unless a spine is left with cables to only some.
 namespace fabscope::switches {
 namespace {
 
@@ -50,20 +50,8 @@ class ShortageFinder {
 
   void run() {
     for (NodeId node = 0; node < reach_.size(); ++node) {
-      const std::vector<NodeId> like = like_of(node);
-      const auto usual = [&](auto figure) { return usual_of(like, figure); };
-      const Reach& own = reach_[node];
-      const double uplinks = usual(&Reach::uplinks);
-      if (!(own.uplinks < uplinks && own.uplink_gbps < usual(&Reach::uplink_gbps))) continue;
-      // In a mesh, a switch without hosts only looks like a spine.
-      if (has_unread_cables(node) || own.crosslinks >= own.uplinks) continue;
-      Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
-      // Nobody saves a single cable, where its two ports stand waiting.
-      const bool may_be_design = is_built_smaller(own, like) || is_of_another_generation(node, like);
-      shortage.explained =
-          (!may_be_design || own.uplinks + 1 == shortage.like_cables) && infer_cables(shortage, like);
-      if (may_be_design && !shortage.explained) continue;
-      view_.shortages.push_back(std::move(shortage));
+      // A core that is off leaves all the spines of its plane short alike.
+      if (!find_shortage(node, like_of(node))) find_shortage(node, spines_of_pod(node));
     }
     for (const auto& [spine, leaves] : below_) {
       if (view_.tiers[spine] == 2 && leaves.size() > 1 && !has_unread_cables(spine))
@@ -72,6 +60,23 @@ class ShortageFinder {
   }
 
  private:
+  bool find_shortage(NodeId node, const std::vector<NodeId>& like) {
+    const auto usual = [&](auto figure) { return usual_of(like, figure); };
+    const Reach& own = reach_[node];
+    const double uplinks = usual(&Reach::uplinks);
+    if (!(own.uplinks < uplinks && own.uplink_gbps < usual(&Reach::uplink_gbps))) return false;
+    // In a mesh, a switch without hosts only looks like a spine.
+    if (has_unread_cables(node) || own.crosslinks >= own.uplinks) return false;
+    Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
+    // Nobody saves a single cable, where its two ports stand waiting.
+    const bool may_be_design = is_built_smaller(own, like) || is_of_another_generation(node, like);
+    shortage.explained =
+        (!may_be_design || own.uplinks + 1 == shortage.like_cables) && infer_cables(shortage, like);
+    if (may_be_design && !shortage.explained) return false;
+    view_.shortages.push_back(std::move(shortage));
+    return true;
+  }
+
   // A switch with more for its hosts than for other switches is no spine, though it hangs between leaves.
   [[nodiscard]] bool mostly_serves_hosts(NodeId node) const {
     double surplus_gbps = 0;
@@ -137,6 +142,21 @@ class ShortageFinder {
         like.push_back(other);
     }
     return like;
+  }
+
+  // The others above most of its leaves.
+  [[nodiscard]] std::vector<NodeId> spines_of_pod(NodeId spine) const {
+    if (!below_.contains(spine)) return {};
+    std::map<NodeId, std::size_t> shared;
+    for (const NodeId leaf : below_.at(spine)) {
+      for (const auto& above : reach_[leaf].cables_to) ++shared[above.first];
+    }
+    std::vector<NodeId> spines;
+    for (const auto& [other, leaves] : shared) {
+      if (other != spine && 2 * leaves > std::max(below_.at(spine).size(), below_.at(other).size()))
+        spines.push_back(other);
+    }
+    return spines;
   }
 
   template <class Figure>
