@@ -89,6 +89,7 @@ class FailureDetector {
       read_port_story(member, stories[readings_.members[member]]);
     for (const Symptom symptom : {Symptom::corrupt, Symptom::config, Symptom::dead})
       localize_failures(symptom);
+    for (auto& entry : set_aside_) inquiry_.diagnosis.hypotheses.push_back(std::move(entry.second));
     add_proofs();
   }
 
@@ -169,7 +170,10 @@ class FailureDetector {
       hypothesis.seconds[end] = inquiry_.counters.clock.seconds_at(hypothesis.rounds[end]);
     hypothesis.self_evident = of_link || !named.empty();
     hypothesis.breaches = {{clause_of(hypothesis.symptom)}};
-    inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
+    if (hypothesis.self_evident || all.empty())
+      inquiry_.diagnosis.hypotheses.push_back(std::move(hypothesis));
+    else
+      set_aside_.emplace(member, std::move(hypothesis));
     inquiry_.link_trouble[member] = true;
     if (port.state == PortState::active && !returned) recheck(all, retested_of_a_port);
   }
@@ -214,6 +218,31 @@ class FailureDetector {
            });
   }
 
+  // The planner also sets aside a sound port that has no neighbour on its side of a dead cable or switch.
+  void excuse_ports_behind(const std::vector<Blame>& blames, const Parts& parts) {
+    std::set<std::pair<FindingKind, std::uint32_t>> dead;
+    for (const Blame& blame : blames) {
+      for (const Component& part : blame.candidates) {
+        if (blame.extent == Extent::always && part.ports.empty() && part.addresses.empty())
+          dead.emplace(part.kind, part.id);
+      }
+    }
+    const auto crosses_one = [&](Cell cell) {
+      bool crosses = false;
+      const auto visit = [&](PartId part, int) {
+        if (parts.kind(part) > Parts::Kind::network_switch) return;
+        const Component component = parts.component(part, Direction::both);
+        crosses = crosses || dead.contains({component.kind, component.id});
+      };
+      parts.for_network_parts(cell, visit);
+      parts.for_parts_of_way_back(cell, visit);
+      return crosses;
+    };
+    std::erase_if(set_aside_, [&](const auto& entry) {
+      return std::ranges::all_of(failed_of_[entry.first], crosses_one);
+    });
+  }
+
   void localize_failures(Symptom symptom) {
     if (std::ranges::none_of(readings_.failures, [&](const auto& entry) {
           return !entry.second.recovered && symptom_of(entry.second.outcome) == symptom;
@@ -223,6 +252,7 @@ class FailureDetector {
     const Evidence evidence(domain_, field);
     Localization found = localize(domain_, field, evidence);
     if (symptom == Symptom::dead) found = trace_dead_paths(inquiry_, std::move(found));
+    if (symptom == Symptom::dead) excuse_ports_behind(found.blames, evidence.parts());
     for (const Blame& blame : found.blames) {
       const bool separate = blame.kind == Parts::Kind::across_rails;
       Hypothesis hypothesis =
@@ -329,6 +359,7 @@ class FailureDetector {
   const PairTable& pairs_;
   std::vector<Cells> failed_of_;  // by member
   std::set<Member> controlled_;
+  std::map<Member, Hypothesis> set_aside_;  // with nothing but failed pairs against them
 };
 
 }  // namespace

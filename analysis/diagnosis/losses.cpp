@@ -13,6 +13,7 @@ struct Loss {
   double lost = 0;
   double sent = 0;
   std::string counter;
+  double tiers = 1;        // that its pairs climb, on average. A lossy fabric costs the far ones more
   double of_partners = 0;  // what blamed ports account for
   double of_paths = 0;     // the most that bad paths do
   bool on_bad_path = false;
@@ -154,7 +155,7 @@ class LossDetector {
     }
     // A blamed port's partner may have had less of that loss than was laid to it.
     const auto share_left = [](const Loss* loss) {
-      return loss->share_of(loss->left() + loss->of_partners / threshold::loss_margin);
+      return loss->share_of(loss->left() + loss->of_partners / threshold::loss_margin) / loss->tiers;
     };
     std::ranges::sort(sorted, {}, share_left);
     const auto gap = std::ranges::adjacent_find(sorted, [&](const Loss* lower, const Loss* upper) {
@@ -211,8 +212,11 @@ class LossDetector {
 LossTable blank_table(const Domain& domain) {
   LossTable table;
   for (const int side : {0, 1}) {
-    for (Member member = 0; member < domain.readings.members.size(); ++member)
-      table.sides[side].push_back({member, side});
+    for (Member member = 0; member < domain.readings.members.size(); ++member) {
+      Loss& loss = table.sides[side].emplace_back(Loss{member, side});
+      const Cells& cells = domain.readings.pairs.of(member, side);
+      for (const Cell cell : cells) loss.tiers += 1.0 * domain.layout.class_of[cell] / cells.size();
+    }
   }
   return table;
 }

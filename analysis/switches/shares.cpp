@@ -18,6 +18,8 @@ struct Share {
   double like_bytes = 0;
   bool judged = true;  // false: its own fault is known, and it only explains the others
   double explained_bytes = 0;
+  double withheld_bytes =
+      0;  // in the direction that lacks more, which need not be the one that falls shorter
 
   [[nodiscard]] double ratio() const { return (bytes + explained_bytes) / like_bytes; }
   [[nodiscard]] double shortfall_bytes() const { return std::max(0.0, like_bytes - bytes - explained_bytes); }
@@ -151,7 +153,8 @@ class ShareInspector {
         return !known(way.bytes) || !(way.like_bytes >= threshold::loaded_bytes);
       });
       if (ways.empty()) continue;
-      const Share share = std::ranges::min(ways, {}, &Share::ratio);
+      Share share = std::ranges::min(ways, {}, &Share::ratio);
+      share.withheld_bytes = std::ranges::max(ways, {}, &Share::shortfall_bytes).shortfall_bytes();
       by_plane_[spines_[share.spine].plane].push_back(share);
       ++compared;
       uneven += share.judged && std::min(share.ratio(), 1 / share.ratio()) < threshold::sibling_share ? 1 : 0;
@@ -222,7 +225,7 @@ class ShareInspector {
         if (share.judged && share.lower != cause.lower)
           others[share.spine == cause.spine ? 0 : 1].push_back(&share);
       }
-      make_up(others[1], make_up(others[0], cause.shortfall_bytes()));
+      make_up(others[1], make_up(others[0], std::max(0.0, cause.withheld_bytes - cause.explained_bytes)));
     }
   }
 

@@ -142,6 +142,21 @@ SOUND_BUT_AMBIGUOUS = {
 }
 
 FAULTY = {
+    "a dead spine that cuts off a host alone on its leaf": (
+        "--seed 161000130 --hosts 9 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --spines 2 "
+        "--routing static --link-gbps 400 --switch-ns 240 --cable-metres 5 --offset-ns 40 --noise-ns 20 "
+        "--bandwidth-noise 0.015 --rough --fault switch-dead@spine-r0-00=0.62 --disclose routes"
+    ),
+    "a lossy fabric, and a host whose every pair is far": (
+        "--seed 160000080 --hosts 9 --adapters 1 --hosts-per-leaf 8 --levels 2 --oversubscription 2 --older-hosts 4 "
+        "--routing static --link-gbps 200 --switch-ns 120 --cable-metres 17 --offset-ns 20 --noise-ns 10 "
+        "--bandwidth-noise 0.008 --fault fabric-loss=0.026 --disclose topology"
+    ),
+    "a dead cable that idles the other of its spine, between unequal leaves": (
+        "--seed 160000096 --hosts 7 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 2 --routing "
+        "adaptive --link-gbps 200 --switch-ns 200 --cable-metres 15 --offset-ns 10 --noise-ns 10 --bandwidth-noise "
+        "0.006 --fault cable-dead@leaf-r0-00:5=0.67 --survey"
+    ),
     "a mild collapse for most of a soak, with leaves unknown": (
         "--seed 1 --hosts 64 --hosts-per-leaf 8 --oversubscription 2 --rough --test write_bw --soak 20s "
         "--fault port-slow=40%,from=2s,for=15s"
