@@ -142,8 +142,8 @@ class CollapseDetector {
     });
     for (Cell cell = 0; cell < series_.cells.size(); ++cell) {
       const std::uint32_t readings = series_.cells[cell].count;
-      uncrowded_.holds[cell] =
-          readings > 1 && !is_hashed(domain_.readings.pairs.src[cell]) && 2 * at_full_rate[cell] >= readings;
+      uncrowded_.holds[cell] = readings > 1 && !domain_.is_hashed(domain_.readings.pairs.src[cell]) &&
+                               2 * at_full_rate[cell] >= readings;
       once_uncrowded_.holds[cell] = at_full_rate[cell] > 0;
     }
   }
@@ -164,8 +164,9 @@ class CollapseDetector {
         std::ranges::count_if(cells, [&](Cell cell) { return once_uncrowded_.holds[cell]; });
     // Each pass has its own order, so only so long a streak is sure to hold a whole one. Under hashed routes
     // any pair may have been lucky.
-    return streak->length >= std::max(2 * of_a_pass - 1, is_hashed(member) ? std::ssize(cells) : 0) ? streak
-                                                                                                    : nullptr;
+    return streak->length >= std::max(2 * of_a_pass - 1, domain_.is_hashed(member) ? std::ssize(cells) : 0)
+               ? streak
+               : nullptr;
   }
 
   // Otherwise a pair can be held only to its own readings.
@@ -217,10 +218,6 @@ class CollapseDetector {
   [[nodiscard]] float partner_handicap(Cell cell, Member member) const {
     if (field_.port_gbps.empty() || !is_drawn(domain_.context.plan().pattern)) return 0;
     return std::log(field_.port_gbps[member] / field_.gbps_of(domain_.readings.pairs, cell));
-  }
-
-  [[nodiscard]] bool is_hashed(Member member) const {
-    return domain_.context.endpoint(domain_.readings.members[member]).link_layer != LinkLayer::infiniband;
   }
 
   [[nodiscard]] bool is_within_a_leaf(Cell cell) const {

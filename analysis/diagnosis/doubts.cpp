@@ -206,7 +206,12 @@ class FieldRechecks {
   }
 
   // Each port's way to and from each hop class, since routes go by destination, and a few more at random.
-  [[nodiscard]] Cells sample_of(const Cells& crowded) const {
+  // A good hashed path says nothing of the next, so there it is each port's worst: a slow cable is likeliest
+  // on that.
+  [[nodiscard]] Cells sample_of(Cells crowded) const {
+    const auto is_hashed = [&](Cell cell) { return domain_.is_hashed(pairs_.src[cell]); };
+    std::ranges::stable_sort(crowded, std::greater{},
+                             [&](Cell cell) { return is_hashed(cell) ? field_.level[cell] : 0; });
     std::vector<std::array<bool, 2 * max_classes>> proven(pairs_.from_member.size());
     const auto prove = [&](Cell cell) {
       bool is_new = false;
@@ -217,7 +222,9 @@ class FieldRechecks {
       return is_new;
     };
     for (Cell cell = 0; cell < pairs_.size(); ++cell) {
-      if (field_.level[cell] <= field_.cut) prove(cell);
+      if (is_hashed(cell) ? field_.poor_in_sweep[cell] && !series_.repeats_of(cell).empty()
+                          : field_.level[cell] <= field_.cut)
+        prove(cell);
     }
     Cells sample;
     std::array<std::size_t, max_classes> drawn{};
@@ -252,7 +259,7 @@ class FieldRechecks {
     const std::size_t most = most_sampled_pairs / domain_.context.rails.size();
     first.resize(std::min(first.size(), most));
     for (const Cell cell : first) add(cell, Recheck::Purpose::repeat, false);
-    if (crowded.size() > std::min(most, width * steps_left_)) crowded = sample_of(crowded);
+    if (crowded.size() > std::min(most, width * steps_left_)) crowded = sample_of(std::move(crowded));
     for (const Cell cell : crowded) add(cell, Recheck::Purpose::sample, false);
   }
 

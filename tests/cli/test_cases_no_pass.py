@@ -228,6 +228,13 @@ def test_a_mild_collapse_of_most_hosts_in_a_crowded_soak_fails(cases):
     assert verdict.criterion("pairs.steady") == "broken", verdict
 
 
+@pytest.mark.parametrize("seed", range(1, 4))
+@pytest.mark.parametrize("loss", ["25%", "75%"])
+def test_a_slow_cable_among_more_hashed_collisions_than_can_be_retested(cases, loss, seed):
+    verdict = cases.judge(f"--seed {seed} --hosts 256 --routing ecmp --rough --fault cable-slow@leaf-r0-03:20={loss}")
+    assert verdict.faults == [("link", "slow", "10.2.6.40", "10.2.6.41")], verdict
+
+
 def test_a_host_without_bandwidth_is_unproven(cases):
     verdict = cases.analyze(cases.imported("no-bandwidth.csv"), "--spec", NDR_SPEC)
     assert (verdict.result, verdict.criterion("bandwidth.min_gbps")) == ("incomplete", "unproven"), verdict

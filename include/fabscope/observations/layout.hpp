@@ -79,6 +79,11 @@ struct Domain {
   const Context& context;
   const Readings& readings;
   const Layout& layout;
+
+  // Each flow has a path of its own, where InfiniBand's go by destination.
+  [[nodiscard]] bool is_hashed(Member member) const {
+    return context.endpoint(readings.members[member]).link_layer != LinkLayer::infiniband;
+  }
 };
 
 }  // namespace fabscope::observed
