@@ -218,6 +218,15 @@ class FailureDetector {
            });
   }
 
+  [[nodiscard]] bool is_alone(Member member) const {
+    for (Member other = 0; other < failed_of_.size(); ++other) {
+      if (other != member && readings_.last_ok_round[other] >= 0 &&
+          domain_.layout.shared_level(member, other) == 0)
+        return false;
+    }
+    return true;
+  }
+
   // The planner also sets aside a sound port that has no neighbour on its side of a dead cable or switch.
   void excuse_ports_behind(const std::vector<Blame>& blames, const Parts& parts) {
     std::set<std::pair<FindingKind, std::uint32_t>> dead;
@@ -239,7 +248,7 @@ class FailureDetector {
       return crosses;
     };
     std::erase_if(set_aside_, [&](const auto& entry) {
-      return std::ranges::all_of(failed_of_[entry.first], crosses_one);
+      return is_alone(entry.first) && std::ranges::all_of(failed_of_[entry.first], crosses_one);
     });
   }
 
@@ -270,7 +279,9 @@ class FailureDetector {
       const bool of_port =
           blame.candidates.front().kind == FindingKind::port && blame.extent == Extent::always;
       for (const Cell cell : of_port ? Cells{} : blame.cells) inquiry_.on_bad_path[cell] = true;
-      if (symptom != Symptom::corrupt && recheck(blame.cells, retested_of_a_path)) add_controls(blame.cells);
+      if (symptom == Symptom::corrupt) continue;
+      const bool is_new = recheck(blame.cells, retested_of_a_path);
+      if (is_new || (inquiry_.for_retest && !of_port)) add_controls(blame.cells, is_new);
     }
   }
 
@@ -303,10 +314,12 @@ class FailureDetector {
   }
 
   // Beside its failed pairs, a port meets neighbours that it has not failed with: it may have died meanwhile.
-  void add_controls(const Cells& cells) {
+  // Where the retest itself met the failures, only a port does that has not worked since.
+  void add_controls(const Cells& cells, bool of_all) {
     for (const Cell cell : cells) {
       for (const int side : {0, 1}) {
         const Member member = pairs_.end(cell, side);
+        if (!of_all && readings_.last_ok_round[member] >= readings_.failures.at(cell).first_round) continue;
         if (controlled_.size() >= most_controlled_ports || !controlled_.insert(member).second) continue;
         Failure like = readings_.failures.at(cell);
         like.flow_label = 0;

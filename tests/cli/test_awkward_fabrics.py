@@ -142,6 +142,13 @@ SOUND_BUT_AMBIGUOUS = {
 }
 
 FAULTY = {
+    "a dead port among neighbours, behind a dead spine": (
+        "--hosts 32 --hosts-per-leaf 4 --spines 2 --disclose routes --fault switch-dead@spine-r0-00 "
+        "--fault port-dead@cn0005/mlx5_0:1"
+    ),
+    "a port that dies during the retest of a ring": (
+        "--hosts 49 --hosts-per-leaf 8 --disclose routes --pattern ring --fault port-dead@cn0007/mlx5_0:1,from=100ms"
+    ),
     "a dead spine that cuts off a host alone on its leaf": (
         "--seed 161000130 --hosts 9 --adapters 1 --hosts-per-leaf 4 --levels 2 --oversubscription 1 --spines 2 "
         "--routing static --link-gbps 400 --switch-ns 240 --cable-metres 5 --offset-ns 40 --noise-ns 20 "
