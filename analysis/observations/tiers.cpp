@@ -55,7 +55,35 @@ std::vector<std::uint32_t> switch_tiers(const Fabric& fabric) {
       reached.push_back(above);
     }
   }
+  // A core joins pods. What hangs on the spines of only one is a leaf whose hosts are absent.
+  const std::vector<NodeId> pods = switch_pods(fabric, tiers);
+  for (const NodeId node : reached) {
+    const std::set<NodeId>& spines = attached[node].neighbours;
+    const auto is_of_one_pod = [&](NodeId id) {
+      return pods[id] != no_node && pods[id] == pods[*spines.begin()];
+    };
+    if (tiers[node] == 3 && spines.size() > 1 && std::ranges::all_of(spines, is_of_one_pod)) tiers[node] = 1;
+  }
   return tiers;
+}
+
+std::vector<NodeId> switch_pods(const Fabric& fabric, const std::vector<std::uint32_t>& tiers) {
+  std::vector<NodeId> pods(tiers.size(), no_node);
+  for (NodeId first = 0; first < tiers.size(); ++first) {
+    if (tiers[first] != 1 || pods[first] != no_node) continue;
+    pods[first] = first;
+    for (std::vector<NodeId> open{first}; !open.empty();) {
+      const NodeId node = open.back();
+      open.pop_back();
+      for (const FabricPort& port : fabric.nodes[node].ports) {
+        const NodeId peer = port.out == no_link ? node : fabric.target(port.out).node;
+        if (tiers[peer] != (tiers[node] == 1 ? 2 : 1) || pods[peer] != no_node) continue;
+        pods[peer] = first;
+        open.push_back(peer);
+      }
+    }
+  }
+  return pods;
 }
 
 }  // namespace fabscope::observed

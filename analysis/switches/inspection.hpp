@@ -48,6 +48,11 @@ inline Hypothesis seen(Symptom symptom, Basis basis, Figure breach, std::vector<
           .self_evident = true};
 }
 
+// So many cables are better told as their switch's want.
+inline bool lacks_many(const Shortage& shortage) {
+  return shortage.like_cables - shortage.cables >= threshold::several_parts;
+}
+
 // False if no subnet manager has run, which explains every port's state and address.
 bool inspect_manager(Inspection& inspection);
 void inspect_links(Inspection& inspection, bool managed);

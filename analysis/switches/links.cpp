@@ -3,7 +3,7 @@
 #include "fabscope/observations/statistics.hpp"
 #include "inspection.hpp"
 
-// Cables and switches that are down, silent or elsewhere, and switches that lack uplinks.
+// Cables and switches that are down, silent or elsewhere.
 namespace fabscope::switches {
 namespace {
 
@@ -70,69 +70,6 @@ void inspect_moved_cable(Inspection& inspection, CableId cable) {
   inspection.add(std::move(moved), true);
 }
 
-// So many cables are better told as their switch's want.
-bool lacks_many(const Shortage& shortage) {
-  return shortage.like_cables - shortage.cables >= threshold::several_parts;
-}
-
-void inspect_oversubscription(Inspection& inspection, double ratio) {
-  const Scope& scope = inspection.scope;
-  const auto gbps_of = [&](LinkId link) { return inspection.fabric.cables[cable_of(link)].rate_gbps(); };
-  std::map<NodeId, double> host_gbps;
-  std::set<NodeId> sharing_a_rail;
-  std::map<std::int32_t, std::set<NodeId>> leaves_of_rail;
-  for (const auto& [rail, ports] : scope.cluster.ports_of_rail) {
-    std::set<NodeId>& leaves = leaves_of_rail[rail];
-    for (const EndpointId id : ports) {
-      const PortRef at = scope.map.switch_port(id);
-      if (!at.known()) continue;
-      host_gbps[at.node] += gbps_of(inspection.fabric.port(at).out);
-      leaves.insert(at.node);
-    }
-    if (leaves.size() > 1) sharing_a_rail.insert(leaves.begin(), leaves.end());
-  }
-  std::map<NodeId, Hypothesis> thin;
-  Proof proof{{Clause::oversubscription, 1, ratio}};
-  for (const auto& [node, gbps] : host_gbps) {
-    Hypothesis own = seen(Symptom::slow, Basis::uplinks_counted, {Clause::oversubscription});
-    own.measured = 0;
-    bool used = false;
-    for (const FabricPort& port : inspection.fabric.nodes[node].ports) {
-      if (port.out == no_link || !inspection.fabric.joins_switches(cable_of(port.out))) continue;
-      used = used || inspection.is_used(cable_of(port.out));
-      if (inspection.view.is_linked(cable_of(port.out))) ++own.count, own.measured += gbps_of(port.out);
-    }
-    own.expected = gbps / ratio;
-    const bool has_uplinks = used && own.measured > 0;
-    if (!has_uplinks || own.measured >= threshold::uplink_count_share * own.expected) {
-      // A fabric of one switch needs none.
-      const bool met = has_uplinks || !sharing_a_rail.contains(node);
-      std::ranges::copy(inspection.ports_on(node), std::back_inserter(met ? proof.met : proof.open));
-      if (has_uplinks) proof.figure.measured = std::max(proof.figure.measured, gbps / own.measured);
-      continue;
-    }
-    own.candidates = {{FindingKind::group, inspection.ports_on(node)}};
-    own.extent = Extent::under_load;
-    own.breaches = {{Clause::oversubscription, gbps / own.measured, ratio}};
-    own.promised = true;
-    thin.emplace(node, std::move(own));
-  }
-  // A run must also show that the uplinks carry it.
-  if (!scope.has_traffic) inspection.found.proofs.push_back(std::move(proof));
-  // Most leaves short of a promise have one cause.
-  std::set<NodeId> named;
-  for (const auto& [rail, ports] : scope.cluster.ports_of_rail) {
-    const std::set<NodeId>& leaves = leaves_of_rail.at(rail);
-    const bool most = 2 * std::ranges::count_if(leaves, [&](NodeId leaf) { return thin.contains(leaf); }) >
-                      std::ssize(leaves);
-    for (const NodeId leaf : leaves) {
-      if (!thin.contains(leaf) || (!most && !named.insert(leaf).second)) continue;
-      inspection.add(thin.at(leaf), true);
-      if (most) inspection.found.hypotheses.back().candidates = {{FindingKind::rail, ports}};
-    }
-  }
-}
-
 }  // namespace
 
 bool inspect_manager(Inspection& inspection) {
@@ -178,28 +115,6 @@ void inspect_links(Inspection& inspection, bool managed) {
       blame(Symptom::dead, Basis::cable_unanswered, Clause::switches_answer);
     if (record.standing == Standing::moved) inspect_moved_cable(inspection, cable);
   }
-}
-
-void inspect_uplinks(Inspection& inspection) {
-  for (const Shortage& shortage : inspection.view.shortages) {
-    if (shortage.explained && !lacks_many(shortage)) continue;
-    Hypothesis hypothesis = seen(Symptom::slow, Basis::uplinks_lacking, {Clause::uplinks}, {{shortage.node}});
-    hypothesis.extent = Extent::under_load;
-    hypothesis.measured = shortage.cables;
-    hypothesis.expected = shortage.like_cables;
-    hypothesis.breaches = {{Clause::uplinks, hypothesis.measured / hypothesis.expected, 1}};
-    const std::vector<EndpointId> ports = inspection.ports_on(shortage.node);
-    const bool is_leaf = inspection.view.tiers[shortage.node] == 1;
-    hypothesis.candidates = {is_leaf && !ports.empty()
-                                 ? Component{FindingKind::group, ports}
-                                 : Component{FindingKind::network_switch, {}, shortage.node}};
-    const auto is_used = [&](NodeId node) { return inspection.uses_uplinks_of(node); };
-    inspection.add(std::move(hypothesis), shortage.of_downlinks
-                                              ? std::ranges::any_of(shortage.lacking, is_used)
-                                              : is_used(shortage.node));
-  }
-  if (const std::optional<double> ratio = inspection.scope.spec.oversubscription)
-    inspect_oversubscription(inspection, std::max(1.0, *ratio));
 }
 
 }  // namespace fabscope::switches

@@ -51,9 +51,11 @@ class ShareInspector {
       if (view_.tiers[node] > 1) describe_spine(node);
     }
     for (NodeId node = 0; node < fabric_.nodes.size(); ++node) {
-      std::map<std::set<NodeId>, std::vector<LinkId>> by_reach;
-      for (const LinkId link : view_.tiers[node] > 0 ? view_.uplinks(node) : std::vector<LinkId>{})
-        by_reach[spines_[fabric_.target(link).node].reach].push_back(link);
+      std::map<std::array<std::set<NodeId>, 2>, std::vector<LinkId>> by_reach;
+      for (const LinkId link : view_.tiers[node] > 0 ? view_.uplinks(node) : std::vector<LinkId>{}) {
+        const Spine& spine = spines_[fabric_.target(link).node];
+        by_reach[{spine.reach, spine.pods_beyond}].push_back(link);
+      }
       for (const auto& entry : by_reach) compare(entry.second);
     }
   }
@@ -78,8 +80,9 @@ class ShareInspector {
  private:
   struct Spine {
     std::set<NodeId> reach;  // spines are alike if they lead to the same switches; no_node for those above
-    double host_bytes = 0;   // to and from hosts of its own, which no other spine can carry
-    NodeId plane = no_node;  // the first of those that the tiers above join it with
+    std::set<NodeId> pods_beyond;  // and over those to the same pods
+    double host_bytes = 0;         // to and from hosts of its own, which no other spine can carry
+    NodeId plane = no_node;        // the first of those that the tiers above join it with
     double switch_bytes = 0;
 
     [[nodiscard]] double host_share() const { return host_bytes / std::max(1.0, switch_bytes); }
@@ -94,6 +97,12 @@ class ShareInspector {
           std::fmax(0, bytes_of(port.out) + bytes_of(opposite(port.out)));
       if (fabric_.is_switch(peer)) own.reach.insert(view_.tiers[peer] > view_.tiers[node] ? no_node : peer);
     }
+    for (const LinkId up : view_.uplinks(node)) {
+      for (const FabricPort& port : fabric_.nodes[fabric_.target(up).node].ports) {
+        if (port.out != no_link) own.pods_beyond.insert(view_.pods[fabric_.target(port.out).node]);
+      }
+    }
+    own.pods_beyond.erase(no_node);
     if (own.plane != no_node) return;
     std::vector<NodeId> reached{node};
     std::set<NodeId> seen{node};

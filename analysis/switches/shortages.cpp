@@ -12,6 +12,7 @@ namespace {
 
 struct Reach {
   std::map<NodeId, std::size_t> cables_to;  // of the next tier
+  std::size_t cables = 0;
   std::size_t uplinks = 0;
   std::size_t crosslinks = 0;  // within its tier
   double uplink_gbps = 0;      // at its best uplink's rate: a slow cable is a finding of its own
@@ -32,6 +33,7 @@ class ShortageFinder {
         if (port.out == no_link) continue;
         const NodeId peer = fabric_.target(port.out).node;
         const double gbps = std::max(1.0, fabric_.cables[cable_of(port.out)].rate_gbps());
+        ++own.cables;
         const bool is_above = view.tiers[peer] > view.tiers[node];
         if (is_above && !(is_edge[peer] && has_a_spine)) {
           ++own.uplinks;
@@ -50,8 +52,9 @@ class ShortageFinder {
 
   void run() {
     for (NodeId node = 0; node < reach_.size(); ++node) {
-      // A core that is off leaves all the spines of its plane short alike.
-      if (!find_shortage(node, like_of(node))) find_shortage(node, spines_of_pod(node));
+      // A switch that is off leaves all those below it short alike, so they are held to others as well.
+      if (!find_shortage(node, like_of(node), true))
+        find_shortage(node, view_.tiers[node] == 1 ? leaves_of_other_pods(node) : spines_of_pod(node), false);
     }
     for (const auto& [spine, leaves] : below_) {
       if (view_.tiers[spine] == 2 && leaves.size() > 1 && !has_unread_cables(spine))
@@ -60,14 +63,17 @@ class ShortageFinder {
   }
 
  private:
-  bool find_shortage(NodeId node, const std::vector<NodeId>& like) {
+  bool find_shortage(NodeId node, const std::vector<NodeId>& like, bool shares_spines) {
     const auto usual = [&](auto figure) { return usual_of(like, figure); };
     const Reach& own = reach_[node];
     const double uplinks = usual(&Reach::uplinks);
     if (!(own.uplinks < uplinks && own.uplink_gbps < usual(&Reach::uplink_gbps))) return false;
     // In a mesh, a switch without hosts only looks like a spine.
-    if (has_unread_cables(node) || own.crosslinks >= own.uplinks) return false;
-    Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks), lacking_spines(own, like)};
+    if (has_unread_cables(node) || (own.crosslinks > 0 && own.crosslinks >= own.uplinks)) return false;
+    // Its ports may serve hosts, or a core that passes for a leaf as it has some.
+    if (!shares_spines && own.cables >= usual(&Reach::cables)) return false;
+    Shortage shortage{node, own.uplinks, static_cast<std::size_t>(uplinks)};
+    if (shares_spines) shortage.lacking = lacking_spines(own, like);
     // Nobody saves a single cable, where its two ports stand waiting.
     const bool may_be_design = is_built_smaller(own, like) || is_of_another_generation(node, like);
     shortage.explained =
@@ -157,6 +163,27 @@ class ShortageFinder {
         spines.push_back(other);
     }
     return spines;
+  }
+
+  // With just as many hosts, since another design would use the ports otherwise. None if its own pod has a
+  // better leaf.
+  [[nodiscard]] std::vector<NodeId> leaves_of_other_pods(NodeId leaf) const {
+    std::set<NodeId> pods;
+    for (const auto& spine : reach_[leaf].cables_to) {
+      for (const auto& core : reach_[spine.first].cables_to) {
+        for (const NodeId other : below_.at(core.first)) pods.insert(view_.pods[other]);
+      }
+    }
+    std::vector<NodeId> leaves;
+    for (NodeId other = 0; other < reach_.size() && !pods.empty(); ++other) {
+      if (view_.tiers[other] != 1 || !pods.contains(view_.pods[other])) continue;
+      if (view_.pods[other] == view_.pods[leaf]) {
+        if (reach_[other].uplinks > reach_[leaf].uplinks) return {};
+      } else if (reach_[other].downlink_gbps == reach_[leaf].downlink_gbps) {
+        leaves.push_back(other);
+      }
+    }
+    return leaves;
   }
 
   template <class Figure>

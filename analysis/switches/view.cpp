@@ -200,6 +200,7 @@ View::View(const Fabric* known, const Fabric* planned, const Surveys& given)
     if (shows_cables(one.survey.fabric)) LinkReader(one, *this).read();
   }
   tiers = observed::switch_tiers(fabric);
+  pods = observed::switch_pods(fabric, tiers);
   if (has_cables()) find_shortages(*this);
 }
 

@@ -115,7 +115,8 @@ std::string load_words(const Hypothesis& one) {
       return fmt::format("with the host's ports all at once, each got {} in {}. Alone, each is sound.",
                          against(one), counted(one.count, "round"));
     case Basis::uplinks_counted:
-      return fmt::format("The topology shows {} with {} in all, where {} {}.", counted(one.count, "uplink"),
+      return fmt::format("The topology shows {}{} with {} in all, where {} {}.", counted(one.count, "uplink"),
+                         one.detail.empty() ? "" : " from the spines above " + one.detail + ",",
                          format_gbps(one.measured), standard_words(one), format_gbps(one.expected));
     case Basis::uplinks_measured:
       return fmt::format(

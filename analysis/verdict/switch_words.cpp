@@ -178,10 +178,8 @@ std::string switch_advice(const Hypothesis& lead) {
                   ? ""
                   : " If the rate is by design, give these hosts a [[group]] with link_gbps in the spec.");
     case Basis::uplinks_lacking:
-      return of_switch
-                 ? "Find the ports that are down (iblinkinfo). Check the switch that they should lead to, "
-                   "then their cables."
-                 : "Find the ports that are down (iblinkinfo), and connect or replace their cables.";
+      return "Find the ports that are down (iblinkinfo). Check their cables, and the switch that they should "
+             "lead to.";
     case Basis::crossed_rails:
       return "Swap the cables at the host.";
     case Basis::route_hole:

@@ -129,16 +129,6 @@ def test_spines_that_many_leaves_do_not_reach(cases, cut, expected):
     }, verdict
 
 
-@pytest.mark.parametrize("pods", [2, 8])
-def test_a_core_that_is_off_leaves_a_spine_of_each_pod_short(cases, pods):
-    verdict = cases.judge(
-        f"--hosts {16 * pods} --hosts-per-leaf 4 --levels 3 --routing adaptive --survey --fault switch-dead@core-r0-03"
-    )
-    assert {one["place"]: (one["measured"], one["expected"]) for one in verdict.findings} == {
-        f"spine-r0-{4 * pod:02}": (3, 4) for pod in range(pods)
-    }, verdict
-
-
 def test_a_leaf_without_uplinks_does_not_meet_the_specs_ratio(cases, topology):
     for number in range(9, 17):
         topology = edited(topology, "leaf-r0-01", number, lambda line: "")

@@ -8,7 +8,11 @@
 namespace fabscope::observed {
 
 // By node: 1 for a leaf, 2 for the switches next above the leaves, and so on; 0 for other nodes. A spine with
-// a few hosts of its own is no leaf. In a torus or a dragonfly every switch is one.
+// a few hosts of its own is no leaf, and a leaf needs none. In a torus or a dragonfly every switch is one.
 std::vector<std::uint32_t> switch_tiers(const Fabric& fabric);
+
+// By node: the first of the leaves and spines that it is joined with below the cores; no_node for other
+// nodes.
+std::vector<NodeId> switch_pods(const Fabric& fabric, const std::vector<std::uint32_t>& tiers);
 
 }  // namespace fabscope::observed

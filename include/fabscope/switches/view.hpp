@@ -71,6 +71,7 @@ struct View {
   std::map<NodeId, PortRef> moved_adapters;  // where each is now
   std::set<NodeId> mute_switches;
   std::vector<std::uint32_t> tiers;
+  std::vector<NodeId> pods;
   std::vector<Shortage> shortages;
 
   [[nodiscard]] bool has_cables() const { return fabric.format == FabricFormat::ibnetdiscover; }
