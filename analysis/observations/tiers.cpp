@@ -1,6 +1,7 @@
 #include "fabscope/observations/tiers.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace fabscope::observed {
@@ -24,6 +25,26 @@ bool lies_above_leaves(const Attached& own, const std::vector<Attached>& all) {
     votes += leafiness(all[node]) > leafiness(own) ? 1 : -1;
   }
   return votes > 0;
+}
+
+std::set<NodeId> pods_of(const std::set<NodeId>& nodes, const std::vector<NodeId>& pods) {
+  std::set<NodeId> found;
+  for (const NodeId node : nodes) found.insert(pods[node]);
+  return found;
+}
+
+// It hangs on spines of one pod, whose cores join several. Between just two pods, a core that has lost the
+// other looks the same, if it shares those spines with a core that has not.
+bool is_leaf_without_hosts(NodeId node, const std::vector<Attached>& all, const std::vector<NodeId>& pods) {
+  const std::set<NodeId>& spines = all[node].neighbours;
+  if (spines.size() < 2 || pods_of(spines, pods).size() > 1) return false;
+  bool has_cores = false;
+  for (const NodeId core : all[*spines.begin()].neighbours) {
+    const std::size_t joined = pods[core] == no_node ? pods_of(all[core].neighbours, pods).size() : 0;
+    if (joined == 2 && std::ranges::includes(all[core].neighbours, spines)) return false;
+    has_cores = has_cores || joined > 1;
+  }
+  return has_cores;
 }
 
 }  // namespace
@@ -55,33 +76,43 @@ std::vector<std::uint32_t> switch_tiers(const Fabric& fabric) {
       reached.push_back(above);
     }
   }
-  // A core joins pods. What hangs on the spines of only one is a leaf whose hosts are absent.
   const std::vector<NodeId> pods = switch_pods(fabric, tiers);
   for (const NodeId node : reached) {
-    const std::set<NodeId>& spines = attached[node].neighbours;
-    const auto is_of_one_pod = [&](NodeId id) {
-      return pods[id] != no_node && pods[id] == pods[*spines.begin()];
-    };
-    if (tiers[node] == 3 && spines.size() > 1 && std::ranges::all_of(spines, is_of_one_pod)) tiers[node] = 1;
+    if (tiers[node] == 3 && is_leaf_without_hosts(node, attached, pods)) tiers[node] = 1;
   }
   return tiers;
 }
 
 std::vector<NodeId> switch_pods(const Fabric& fabric, const std::vector<std::uint32_t>& tiers) {
+  std::vector<std::set<NodeId>> across(tiers.size());  // a leaf's spines, and a spine's leaves
+  for (LinkId link = 0; link < fabric.link_count(); ++link) {
+    const NodeId from = fabric.source(link).node;
+    const NodeId to = fabric.target(link).node;
+    if (tiers[from] == 1 && tiers[to] == 2) across[from].insert(to), across[to].insert(from);
+  }
   std::vector<NodeId> pods(tiers.size(), no_node);
   for (NodeId first = 0; first < tiers.size(); ++first) {
-    if (tiers[first] != 1 || pods[first] != no_node) continue;
+    if (tiers[first] != 2 || pods[first] != no_node) continue;
     pods[first] = first;
     for (std::vector<NodeId> open{first}; !open.empty();) {
-      const NodeId node = open.back();
+      const NodeId spine = open.back();
       open.pop_back();
-      for (const FabricPort& port : fabric.nodes[node].ports) {
-        const NodeId peer = port.out == no_link ? node : fabric.target(port.out).node;
-        if (tiers[peer] != (tiers[node] == 1 ? 2 : 1) || pods[peer] != no_node) continue;
-        pods[peer] = first;
-        open.push_back(peer);
+      std::map<NodeId, std::size_t> shared;
+      for (const NodeId leaf : across[spine]) {
+        for (const NodeId other : across[leaf]) ++shared[other];
+      }
+      for (const auto& [other, leaves] : shared) {
+        if (pods[other] != no_node || 2 * leaves <= std::min(across[spine].size(), across[other].size()))
+          continue;
+        pods[other] = first;
+        open.push_back(other);
       }
     }
+  }
+  for (NodeId leaf = 0; leaf < tiers.size(); ++leaf) {
+    if (tiers[leaf] != 1) continue;
+    const std::set<NodeId> above = pods_of(across[leaf], pods);
+    pods[leaf] = above.size() == 1 ? *above.begin() : leaf;
   }
   return pods;
 }

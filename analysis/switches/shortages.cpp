@@ -47,14 +47,22 @@ class ShortageFinder {
         }
       }
       own.uplink_gbps *= own.uplinks;
+      if (view.tiers[node] == 1) leaves_of_pod_[view.pods[node]].push_back(node);
     }
   }
 
   void run() {
+    std::map<NodeId, std::set<NodeId>> joined;  // by pod
     for (NodeId node = 0; node < reach_.size(); ++node) {
-      // A switch that is off leaves all those below it short alike, so they are held to others as well.
-      if (!find_shortage(node, like_of(node), true))
-        find_shortage(node, view_.tiers[node] == 1 ? leaves_of_other_pods(node) : spines_of_pod(node), false);
+      if (find_shortage(node, like_of(node), true) || view_.pods[node] == no_node) continue;
+      // A spine or core that is off leaves all those below it short alike, so they are held to others as
+      // well.
+      const auto [pods, is_new] = joined.try_emplace(view_.pods[node]);
+      if (is_new) pods->second = pods_joined_with(node);
+      if (pods->second.size() < 2) continue;
+      find_shortage(node,
+                    view_.tiers[node] == 1 ? leaves_of_other_pods(node, pods->second) : spines_of_pod(node),
+                    false);
     }
     for (const auto& [spine, leaves] : below_) {
       if (view_.tiers[spine] == 2 && leaves.size() > 1 && !has_unread_cables(spine))
@@ -165,25 +173,34 @@ class ShortageFinder {
     return spines;
   }
 
-  // With just as many hosts, since another design would use the ports otherwise. None if its own pod has a
-  // better leaf.
-  [[nodiscard]] std::vector<NodeId> leaves_of_other_pods(NodeId leaf) const {
+  // Those that the cores above its pod join, with its own.
+  [[nodiscard]] std::set<NodeId> pods_joined_with(NodeId node) const {
     std::set<NodeId> pods;
-    for (const auto& spine : reach_[leaf].cables_to) {
-      for (const auto& core : reach_[spine.first].cables_to) {
-        for (const NodeId other : below_.at(core.first)) pods.insert(view_.pods[other]);
+    for (const auto& [above, below] : below_) {
+      const auto is_own = [&](NodeId spine) { return view_.pods[spine] == view_.pods[node]; };
+      if (view_.tiers[above] != 3 || std::ranges::none_of(below, is_own)) continue;
+      for (const NodeId spine : below) pods.insert(view_.pods[spine]);
+    }
+    return pods;
+  }
+
+  // With just as many hosts, since another design would use the ports otherwise. None if its own pod has a
+  // better leaf, nor those of a pod of which its own is a smaller copy.
+  [[nodiscard]] std::vector<NodeId> leaves_of_other_pods(NodeId leaf, const std::set<NodeId>& pods) const {
+    const Reach& own = reach_[leaf];
+    const std::vector<NodeId>& mates = leaves_of_pod_.at(view_.pods[leaf]);
+    if (std::ranges::any_of(mates, [&](NodeId mate) { return reach_[mate].uplinks > own.uplinks; }))
+      return {};
+    std::vector<NodeId> like;
+    for (const auto& [pod, leaves] : leaves_of_pod_) {
+      if (pod == view_.pods[leaf] || !pods.contains(pod)) continue;
+      for (const NodeId other : leaves) {
+        const bool is_copy = mates.size() < leaves.size() &&
+                             own.uplinks * leaves.size() <= reach_[other].uplinks * mates.size();
+        if (reach_[other].downlink_gbps == own.downlink_gbps && !is_copy) like.push_back(other);
       }
     }
-    std::vector<NodeId> leaves;
-    for (NodeId other = 0; other < reach_.size() && !pods.empty(); ++other) {
-      if (view_.tiers[other] != 1 || !pods.contains(view_.pods[other])) continue;
-      if (view_.pods[other] == view_.pods[leaf]) {
-        if (reach_[other].uplinks > reach_[leaf].uplinks) return {};
-      } else if (reach_[other].downlink_gbps == reach_[leaf].downlink_gbps) {
-        leaves.push_back(other);
-      }
-    }
-    return leaves;
+    return like;
   }
 
   template <class Figure>
@@ -279,6 +296,7 @@ class ShortageFinder {
   Fabric& fabric_;
   std::vector<Reach> reach_;  // by node
   std::map<NodeId, std::vector<NodeId>> below_;
+  std::map<NodeId, std::vector<NodeId>> leaves_of_pod_;
 };
 
 }  // namespace

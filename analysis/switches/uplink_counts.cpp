@@ -23,7 +23,8 @@ std::map<NodeId, Block> blocks_of(const Inspection& inspection, bool pods) {
   for (const auto& [rail, ports] : inspection.scope.cluster.ports_of_rail) {
     for (const EndpointId id : ports) {
       const PortRef at = inspection.scope.map.switch_port(id);
-      if (!at.known() || block_of(at.node) == no_node) continue;
+      // A ratio leaves out the few hosts on a pod's spines.
+      if (!at.known() || (pods && inspection.view.tiers[at.node] != 1)) continue;
       Block& block = blocks[block_of(at.node)];
       block.ports.push_back(id);
       block.gbps_of_rail[rail] += fabric.cables[cable_of(fabric.port(at).out)].rate_gbps();
@@ -44,7 +45,8 @@ std::map<NodeId, Block> blocks_of(const Inspection& inspection, bool pods) {
   return blocks;
 }
 
-void inspect_oversubscription(Inspection& inspection, double ratio, bool pods) {
+void inspect_blocks(Inspection& inspection, bool pods, Proof& proof) {
+  const double ratio = proof.figure.limit;
   const std::map<NodeId, Block> blocks = blocks_of(inspection, pods);
   std::map<std::int32_t, std::set<NodeId>> blocks_of_rail;
   std::map<std::int32_t, double> gbps_of_rail;
@@ -53,8 +55,9 @@ void inspect_oversubscription(Inspection& inspection, double ratio, bool pods) {
       blocks_of_rail[rail].insert(node), gbps_of_rail[rail] += gbps;
   }
   std::map<NodeId, Hypothesis> thin;
-  Proof proof{{Clause::oversubscription, 1, ratio}};
   for (const auto& [node, block] : blocks) {
+    // A leaf that is a pod of its own has been counted.
+    if (pods && inspection.view.tiers[node] == 1) continue;
     double gbps = 0;
     bool shares_a_rail = false;
     for (const auto& [rail, own_gbps] : block.gbps_of_rail) {
@@ -65,8 +68,8 @@ void inspect_oversubscription(Inspection& inspection, double ratio, bool pods) {
     const bool has_uplinks = block.used && block.uplink_gbps > 0;
     if (!has_uplinks || block.uplink_gbps >= threshold::uplink_count_share * gbps / ratio) {
       // A fabric of one switch needs none.
-      const bool met = has_uplinks || !shares_a_rail;
-      if (!pods) std::ranges::copy(block.ports, std::back_inserter(met ? proof.met : proof.open));
+      if (!has_uplinks && shares_a_rail) std::ranges::copy(block.ports, std::back_inserter(proof.open));
+      if (!pods) std::ranges::copy(block.ports, std::back_inserter(proof.met));
       if (has_uplinks) proof.figure.measured = std::max(proof.figure.measured, gbps / block.uplink_gbps);
       continue;
     }
@@ -81,8 +84,6 @@ void inspect_oversubscription(Inspection& inspection, double ratio, bool pods) {
     if (pods) own.detail = inspection.fabric.describe(node);
     thin.emplace(node, std::move(own));
   }
-  // A run must also show that the uplinks carry it.
-  if (!inspection.scope.has_traffic) inspection.found.proofs.push_back(std::move(proof));
   // Most of them short of a promise have one cause.
   std::set<NodeId> named;
   for (const auto& [rail, nodes] : blocks_of_rail) {
@@ -96,6 +97,15 @@ void inspect_oversubscription(Inspection& inspection, double ratio, bool pods) {
             {FindingKind::rail, inspection.scope.cluster.ports_of_rail.at(rail)}};
     }
   }
+}
+
+void inspect_oversubscription(Inspection& inspection, double ratio) {
+  Proof proof{{Clause::oversubscription, 1, ratio}};
+  for (const bool pods : {false, true}) inspect_blocks(inspection, pods, proof);
+  std::ranges::sort(proof.open);
+  std::erase_if(proof.met, [&](EndpointId id) { return std::ranges::binary_search(proof.open, id); });
+  // A run must also show that the uplinks carry it.
+  if (!inspection.scope.has_traffic) inspection.found.proofs.push_back(std::move(proof));
 }
 
 // The run crosses them, or those of another spine of its pod: it may have none left.
@@ -129,9 +139,8 @@ void inspect_uplinks(Inspection& inspection) {
                                               ? std::ranges::any_of(shortage.lacking, is_used)
                                               : is_used(shortage.node));
   }
-  if (const std::optional<double> ratio = inspection.scope.spec.oversubscription) {
-    for (const bool pods : {false, true}) inspect_oversubscription(inspection, std::max(1.0, *ratio), pods);
-  }
+  if (const std::optional<double> ratio = inspection.scope.spec.oversubscription)
+    inspect_oversubscription(inspection, std::max(1.0, *ratio));
 }
 
 }  // namespace fabscope::switches

@@ -116,7 +116,7 @@ std::string load_words(const Hypothesis& one) {
                          against(one), counted(one.count, "round"));
     case Basis::uplinks_counted:
       return fmt::format("The topology shows {}{} with {} in all, where {} {}.", counted(one.count, "uplink"),
-                         one.detail.empty() ? "" : " from the spines above " + one.detail + ",",
+                         one.detail.empty() ? "" : " from the pod of " + one.detail + ",",
                          format_gbps(one.measured), standard_words(one), format_gbps(one.expected));
     case Basis::uplinks_measured:
       return fmt::format(

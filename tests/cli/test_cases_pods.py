@@ -70,6 +70,7 @@ HOSTS = [(f"cn{pod}{leaf}{host}", f"leaf{pod}{leaf}") for pod in PODS for leaf i
 LEAVES = [(f"leaf{pod}{leaf}", f"spine{pod}{plane}") for pod in PODS for leaf in FOUR for plane in FOUR]
 CORES = [(f"spine{pod}{plane}", f"core{plane}{core}") for pod in PODS for plane in FOUR for core in FOUR]
 TREE = HOSTS + LEAVES + CORES
+SERVICE_LEAF = [("cn900", "service"), *(("service", f"spine{pod}0") for pod in PODS)]
 DESIGNS = {
     "a host on a core": [*TREE, ("cn900", "core00")],
     "hosts on a spine in place of a core": [
@@ -78,6 +79,10 @@ DESIGNS = {
     ],
     "a leaf without hosts": TREE + [("spare", f"spine0{plane}") for plane in FOUR],
     "a leaf without hosts on half of the spines": TREE + [("spare", f"spine0{plane}") for plane in range(2)],
+    "a service leaf under all pods": TREE + SERVICE_LEAF,
+    "a pod of half the leaves and half the spines": [
+        cable for cable in TREE if not {"leaf02", "leaf03", "spine02", "spine03"} & set(cable)
+    ],
     "a pod with more hosts in place of a spine": [
         *(cable for cable in TREE if "spine03" not in cable),
         *((f"cn90{leaf}", f"leaf0{leaf}") for leaf in FOUR),
@@ -85,11 +90,11 @@ DESIGNS = {
 }
 
 
-def judge_cables(cases, cables):
+def judge_cables(cases, cables, *flags):
     path = cases.new_path(".h5")
     result = cases.fabscope("import", cases.write(ibnetdiscover_text(cables), ".topo"), "-o", path)
     assert result.returncode == 0, result.stderr
-    return cases.analyze(path)
+    return cases.analyze(path, *flags)
 
 
 @pytest.mark.parametrize("name", DESIGNS)
@@ -101,3 +106,24 @@ def test_a_design_is_no_fault(cases, name):
 def test_a_spine_without_any_uplink(cases):
     verdict = judge_cables(cases, [cable for cable in TREE if cable[0] != "spine00"])
     assert counts(verdict) == {"spine00": (0, 4)}, verdict
+
+
+def test_cores_that_lost_one_of_two_pods_are_no_leaves(cases):
+    two_pods = [cable for cable in HOSTS + LEAVES if not cable[1].startswith(("leaf2", "spine2"))]
+    cores = [(f"spine{pod}{plane}", f"core{core}") for pod in (0, 1) for plane in FOUR for core in range(4 - 3 * pod)]
+    verdict = judge_cables(cases, two_pods + cores)
+    assert counts(verdict) == {f"spine1{plane}": (1, 4) for plane in FOUR}, verdict
+
+
+@pytest.mark.parametrize(
+    ("cables", "criterion"),
+    [
+        ([*TREE, ("cn900", "spine00")], "met"),
+        (HOSTS + LEAVES + CORES[::4] + SERVICE_LEAF, "broken"),
+        ([cable for cable in TREE if not cable[0].startswith("spine0")], "unproven"),
+    ],
+    ids=["a host on a spine", "thin cores and a service leaf", "a pod that is cut off"],
+)
+def test_what_counts_towards_a_pods_ratio(cases, cables, criterion):
+    verdict = judge_cables(cases, cables, "--spec", cases.write("[fabric]\noversubscription = 1\n"))
+    assert verdict.criterion("fabric.oversubscription") == criterion, verdict
