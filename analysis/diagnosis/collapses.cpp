@@ -122,6 +122,7 @@ class CollapseDetector {
     }
     report_rail(episodes);
     drop_sufferers(episodes);
+    drop_held_back(episodes);
     report_paths(episodes);
     report(episodes);
   }
@@ -150,23 +151,26 @@ class CollapseDetector {
 
   // A port that is slow for most of the soak seldom has its full rate. So has a crowded pair, while a port of
   // its company is out; but then the pairs that always have it break the streak in every pass.
-  [[nodiscard]] const Streak* uncrowded_streak(Member member, int side) const {
-    const auto among = [&](const Uncrowded& some) {
-      return longest_streak(
-          some.courses[side][member], 2 * courses_[side].size(),
+  [[nodiscard]] std::optional<Episode> uncrowded_episode(Member member, int side) const {
+    if (side == both_sides) return std::nullopt;
+    const auto among = [&](const Uncrowded& some) -> std::optional<Episode> {
+      const Course& course = some.courses[side][member];
+      const Streak* streak = longest_streak(
+          course, 2 * courses_[side].size(),
           [&](const Streak& own, std::size_t rung) { return some.surprise_nats(member, side, own, rung); });
+      if (streak == nullptr) return std::nullopt;
+      return Episode{member, side, *streak, course.mean_beside(*streak)};
     };
-    if (const Streak* streak = among(uncrowded_)) return streak;
-    const Streak* streak = among(once_uncrowded_);
-    if (streak == nullptr) return nullptr;
+    if (const std::optional<Episode> episode = among(uncrowded_)) return episode;
+    const std::optional<Episode> episode = among(once_uncrowded_);
+    if (!episode) return std::nullopt;
     const Cells& cells = domain_.readings.pairs.of(member, side);
     const auto of_a_pass =
         std::ranges::count_if(cells, [&](Cell cell) { return once_uncrowded_.holds[cell]; });
     // Each pass has its own order, so only so long a streak is sure to hold a whole one. Under hashed routes
     // any pair may have been lucky.
-    return streak->length >= std::max(2 * of_a_pass - 1, domain_.is_hashed(member) ? std::ssize(cells) : 0)
-               ? streak
-               : nullptr;
+    const auto least_length = std::max(2 * of_a_pass - 1, domain_.is_hashed(member) ? std::ssize(cells) : 0);
+    return episode->streak.length >= least_length ? episode : std::nullopt;
   }
 
   // Otherwise a pair can be held only to its own readings.
@@ -185,10 +189,10 @@ class CollapseDetector {
     for (Member member = 0; member < courses.size(); ++member) {
       const Streak* streak = longest_streak(courses[member], 2 * courses.size());
       if (streak == nullptr && side != both_sides) streak = recurring_collapses(courses[member], crowded);
-      if (streak != nullptr && may_be_crowding(*streak)) streak = nullptr;
-      if (streak == nullptr && side != both_sides) streak = uncrowded_streak(member, side);
-      if (streak != nullptr)
+      if (streak != nullptr && !may_be_crowding(*streak))
         episodes.push_back({member, side, *streak});
+      else if (const std::optional<Episode> uncrowded = uncrowded_episode(member, side))
+        episodes.push_back(*uncrowded);
       else if (const std::optional<Episode> plateau = plateau_of(member, side))
         episodes.push_back(*plateau);
     }
@@ -263,6 +267,23 @@ class CollapseDetector {
     });
     std::erase_if(episodes, [&](const Episode& episode) {
       return episode.streak.length < suffered[episode.member][episode.side] + threshold::confirming_rounds;
+    });
+  }
+
+  // A slow receiver holds back the flows that share its way in, though less than its own.
+  void drop_held_back(std::vector<Episode>& episodes) const {
+    if (is_latency(series_.test)) return;
+    const std::vector<Episode> all = episodes;
+    const auto mean_of = [](const Episode& one) { return one.streak.value_sum / one.streak.length; };
+    std::erase_if(episodes, [&](const Episode& own) {
+      const auto sends_slowly = [&](const Episode& one) { return one.member == own.member && one.side == 0; };
+      const auto holds_it_back = [&](const Episode& one) {
+        return one.side == 1 && one.streak.covers(own.streak.rounds[0]) &&
+               one.streak.covers(own.streak.rounds[1]) &&
+               mean_of(one) <= threshold::path_collapse_share * mean_of(own) &&
+               (domain_.layout.levels() == 0 || domain_.layout.shared_level(one.member, own.member) == 0);
+      };
+      return std::ranges::none_of(all, sends_slowly) && std::ranges::any_of(all, holds_it_back);
     });
   }
 
@@ -360,7 +381,7 @@ class CollapseDetector {
                           series_.test,
                           series_.size_bytes};
     hypothesis.measured = streak.value_sum / streak.length;
-    hypothesis.expected = (course.value_sum - streak.value_sum) / (course.readings - streak.length);
+    hypothesis.expected = course.mean_beside(streak);
     hypothesis.count = streak.length;
     hypothesis.out_of = course.readings;
     hypothesis.rounds = streak.rounds;

@@ -71,6 +71,11 @@ struct Course {
       if (own.current.length > own.longest.length) own.longest = own.current;
     }
   }
+
+  // NaN if it has no other readings.
+  [[nodiscard]] double mean_beside(const Streak& streak) const {
+    return readings > streak.length ? (value_sum - streak.value_sum) / (readings - streak.length) : no_value;
+  }
 };
 
 // How many of a rail's readings were poor, round by round.

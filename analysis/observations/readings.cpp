@@ -173,11 +173,15 @@ class TestScan {
   }
 
   void note_stall(const Measurement& row, Cell cell, float value) {
-    const double seconds = is_latency(row.test)
-                               ? row.latency.max_us * 1e-6
-                               : row.transfer.seconds - context_.info.settings.measure.duration_seconds;
-    if (seconds >= threshold::stall_seconds && !context_.imported())
-      note_silence({cell, row.round, static_cast<float>(seconds), is_latency(row.test) ? 0 : value});
+    const MeasureSettings& measure = context_.info.settings.measure;
+    const double seconds =
+        is_latency(row.test) ? row.latency.max_us * 1e-6 : row.transfer.seconds - measure.duration_seconds;
+    if (!(seconds >= threshold::stall_seconds) || context_.imported()) return;
+    // However crowded it was, a timed test runs on only until what is in flight has arrived.
+    const double draining_seconds = 8e-9 * measure.send_depth * row.queue_pairs * row.size_bytes / value;
+    const bool stood_still = is_latency(row.test) || (measure.duration_seconds > 0 && !context_.software &&
+                                                      seconds - draining_seconds >= threshold::stall_seconds);
+    note_silence({cell, row.round, static_cast<float>(seconds), stood_still ? 0 : value});
   }
 
   // Other tools write a bandwidth of 0 for a pair that did not work.

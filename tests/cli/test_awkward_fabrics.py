@@ -142,6 +142,10 @@ SOUND_BUT_AMBIGUOUS = {
 }
 
 FAULTY = {
+    "a collapse that holds back its neighbours": (
+        "--seed 1 --hosts 32 --hosts-per-leaf 4 --routing adaptive --rough --test write_bw --soak 20s --duration 50ms "
+        "--fault port-slow@cn0011/mlx5_0:1=97%,from=2s,for=5s"
+    ),
     "a dead port among neighbours, behind a dead spine": (
         "--hosts 32 --hosts-per-leaf 4 --spines 2 --disclose routes --fault switch-dead@spine-r0-00 "
         "--fault port-dead@cn0005/mlx5_0:1"

@@ -235,6 +235,15 @@ def test_a_slow_cable_among_more_hashed_collisions_than_can_be_retested(cases, l
     assert verdict.faults == [("link", "slow", "10.2.6.40", "10.2.6.41")], verdict
 
 
+def test_a_crowded_pair_that_outlasts_an_outage_stood_still(cases):
+    verdict = cases.judge(
+        "--seed 171001015 --hosts 96 --adapters 2 --hosts-per-leaf 16 --oversubscription 4 --link-gbps 100 "
+        "--switch-ns 210 --cable-metres 17 --offset-ns 20 --noise-ns 10 --bandwidth-noise 0.009 --pattern bisection -b "
+        "--test write_bw --soak 20s --duration 0.2s --fault port-dead@cn0029/mlx5_0:1,from=8s,for=2s"
+    )
+    assert verdict.criterion("pairs.steady") == "broken", verdict
+
+
 def test_a_host_without_bandwidth_is_unproven(cases):
     verdict = cases.analyze(cases.imported("no-bandwidth.csv"), "--spec", NDR_SPEC)
     assert (verdict.result, verdict.criterion("bandwidth.min_gbps")) == ("incomplete", "unproven"), verdict

@@ -115,7 +115,7 @@ struct Silence {
   Cell cell = no_cell;
   std::uint32_t round = 0;
   float seconds = 0;
-  float value = no_value;  // of the test that stood still
+  float value = no_value;  // of the test; 0 if it stood still whatever its rate
 };
 
 struct Unsupported {
