@@ -152,6 +152,13 @@ class FieldRechecks {
     // Only a leaf of two hangs on one reading.
     if (domain_.layout.inferred && between_slow_ports.size() <= most_repeats)
       outliers.insert(outliers.end(), between_slow_ports.begin(), between_slow_ports.end());
+    // Among so few ports the fit takes a stall in, and the stalled pair may be the only sound one.
+    const bool are_few = !field_.noisy && pairs_.from_member.size() <= threshold::several_parts + 1;
+    for (Cell cell = 0; are_few && cell < pairs_.size(); ++cell) {
+      if (series_.cells[cell].count == 1 && series_.repeats_of(cell).empty() &&
+          !domain_.readings.has_failed(cell))
+        outliers.push_back(cell);
+    }
     for (const Cell cell : outliers) add(cell, Recheck::Purpose::repeat, false);
   }
 

@@ -142,6 +142,10 @@ SOUND_BUT_AMBIGUOUS = {
 }
 
 FAULTY = {
+    "a late port among three, whose only sound pair stalled": (
+        "--seed 181000913 --hosts 3 --hosts-per-leaf 8 --spines 4 --switch-ns 130 --cable-metres 8 --offset-ns 30 "
+        "--noise-ns 30 --bandwidth-noise 0.01 --rough --fault port-latency@cn0001/mlx5_0:1=4"
+    ),
     "a collapse that holds back its neighbours": (
         "--seed 1 --hosts 32 --hosts-per-leaf 4 --routing adaptive --rough --test write_bw --soak 20s --duration 50ms "
         "--fault port-slow@cn0011/mlx5_0:1=97%,from=2s,for=5s"
