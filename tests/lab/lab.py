@@ -15,6 +15,7 @@ from pathlib import Path
 from verdicts import Verdict
 
 SCRIPT = Path(__file__).resolve().parent / "rdma-lab"
+JOB_SECONDS = 180
 
 # MPI stays on the management network. Naming each component spares the emulated nodes loading all the others.
 MCA = {
@@ -211,14 +212,14 @@ class Lab:
         self.runs += 1
         return self.folder / f"run{self.runs}.h5"
 
-    def end(self, process, path, timeout=180):
+    def end(self, process, path, timeout=JOB_SECONDS):
         stdout, stderr = self.finish(process, timeout)
         print(stdout, stderr, sep="\n")  # pytest cuts an assertion's message short, and shows this whole
         return Run(process.returncode, stdout, stderr, path, self.program)
 
-    def sweep(self, *args, path=None, **launch):
+    def sweep(self, *args, path=None, timeout=JOB_SECONDS, **launch):
         path = path or self.new_path()
-        return self.end(self.begin("sweep", "-o", path, *args, **launch), path)
+        return self.end(self.begin("sweep", "-o", path, *args, **launch), path, timeout)
 
     def sweep_until_measuring(self, *args, **launch):
         """Starts a sweep and returns its process and path once a first row is stored."""

@@ -6,7 +6,7 @@ FEW = ("--iters", 16)
 # The opcode is the first byte after the UDP header.
 READ_RESPONSE_MIDDLE = "@th,64,8 0x0e"
 ATOMIC_ACKNOWLEDGE = "@th,64,8 0x12"
-# In a ring every port has two partners at every moment, so even a brief outage has one owner.
+# In a ring every port has two partners at a time, so even a brief outage has one owner.
 # Emulated nodes take over a second to drain a queue of large messages, which would hide it.
 SOAK = ("--pattern", "ring", "--test", "write_bw", "--size", "4K", "--duration", "200ms", "--soak", "12s")
 
@@ -25,7 +25,8 @@ def soak_with_outage(lab, ports, seconds):
 
 def test_five_percent_loss_on_every_link(lab):
     lab.drop("numgen random mod 100 < 5")
-    run = lab.sweep("--test", "write_bw")
+    # Flows take up to 15 s each at this loss, and the retest may go on for five minutes.
+    run = lab.sweep("--test", "write_bw", timeout=480)
     verdict = run.verdict()
     assert (run.status, verdict.faults) == (1, [("fabric", "errors")]), run
     assert not verdict.drained_hosts
@@ -51,5 +52,9 @@ def test_a_switch_that_is_dark_for_four_seconds_of_a_soak(lab):
 
 
 def test_a_port_that_is_dark_for_a_moment_of_a_soak(lab):
-    run = soak_with_outage(lab, [(2, 0)], seconds=1.5)
+    for _ in range(3):
+        run = soak_with_outage(lab, [(2, 0)], seconds=1.5)
+        # As a round ends, the outage can meet its last pair alone, which says nothing of the end that it is at.
+        if len({frozenset((row["src"], row["dst"])) for row in run.rows() if float(row["seconds"] or 0) > 1}) != 1:
+            break
     assert (run.status, run.verdict().faults) == (1, [("port", "flapping", "node2/rxe0:1")]), run
